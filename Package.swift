@@ -1,0 +1,59 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
+
+/// The gateway returns `Span`s, which needs lifetime annotations. `WeirClient` does without.
+let gateway = strict + [.enableExperimentalFeature("Lifetimes")]
+
+func cLibrary(_ name: String, debian: String) -> Target {
+    .systemLibrary(name: name, path: "Sources/C/\(name)", providers: [.apt([debian])])
+}
+
+func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: gateway)
+}
+
+func tests(of name: String, using others: [Target.Dependency] = []) -> Target {
+    .testTarget(
+        name: "\(name)Tests", dependencies: [.target(name: name)] + others, swiftSettings: gateway)
+}
+
+let package = Package(
+    name: "weir",
+    platforms: [.iOS(.v15), .macOS(.v12)],
+    products: [
+        .executable(name: "weir", targets: ["weir"]),
+        .library(name: "WeirClient", targets: ["WeirClient"]),
+    ],
+    targets: [
+        cLibrary("CCurl", debian: "libcurl4-openssl-dev"),
+        cLibrary("CISAL", debian: "libisal-dev"),
+        cLibrary("COpenSSL", debian: "libssl-dev"),
+        cLibrary("CSQLite", debian: "libsqlite3-dev"),
+        cLibrary("CSystem", debian: "libc6-dev"),
+        cLibrary("CUV", debian: "libuv1-dev"),
+        cLibrary("CXXHash", debian: "libxxhash-dev"),
+        cLibrary("CZlib", debian: "zlib1g-dev"),
+        .target(name: "CTOML", path: "Sources/C/CTOML"),
+
+        module("LineProtocol"),
+        module("Platform", uses: ["CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib"]),
+        module("HTTP", uses: ["Platform"]),
+        module("Config", uses: ["CTOML", "LineProtocol", "Platform"]),
+        module("Spool", uses: ["LineProtocol", "Platform"]),
+        module("Ingest", uses: ["Config", "HTTP", "LineProtocol", "Platform", "Spool"]),
+        module("Rollup", uses: ["CSQLite", "Config", "LineProtocol", "Platform", "Spool"]),
+        module("Delivery", uses: ["CCurl", "Config", "LineProtocol", "Platform", "Spool"]),
+        module("Admin", uses: ["Config", "Delivery", "HTTP", "Ingest", "Rollup", "Spool"]),
+        .executableTarget(name: "weir", dependencies: ["Admin"], swiftSettings: gateway),
+
+        .target(name: "WeirClient", dependencies: ["CZlib"], swiftSettings: strict),
+
+        .target(
+            name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
+            swiftSettings: gateway),
+    ],
+    swiftLanguageModes: [.v6],
+    cxxLanguageStandard: .cxx17
+)

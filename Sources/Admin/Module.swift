@@ -1,0 +1,1 @@
+// Health, metrics, stats and the status page.

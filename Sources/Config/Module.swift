@@ -1,0 +1,1 @@
+// TOML to checked values, and the routing table.

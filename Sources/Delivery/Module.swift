@@ -1,0 +1,1 @@
+// Reads both logs for each upstream.

@@ -1,0 +1,1 @@
+// Write routes, tokens, limits and schemas.

@@ -1,0 +1,1 @@
+// Loop, sockets, files, clock, gzip, TLS and hashing.

@@ -1,0 +1,1 @@
+// Reads the points log, keeps windows, writes the rows log.

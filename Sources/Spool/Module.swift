@@ -1,0 +1,1 @@
+// Segmented, checksummed, append-only logs.

@@ -1,0 +1,1 @@
+// A disk and a clock for tests.
