@@ -1,1 +1,0 @@
-// TOML to checked values, and the routing table.

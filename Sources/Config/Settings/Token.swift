@@ -1,0 +1,67 @@
+import LineProtocol
+
+/// A `[[token]]`: who may write what, and how fast. A limit that is nil does not apply.
+public struct Token: Equatable, Sendable {
+    /// The only thing about a token that logs and metrics show.
+    public var name: String
+    public var secrets: [Secret]
+    /// SHA-256 digests of further secrets, 32 bytes each.
+    public var secretDigests: [[UInt8]]
+    /// Takes requests with no secret or an unknown one.
+    public var isAnonymous: Bool
+    public var buckets: [Glob]
+    public var measurements: [Glob]
+    /// Inflated.
+    public var maxBody: Int?
+    public var pointsPerSecond: Double?
+    /// Set whenever `pointsPerSecond` is: ten seconds' worth unless given.
+    public var burstPoints: Double?
+    /// Inflated.
+    public var bytesPerSecond: Int?
+    public var clientPointsPerSecond: Double?
+    public var maxSeries: Int?
+    public var maxAge: Duration?
+    public var maxFuture: Duration?
+    /// Set on every point. Keys and values are not escaped.
+    public var tags: [String: String]
+    /// From a tag's key to the header that gives its value.
+    public var headerTags: [String: String]
+
+    public init(
+        name: String,
+        secrets: [Secret] = [],
+        secretDigests: [[UInt8]] = [],
+        isAnonymous: Bool = false,
+        buckets: [Glob],
+        measurements: [Glob] = ["*"],
+        maxBody: Int? = nil,
+        pointsPerSecond: Double? = nil,
+        burstPoints: Double? = nil,
+        bytesPerSecond: Int? = nil,
+        clientPointsPerSecond: Double? = nil,
+        maxSeries: Int? = nil,
+        maxAge: Duration? = nil,
+        maxFuture: Duration? = nil,
+        tags: [String: String] = [:],
+        headerTags: [String: String] = [:]
+    ) {
+        self.name = name
+        self.secrets = secrets
+        self.secretDigests = secretDigests
+        self.isAnonymous = isAnonymous
+        self.buckets = buckets
+        self.measurements = measurements
+        self.maxBody = maxBody
+        self.pointsPerSecond = pointsPerSecond
+        self.burstPoints = burstPoints ?? pointsPerSecond.map { $0 * 10 }
+        self.bytesPerSecond = bytesPerSecond
+        self.clientPointsPerSecond = clientPointsPerSecond
+        self.maxSeries = maxSeries
+        self.maxAge = maxAge
+        self.maxFuture = maxFuture
+        self.tags = tags
+        self.headerTags = headerTags
+    }
+
+    public func mayWrite(to bucket: Bucket) -> Bool { buckets.anyMatches(bucket.name) }
+}
