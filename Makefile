@@ -1,0 +1,100 @@
+# `make help` lists the targets; docs/development.md explains them.
+
+WEIR_TOOLS ?= $(CURDIR)/.build/tools
+PREFIX ?= /usr/local
+WORKERS ?= 3
+SEEDS ?= 2000
+
+export WEIR_TOOLS
+export PYTHONPATH := $(CURDIR)/Tests/EndToEnd
+
+PROVIDE := deploy/dev/provide.sh
+VENV := $(WEIR_TOOLS)/venv/bin
+PYTEST := $(VENV)/pytest Tests/EndToEnd
+RELEASE := swift build -c release --static-swift-stdlib
+BINARY := $(or $(WEIR_BINARY),.build/release/weir)
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: build run test lint unit simulate end-to-end test-full test-kubernetes stress sanitize \
+	sanitize-thread sanitize-address fuzz loadtest bench deb install clean help
+
+build: ## Build .build/release/weir, unless WEIR_BINARY names a binary to use instead
+ifndef WEIR_BINARY
+	@$(PROVIDE) build
+	$(RELEASE) --product weir
+endif
+
+run: build ## Run weir in front of a private InfluxDB, with sample data, until Ctrl-C
+	@$(PROVIDE) influxdb || true
+	@exec python3 deploy/dev/demo.py
+
+test: lint unit simulate end-to-end ## Run the next four
+
+lint: ## Check the Swift, Python and shell sources
+	@$(PROVIDE) test
+	swift-format lint --strict --parallel --recursive Package.swift Sources Tests
+	$(VENV)/ruff check --quiet .
+	$(VENV)/ruff format --quiet --diff .
+	$(VENV)/mypy
+	find deploy loadtest Tests -name '*.sh' -not -path '*/.build/*' -exec shellcheck .ci/run {} +
+
+unit: ## Run the unit tests
+	@$(PROVIDE) build
+	swift test --disable-index-store
+
+simulate: ## Run the fault simulation (SEEDS=2000)
+	@$(PROVIDE) build
+	$(RELEASE) --product weir-simulation
+	.build/release/weir-simulation --seeds $(SEEDS)
+
+end-to-end: build ## Test the release binary against real servers (ARGS go to pytest)
+	@$(PROVIDE) test
+	$(PYTEST) -n $(WORKERS) $(ARGS)
+
+test-full: build ## Run the slow checks: package, clone, browser, HAProxy, benchmarks, Kubernetes
+	@$(PROVIDE) test load full
+	$(PYTEST) -m full --timeout 1800 $(ARGS)
+	@$(MAKE) --no-print-directory test-kubernetes
+
+test-kubernetes: ## Validate the manifests against a real kube-apiserver (needs micromamba)
+	@$(PROVIDE) test kubernetes
+	$(PYTEST) -m kubernetes
+
+stress: build ## Run the long tests: many crashes, hostile clients, rate limits
+	@$(PROVIDE) test load
+	$(PYTEST) -m stress --timeout 1800 $(ARGS)
+
+sanitize: sanitize-thread sanitize-address ## Run the end-to-end tests under both sanitizers
+
+# The harness fails the test during which a sanitizer makes a report.
+sanitize-thread sanitize-address: sanitize-%:
+	@$(PROVIDE) build test
+	swift build -c release --sanitize $* --scratch-path .build/$* --product weir
+	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
+
+fuzz: ## Fuzz the HTTP parser and the line scanner (ARGS go to Tests/Fuzz/run.sh)
+	@$(PROVIDE) build
+	Tests/Fuzz/run.sh $(ARGS)
+
+loadtest: build ## Send good and bad lines with wrk, then check the ledger (ARGS=--help)
+	@$(PROVIDE) load
+	python3 -m loadtest.mixed $(ARGS)
+
+bench: build ## Measure weir against vmagent and nginx (ARGS=--help)
+	@$(PROVIDE) load
+	python3 -m loadtest.bench $(ARGS)
+
+deb: build ## Make a Debian package in .build/
+	@$(PROVIDE) package
+	deploy/package/deb.sh $(BINARY) .build
+
+# It does not build, so that `sudo make install` needs no Swift on root's PATH.
+install: ## After `make`: install the binary, unit and configuration (PREFIX, DESTDIR)
+	deploy/package/install.sh $(BINARY) "$(PREFIX)" "$(DESTDIR)"
+
+clean: ## Remove all that was built or unpacked
+	rm -rf .build .mypy_cache .ruff_cache Tests/EndToEnd/.pytest_cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
