@@ -53,6 +53,7 @@ let package = Package(
         .target(
             name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
             swiftSettings: gateway),
+        tests(of: "Platform", using: ["Simulated"]),
     ],
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17

@@ -1,5 +1,13 @@
 #pragma once
+#include <dirent.h>
 #include <malloc.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/statvfs.h>
+
+// prctl is variadic, which Swift does not import. The kernel keeps 15 bytes of the name.
+static inline void weir_name_this_thread(const char *name) { prctl(PR_SET_NAME, name); }
+
+// Swift would copy all 256 bytes of the name, but the entry may be shorter than that.
+static inline const char *weir_entry_name(const struct dirent *entry) { return entry->d_name; }

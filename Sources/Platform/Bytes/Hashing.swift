@@ -1,0 +1,22 @@
+import COpenSSL
+import CXXHash
+
+/// XXH3: fast, stable across versions, and not cryptographic. Tables that clients can fill take a
+/// seed that was chosen at start.
+public func hash64(_ bytes: Span<UInt8>, seed: UInt64) -> UInt64 {
+    bytes.withUnsafeBytes { XXH3_64bits_withSeed($0.baseAddress, $0.count, seed) }
+}
+
+public func sha256(_ bytes: Span<UInt8>) -> [UInt8] {
+    var digest = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
+    bytes.withUnsafeBufferPointer { _ = SHA256($0.baseAddress, $0.count, &digest) }
+    return digest
+}
+
+/// Takes the same time wherever the bytes differ. Their lengths are not hidden.
+public func constantTimeEquals(_ left: Span<UInt8>, _ right: Span<UInt8>) -> Bool {
+    guard left.count == right.count else { return false }
+    return left.withUnsafeBytes { left in
+        right.withUnsafeBytes { CRYPTO_memcmp(left.baseAddress, $0.baseAddress, left.count) == 0 }
+    }
+}

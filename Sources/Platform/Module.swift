@@ -1,1 +1,0 @@
-// Loop, sockets, files, clock, gzip, TLS and hashing.

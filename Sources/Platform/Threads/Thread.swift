@@ -1,0 +1,46 @@
+import CSystem
+import Glibc
+
+/// A named thread that starts when it is made.
+public final class Thread: @unchecked Sendable {
+    private final class Start {
+        let name: String
+        let body: @Sendable () -> Void
+
+        init(name: String, body: @escaping @Sendable () -> Void) {
+            self.name = name
+            self.body = body
+        }
+    }
+
+    private var handle = pthread_t()
+    private let finished = Signal()
+
+    public init(name: String, body: @escaping @Sendable () -> Void) {
+        let start = Start(name: name) { [finished] in
+            body()
+            finished.notify()
+        }
+        let result = pthread_create(
+            &handle, nil,
+            { pointer in
+                guard let pointer else { return nil }
+                let start = Unmanaged<Start>.fromOpaque(pointer).takeRetainedValue()
+                weir_name_this_thread(start.name)
+                start.body()
+                return nil
+            }, Unmanaged.passRetained(start).toOpaque())
+        guard result == 0 else { fatalError("cannot start the thread \(name): \(Errno(code: result))") }
+    }
+
+    /// Waits for the body to return. Call it once.
+    public func join() { pthread_join(handle, nil) }
+
+    /// As `join()`, but gives up after `limit` and returns false.
+    @discardableResult
+    public func join(upTo limit: Duration) -> Bool {
+        guard finished.wait(upTo: limit) else { return false }
+        join()
+        return true
+    }
+}

@@ -1,1 +1,0 @@
-// A disk and a clock for tests.
