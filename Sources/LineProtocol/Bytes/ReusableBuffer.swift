@@ -1,0 +1,84 @@
+/// A growing list that is filled again for each line.
+///
+/// It has one owner, so an append is a comparison and a store, where `Array` would also check that its
+/// storage is not shared.
+public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
+    @usableFromInline var storage: UnsafeMutablePointer<Element>
+    @usableFromInline var capacity = 16
+    @usableFromInline var used = 0
+
+    @inlinable public init() { storage = .allocate(capacity: capacity) }
+    @inlinable deinit { storage.deallocate() }
+
+    @inlinable public var count: Int { used }
+    @inlinable public var isEmpty: Bool { used == 0 }
+    @inlinable public var indices: Range<Int> { Range(uncheckedBounds: (0, used)) }
+
+    @inlinable public var span: Span<Element> {
+        @_lifetime(borrow self) borrowing get {
+            _overrideLifetime(Span(_unsafeStart: storage, count: used), borrowing: self)
+        }
+    }
+
+    @inlinable public subscript(index: Int) -> Element {
+        get {
+            precondition(UInt(bitPattern: index) < UInt(bitPattern: used))
+            return storage[index]
+        }
+        set {
+            precondition(UInt(bitPattern: index) < UInt(bitPattern: used))
+            storage[index] = newValue
+        }
+    }
+
+    @inlinable @inline(__always) public mutating func append(_ element: Element) {
+        makeRoom(for: 1)
+        (storage + used).initialize(to: element)
+        used &+= 1
+    }
+
+    @inlinable @inline(__always) public mutating func append(_ elements: Span<Element>) {
+        makeRoom(for: elements.count)
+        let end = storage + used
+        elements.withUnsafeBufferPointer {
+            if let first = $0.baseAddress { end.initialize(from: first, count: $0.count) }
+        }
+        used &+= elements.count
+    }
+
+    /// Keeps the first `count` elements.
+    @inlinable public mutating func truncate(to count: Int) { used = max(0, min(used, count)) }
+
+    @inlinable public mutating func removeAll() { used = 0 }
+
+    /// Empties the buffer, and gives back what one unusual line made it take.
+    @inlinable public mutating func removeAll(keepingAtMostBytes limit: Int) {
+        used = 0
+        if capacity * MemoryLayout<Element>.stride > limit { reallocate(capacity: 16) }
+    }
+
+    @inlinable @inline(__always) mutating func makeRoom(for more: Int) {
+        if _slowPath(more > capacity &- used) { reallocate(capacity: max(capacity * 2, used + more)) }
+    }
+
+    @inlinable @inline(never) mutating func reallocate(capacity: Int) {
+        let larger = UnsafeMutablePointer<Element>.allocate(capacity: capacity)
+        larger.initialize(from: storage, count: used)
+        storage.deallocate()
+        storage = larger
+        self.capacity = capacity
+    }
+}
+
+/// Where finished lines are put together.
+public typealias LineBuffer = ReusableBuffer<UInt8>
+
+extension ReusableBuffer<UInt8> {
+    /// Appends the lowest `count` bytes of `word`, lowest first.
+    @inline(__always) mutating func append(word: UInt64, count: Int) {
+        precondition(count >= 0 && count <= 8)
+        makeRoom(for: 8)
+        UnsafeMutableRawPointer(storage + used).storeBytes(of: word.littleEndian, as: UInt64.self)
+        used &+= count
+    }
+}

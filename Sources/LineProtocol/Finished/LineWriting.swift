@@ -1,0 +1,71 @@
+extension LineBuffer {
+    /// Appends the series key and the fields of the line that `scanner` has just read from `text`.
+    @inline(__always) public mutating func appendKeyAndFields(
+        of scanner: borrowing LineScanner, in text: Span<UInt8>
+    ) {
+        if scanner.fieldsAreFinished, scanner.seriesKey.upperBound &+ 1 == scanner.fieldSet.lowerBound {
+            append(text.extracting(scanner.seriesKey.lowerBound..<scanner.fieldSet.upperBound))
+        } else {
+            append(text.extracting(scanner.seriesKey))
+            appendFields(of: scanner, in: text)
+        }
+    }
+
+    /// Appends a space and the fields of the line that `scanner` has just read from `text`.
+    public mutating func appendFields(of scanner: borrowing LineScanner, in text: Span<UInt8>) {
+        if scanner.fieldsAreFinished {
+            append(ASCII.space)
+            append(text.extracting(scanner.fieldSet))
+            return
+        }
+        for index in scanner.fields.indices {
+            append(index == 0 ? ASCII.space : ASCII.comma)
+            append(scanner.fields[index], in: text)
+        }
+    }
+
+    /// Appends `key=value`. InfluxDB 3 wants a digit on each side of a dot, so `.5` and `1.` gain a zero.
+    public mutating func append(_ field: Field, in text: Span<UInt8>) {
+        guard field.type == .float else { return append(text.extracting(field.whole)) }
+        append(text.extracting(field.start..<field.value.lowerBound))
+        for index in field.value {
+            let isDot = text[index] == ASCII.dot
+            if isDot, !text.byte(at: index - 1).isDigit { append(ASCII.zero) }
+            append(text[index])
+            if isDot, !text.byte(at: index + 1).isDigit { append(ASCII.zero) }
+        }
+    }
+
+    /// Ends a line: a space, its time and a newline.
+    public mutating func finishLine(nanoseconds: Int64) {
+        append(ASCII.space)
+        appendDecimal(nanoseconds)
+        append(ASCII.newline)
+    }
+}
+
+/// Whether InfluxDB would take `line`, which ends in a newline, as exactly one line.
+///
+/// InfluxDB splits a body into lines taking backslashes in pairs, and then reads series keys taking them
+/// singly. After `\\ ` in a key the two disagree on where the fields begin, so a quote may swallow the
+/// next line, which could be another client's. This repeats the splitting. Only a key with a backslash
+/// needs it.
+public func influxDBReadsAsOneLine(_ line: Span<UInt8>) -> Bool {
+    var isInFields = false
+    var isQuoted = false
+    var equalsLessCommas = 0
+    var index = 0
+    while index < line.count {
+        switch line[index] {
+        case ASCII.backslash: index += 1
+        case ASCII.space: isInFields = true
+        case ASCII.equals where isInFields && !isQuoted: equalsLessCommas += 1
+        case ASCII.comma where isInFields && !isQuoted: equalsLessCommas -= 1
+        case ASCII.quote where equalsLessCommas > 0: isQuoted.toggle()
+        case ASCII.newline where !isQuoted: return index == line.count - 1
+        default: break
+        }
+        index += 1
+    }
+    return false
+}
