@@ -35,7 +35,7 @@ let package = Package(
         cLibrary("CUV", debian: "libuv1-dev"),
         cLibrary("CXXHash", debian: "libxxhash-dev"),
         cLibrary("CZlib", debian: "zlib1g-dev"),
-        .target(name: "CTOML", path: "Sources/C/CTOML"),
+        .target(name: "CTOML", path: "Sources/C/CTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
 
         module("LineProtocol"),
         module("Platform", uses: ["CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib"]),
@@ -54,6 +54,7 @@ let package = Package(
             name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
             swiftSettings: gateway),
         tests(of: "Platform", using: ["Simulated"]),
+        tests(of: "Config"),
     ],
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17

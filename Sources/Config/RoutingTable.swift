@@ -1,5 +1,5 @@
-import COpenSSL
 import LineProtocol
+import Platform
 
 /// Answers who a request is from and where its points go. It never changes: a reload swaps it whole.
 public final class RoutingTable: Sendable {
@@ -111,10 +111,4 @@ public struct BucketRoutes: Sendable {
         for schema in schemas where schema.measurement.matches(measurement) { return schema.index }
         return nil
     }
-}
-
-private func sha256(_ bytes: Span<UInt8>) -> [UInt8] {
-    var digest = [UInt8](repeating: 0, count: 32)
-    _ = bytes.withUnsafeBufferPointer { SHA256($0.baseAddress, $0.count, &digest) }
-    return digest
 }

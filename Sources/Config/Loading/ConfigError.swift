@@ -1,0 +1,35 @@
+/// Why a configuration cannot be used. It never holds a secret, nor a value read from `${…}`.
+public struct ConfigError: Error, Equatable, CustomStringConvertible {
+    public struct Problem: Error, Equatable, Sendable {
+        /// Nil where the file as a whole is at fault.
+        public let line: Int?
+        public let message: String
+    }
+
+    public let file: String
+    public let problems: [Problem]
+
+    /// A line for each problem, as `file:line: cause`.
+    public var description: String {
+        problems.map { "\(file)\($0.line.map { ":\($0)" } ?? ""): \($0.message)" }.joined(separator: "\n")
+    }
+}
+
+extension String {
+    /// As a TOML string, in which no character can end the line or steer a terminal.
+    public var quoted: String {
+        var text = "\""
+        for scalar in unicodeScalars {
+            if scalar.properties.generalCategory == .control {
+                let digits = String(scalar.value, radix: 16, uppercase: true)
+                text += "\\u" + String(repeating: "0", count: 4 - digits.count) + digits
+            } else {
+                if scalar == "\"" || scalar == "\\" { text += "\\" }
+                text.unicodeScalars.append(scalar)
+            }
+        }
+        return text + "\""
+    }
+
+    var hasControlCharacter: Bool { unicodeScalars.contains { $0.properties.generalCategory == .control } }
+}

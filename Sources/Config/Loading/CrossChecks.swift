@@ -1,0 +1,101 @@
+import Platform
+
+/// What can be wrong between tables that are each right by themselves.
+enum CrossChecks {
+    static let mostUpstreams = 32
+
+    static func check(tokens: [Entry<Token>]) {
+        reportRepeats(in: tokens, key: "name", of: { [$0.name] }) {
+            "the token on line \($0.table.line) is also named \($0.value.name.quoted)"
+        }
+        reportRepeats(in: tokens, key: "secret", of: digests) {
+            "the token \($0.value.name.quoted) on line \($0.table.line) has the same secret; each needs its own"
+        }
+        reportRepeats(in: tokens, key: "anonymous", of: { $0.isAnonymous ? [true] : [] }) {
+            "only one token can be anonymous, and \($0.value.name.quoted) on line \($0.table.line) already is"
+        }
+    }
+
+    static func check(upstreams: [Entry<Upstream>]) {
+        reportRepeats(in: upstreams, key: "name", of: { [$0.name] }) {
+            "the upstream on line \($0.table.line) is also named \($0.value.name.quoted)"
+        }
+        reportRepeats(in: upstreams, key: "url", of: { $0.api == .file ? [$0.url] : [] }) {
+            "the upstream \($0.value.name.quoted) on line \($0.table.line) writes to the same folder"
+        }
+        upstreams.dropFirst(mostUpstreams).first?.table.report(
+            "", "there may be at most \(mostUpstreams) upstreams")
+    }
+
+    static func check(rules: [Entry<RollupRule>], against upstreams: [Upstream]) {
+        let taken = upstreams.filter { $0.send.contains(.rollups) }.flatMap(\.buckets)
+        let outputs = rules.map { (bucket: $0.value.rowBuckets, name: $0.value.rowNames, table: $0.table) }
+        for (index, rule) in outputs.enumerated() {
+            if !taken.contains(where: rule.bucket.overlaps) {
+                rule.table.report(
+                    "to_bucket",
+                    "no upstream takes this rule's rows, which go to the bucket \(rule.bucket.pattern.quoted); "
+                        + #"an upstream needs it in buckets, and "rollups" in send"#)
+            }
+            if let other = outputs[..<index].first(where: {
+                $0.name.overlaps(rule.name) && $0.bucket.overlaps(rule.bucket)
+            }) {
+                rule.table.report(
+                    "name",
+                    "this rule and the one on line \(other.table.line) could both write \(rule.name.pattern.quoted) "
+                        + "to the same bucket; give one another name or to_bucket")
+            }
+        }
+    }
+
+    private static func digests(of token: Token) -> [[UInt8]] {
+        token.secretDigests
+            + token.secrets.map { secret in
+                let bytes = Array(secret.reveal().utf8)
+                return sha256(bytes.span)
+            }
+    }
+
+    private static func reportRepeats<Value, Mark: Hashable>(
+        in entries: [Entry<Value>], key: String, of marks: (Value) -> [Mark],
+        message: (_ first: Entry<Value>) -> String
+    ) {
+        var owners: [Mark: Entry<Value>] = [:]
+        for entry in entries {
+            let own = marks(entry.value)
+            if let first = own.compactMap({ owners[$0] }).first { entry.table.report(key, message(first)) }
+            for mark in own where owners[mark] == nil { owners[mark] = entry }
+        }
+    }
+}
+
+extension RollupRule {
+    fileprivate var rowBuckets: Glob { toBucket.map { Glob(exactly: $0.name) } ?? bucket }
+
+    fileprivate var rowNames: Glob {
+        Glob(nameParts.map { Glob(exactly: $0).pattern }.joined(separator: measurement.pattern))
+    }
+}
+
+extension Glob {
+    /// Whether some name matches both: a walk over the pairs of positions in the two patterns.
+    func overlaps(_ other: Glob) -> Bool {
+        var seen = Set<[Int]>()
+        var waiting = [(0, 0)]
+        while let (i, j) = waiting.popLast() {
+            guard seen.insert([i, j]).inserted else { continue }
+            switch (elements.dropFirst(i).first, other.elements.dropFirst(j).first) {
+            case (nil, nil): return true
+            case (.anyRun, nil): waiting.append((i + 1, j))
+            case (nil, .anyRun): waiting.append((i, j + 1))
+            case (.anyRun, .some), (.some, .anyRun): waiting += [(i + 1, j), (i, j + 1)]
+            case (.one(let mine), .one(let theirs)):
+                if mine.contains(where: { theirs.contains(where: $0.overlaps) }) {
+                    waiting.append((i + 1, j + 1))
+                }
+            case (.one, nil), (nil, .one): continue
+            }
+        }
+        return false
+    }
+}

@@ -1,0 +1,293 @@
+// How each table of the file becomes its settings. Defaults live in the settings' own initialisers.
+// Where a required key is missing, a stand-in keeps the reading going; the load fails all the same.
+
+import LineProtocol
+
+extension ServerSettings {
+    init(_ table: TableReader) {
+        self.init()
+        table.read("listen", .address, into: &listen)
+        readAdminKeys(table)
+        table.read("threads", .count(0...1024), into: &threads)
+        table.read("max_body", .size(atLeast: 1, atMost: 1 << 30), into: &maxBody)
+        table.read("max_inflated", .size(atLeast: 1, atMost: 1 << 30), into: &maxInflated)
+        table.read("max_in_flight", .size(atLeast: 64 << 10), into: &maxInFlight)
+        table.read("max_connections", .count(1...10_000_000), into: &maxConnections)
+        table.read("read_timeout", .duration(atMostDays: 365), into: &readTimeout)
+        table.read("idle_timeout", .duration(atMostDays: 365), into: &idleTimeout)
+        let network = Kind.scalar(#"an address or a range, such as "10.0.0.0/8""#) { CIDR($0) }
+        table.read("trusted_proxies", network.list, into: &trustedProxies)
+        let origin = Kind.glob.refusing(#"must hold origins with no path, such as "https://app.example.com""#)
+        {
+            $0.pattern.hasSuffix("/")
+                || ($0.literal != nil && $0.pattern != "null" && !$0.pattern.contains("/"))
+        }
+        table.read("cors_origins", origin.list, into: &corsOrigins)
+        table.read("idempotency_keys", .count(1...1_000_000_000), into: &idempotencyKeys)
+        let certificate = table.optional("tls_cert", .readableFile)
+        let key = table.optional("tls_key", .readableFile)
+        if let certificate, let key { tls = TLSFiles(certificate: certificate, key: key) }
+        instance = table.optional("instance", .lineText)
+        table.read("error_hook", .command, into: &errorHook)
+        table.read("log_format", .choice, into: &logFormat)
+
+        if table.has("tls_cert") != table.has("tls_key") {
+            table.report(
+                table.has("tls_cert") ? "tls_cert" : "tls_key", "TLS needs both tls_cert and tls_key")
+        }
+        let sharesAddress = listen.host == adminListen.host || listen.isWildcard || adminListen.isWildcard
+        if listen.port != 0, listen.port == adminListen.port, sharesAddress {
+            table.report(
+                table.has("admin_listen") ? "admin_listen" : "listen",
+                "listen and admin_listen need different ports")
+        }
+    }
+
+    mutating func readAdminKeys(_ table: TableReader) {
+        table.read("admin_listen", .address, into: &adminListen)
+        adminSecret = table.optional("admin_secret", .secret)
+    }
+}
+
+extension SpoolSettings {
+    init(_ table: TableReader, folder: String) {
+        self.init()
+        directory = table.optional("dir", .path) ?? absolutePath(directory, from: folder)
+        table.read("max_size", .size(atLeast: 64 << 10), into: &maxSize)
+        table.read("min_free", .size(atLeast: 0), into: &minFree)
+        table.read("dead_letter_size", .size(atLeast: 1), into: &deadLetterSize)
+        table.read("rollup_memory", .size(atLeast: 1), into: &rollupMemory)
+        table.read("rollup_state_size", .size(atLeast: 1), into: &rollupStateSize)
+    }
+}
+
+extension Token {
+    init(_ table: TableReader) {
+        self.init(
+            name: table.required("name", .name, example: #""ios""#) ?? "",
+            secrets: table.optional("secret", Kind.secret.nonEmptyList) ?? [],
+            secretDigests: table.optional("secret_sha256", Kind.digest.nonEmptyList) ?? [],
+            buckets: table.required("buckets", Kind.glob.nonEmptyList, example: #"["*"]"#) ?? [],
+            pointsPerSecond: table.optional("points_per_second", .rate),
+            burstPoints: table.optional("burst_points", .rate))
+        table.read("anonymous", .flag, into: &isAnonymous)
+        table.read("measurements", Kind.glob.nonEmptyList, into: &measurements)
+        maxBody = table.optional("max_body", .size(atLeast: 1, atMost: 1 << 30))
+        bytesPerSecond = table.optional("bytes_per_second", .size(atLeast: 1, atMost: 1 << 40))
+        clientPointsPerSecond = table.optional("client_points_per_second", .rate)
+        maxSeries = table.optional("max_series", .count(1...1_000_000_000))
+        maxAge = table.optional("max_age", .duration())
+        maxFuture = table.optional("max_future", .duration(atLeast: .zero))
+        table.read("tags", Kind.lineText.dictionary(keys: .tagKey, example: #"{ app = "ios" }"#), into: &tags)
+        let headers = Kind.headerName.dictionary(keys: .tagKey, example: #"{ country = "CF-IPCountry" }"#)
+        table.read("header_tags", headers, into: &headerTags)
+
+        if !table.has("secret"), !table.has("secret_sha256"), !isAnonymous {
+            table.report(
+                "secret",
+                "[[token]] needs secret, secret_sha256 or anonymous = true; `weir token NAME` makes a secret")
+        }
+        if table.has("burst_points"), !table.has("points_per_second") {
+            table.report("burst_points", "burst_points needs points_per_second")
+        }
+        for key in headerTags.keys.sorted() where tags[key] != nil {
+            table.report("header_tags", "the tag \(key.quoted) is in both tags and header_tags; keep one")
+        }
+    }
+}
+
+extension Schema {
+    init(_ table: TableReader) {
+        self.init()
+        table.read("bucket", .glob, into: &bucket)
+        table.read("measurement", .glob, into: &measurement)
+        let types = Kind<FieldType>.choice.dictionary(keys: .lineText, example: #"{ duration = "float" }"#)
+        table.read("fields", types, into: &fields)
+        table.read("strict", .flag, into: &isStrict)
+        let range = Kind.number.list.map { ends throws(BadValue) in
+            guard ends.count == 2, ends[0] <= ends[1] else {
+                throw BadValue("must be [lowest, highest], such as [0, 300]")
+            }
+            return ends[0]...ends[1]
+        }
+        table.read(
+            "ranges", range.dictionary(keys: .lineText, example: "{ duration = [0, 300] }"), into: &ranges)
+        table.read("keep_tags", Kind.glob.list, into: &keepTags)
+        let paths = Kind.lineText.list.dictionary(keys: .tagKey, example: #"{ path = ["/shops/*"] }"#)
+        table.read("url_tags", paths, into: &urlTags)
+        table.read("unique_time", .flag, into: &uniqueTime)
+
+        if isStrict, !table.has("fields") {
+            table.report("strict", "strict = true with no fields would refuse every line; list the fields")
+        }
+        for field in ranges.keys.sorted() {
+            if let type = fields[field], type == .string || type == .boolean {
+                table.report("ranges", "ranges names \(field.quoted), which is a \(type), not a number")
+            } else if isStrict, !fields.isEmpty, fields[field] == nil {
+                table.report(
+                    "ranges", "ranges names \(field.quoted), which this strict schema's fields do not")
+            }
+        }
+    }
+}
+
+extension RollupRule {
+    init(_ table: TableReader) {
+        let window = table.required("window", .window, example: #""1m""#)
+        self.init(
+            measurement: table.required("measurement", .glob, example: #""APIHealth""#) ?? "",
+            window: window?.length ?? .zero, windowText: window?.text)
+        table.read("bucket", .glob, into: &bucket)
+        let tag = Kind.tagKey.refusing("takes tags' names, not patterns; leave it out to group by every tag")
+        { $0 == "*" }
+        by = table.optional("by", tag.list.map(distinct))
+        table.read("fields", Kind.glob.nonEmptyList, into: &fields)
+        let names = Stat.plain.map(\.name).joined(separator: ", ")
+        let stat = Kind.scalar("among \(names), or a percentile such as p99.9") { Stat(name: $0) }
+        table.read("stats", stat.list.map(distinct), into: &stats)
+        // Adding zero turns -0 into 0, which would otherwise name a field of its own.
+        let bound = Kind.number.refusing("must be finite; the count is the last bucket") { !$0.isFinite }.map
+        { $0 + 0 }
+        let bounds = bound.list.refusing("may have at most 256 bounds") { $0.count > 256 }
+        table.read("histogram", bounds.map { distinct($0).sorted() }, into: &histogram)
+        table.read("name", .lineText, into: &name)
+        toBucket = table.optional("to_bucket", .name).map(Bucket.init)
+        table.read("keep_raw", .flag, into: &keepRaw)
+        table.read("grace", .duration(atLeast: .zero), into: &grace)
+        table.read("revise_every", .duration(atLeast: .zero), into: &reviseEvery)
+        table.read("revise_for", .duration(atLeast: .zero), into: &reviseFor)
+
+        if stats.isEmpty, !table.has("histogram") {
+            table.report("stats", "a rule needs stats or a histogram")
+        }
+        if nameParts.contains(where: { $0.contains("{") }) {
+            table.report("name", "name may hold only the placeholders {measurement} and {window}")
+        }
+        if name.hasPrefix("#") {
+            table.report("name", "name must not start with #, which makes a line a comment")
+        }
+    }
+}
+
+extension Upstream {
+    init(_ table: TableReader) {
+        let name = table.required("name", .upstreamName, example: #""main""#)
+        let api: API? = table.required("api", .choice, example: #""v1""#)
+        // Without an api there is no telling what a right url is.
+        let place: Kind<String> = api.map { $0 == .file ? .folder : .url } ?? Kind { _, _ in "" }
+        let url = table.required("url", place, example: #""http://127.0.0.1:8086""#)
+        self.init(name: name ?? "", url: url ?? "", api: api ?? .v1)
+        token = table.optional("token", .secret)
+        org = table.optional("org", .name)
+        username = table.optional("username", .name)
+        password = table.optional("password", .secret)
+        caFile = table.optional("ca_file", .readableFile)
+        table.read("buckets", Kind.glob.nonEmptyList, into: &buckets)
+        let pairs = Kind.name.table(keys: .name, example: #"{ "Home Assistant" = "home" }"#)
+        for (from, to) in table.optional("bucket_map", pairs) ?? [] { bucketMap[Bucket(from)] = Bucket(to) }
+        table.read("send", Kind<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
+        table.read("create_buckets", .flag, into: &createBuckets)
+        table.read("compression", .choice, into: &compression)
+        table.read("batch_points", .count(1...100_000_000), into: &batchPoints)
+        table.read("flush_interval", .duration(atLeast: .zero, atMostDays: 1), into: &flushInterval)
+        table.read("batch_bytes", .size(atLeast: 1, atMost: 1 << 30), into: &batchBytes)
+        table.read("timeout", .duration(atMostDays: 1), into: &timeout)
+        table.read("max_backoff", .duration(atMostDays: 1), into: &maxBackoff)
+        table.read("when_full", .choice, into: &whenFull)
+
+        if api == .file {
+            for key in ["token", "org", "username", "password", "ca_file"] where table.has(key) {
+                table.report(key, #"\#(key) has no use with api = "file""#)
+            }
+        } else if table.has("token"), table.has("username") {
+            table.report("token", "give either token, or username and password")
+        } else if table.has("password"), !table.has("username") {
+            table.report("password", "password needs username")
+        }
+    }
+}
+
+private func distinct<Value: Hashable>(_ values: [Value]) -> [Value] {
+    var seen = Set<Value>()
+    return values.filter { seen.insert($0).inserted }
+}
+
+extension Kind<(length: Duration, text: String)> {
+    fileprivate static var window: Kind {
+        Kind { node, substitution throws(BadValue) in
+            (
+                try Kind<Duration>.duration(atMostDays: 3650).read(node, substitution),
+                try Kind<String>.name.read(node, substitution)
+            )
+        }
+    }
+}
+
+extension Kind<[String]> {
+    /// A program with a slash in its name is a path; one without is looked up in `PATH`.
+    fileprivate static var command: Kind {
+        Kind { node, substitution throws(BadValue) in
+            guard case .array = node.value else {
+                throw BadValue(
+                    #"must be a program and its arguments, such as ["./page.sh", "--urgent"]; no shell is run"#
+                )
+            }
+            var words = try Kind<String>.scalar("a list of words", isSecret: true) { $0 }.list.read(
+                node, substitution)
+            guard words.first != "" else { throw BadValue("must start with a program") }
+            if let program = words.first, program.contains("/") {
+                words[0] = absolutePath(program, from: substitution.folder)
+            }
+            return words
+        }
+    }
+}
+
+extension Kind<String> {
+    /// It also names files in the spool.
+    fileprivate static var upstreamName: Kind {
+        scalar("1 to 64 letters, digits, _, . or -, not starting with a dot") { name in
+            let isPlain = name.utf8.allSatisfy { $0.isLetterOrDigit || "_.-".utf8.contains($0) }
+            return isPlain && (1...64).contains(name.count) && name.first != "." ? name : nil
+        }
+    }
+
+    fileprivate static var folder: Kind {
+        Kind { node, substitution throws(BadValue) in
+            let text = try scalar("a folder's path", isSecret: true) { $0.lowercased() }.read(
+                node, substitution)
+            if text.hasPrefix("http://") || text.hasPrefix("https://") {
+                throw BadValue(#"must be a folder's path with api = "file""#)
+            }
+            return try path.read(node, substitution)
+        }
+    }
+
+    /// Never echoed, since people put passwords in URLs.
+    fileprivate static var url: Kind {
+        let expected = #"an http:// or https:// address, such as "http://127.0.0.1:8086""#
+        return scalar(expected, isSecret: true) { $0 }.map { text throws(BadValue) in
+            guard let scheme = ["http://", "https://"].first(where: text.lowercased().hasPrefix),
+                !text.contains(where: \.isWhitespace), !text.hasControlCharacter
+            else { throw BadValue("must be \(expected)") }
+            var rest = text.dropFirst(scheme.count)
+            while rest.last == "/" { rest.removeLast() }
+            let authority = rest.prefix { $0 != "/" }
+            if authority.contains("@") {
+                throw BadValue("must not hold credentials; use username and password")
+            }
+            if rest.contains(where: "?#".contains) {
+                throw BadValue("must have no query; weir adds the route and its parameters")
+            }
+            let afterHost =
+                authority.first == "["
+                ? authority.drop { $0 != "]" }.dropFirst() : authority.drop { $0 != ":" }
+            let hasGoodPort =
+                afterHost.isEmpty || (afterHost.first == ":" && UInt16(afterHost.dropFirst()) ?? 0 > 0)
+            guard authority.count > afterHost.count, hasGoodPort else {
+                throw BadValue("must be \(expected)")
+            }
+            return scheme + rest
+        }
+    }
+}

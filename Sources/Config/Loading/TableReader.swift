@@ -1,0 +1,133 @@
+/// One load of one file. Problems are gathered, so that a single run shows them all.
+final class Loading {
+    let substitution: Substitution
+    private(set) var problems: [ConfigError.Problem] = []
+    /// Every key that was asked for, under the heading of its table.
+    var knownKeys: [String: [String]] = [:]
+    private var unknown: [(heading: String, node: TOMLNode)] = []
+
+    init(substitution: Substitution) { self.substitution = substitution }
+
+    func report(_ message: String, line: Int) { problems.append(.init(line: line, message: message)) }
+    func reportUnknown(_ node: TOMLNode, under heading: String) { unknown.append((heading, node)) }
+
+    /// Unknown keys come first, since a misspelling is often the cause of what follows.
+    var allProblems: [ConfigError.Problem] {
+        let misspelt = unknown.sorted { $0.node.line < $1.node.line }.map { heading, node in
+            ConfigError.Problem(line: node.line, message: describe(unknown: node.key, under: heading))
+        }
+        return misspelt + problems.sorted { $0.line ?? 0 < $1.line ?? 0 }
+    }
+
+    private func describe(unknown key: String, under heading: String) -> String {
+        let start = "unknown key \(key.quoted)" + (heading.isEmpty ? "" : " in \(heading)")
+        let homes = knownKeys.filter { !$0.key.isEmpty && $0.value.contains(key) }.keys.sorted()
+        let known = knownKeys[heading] ?? []
+        let nearest = Spelling.nearest(to: key, among: known)
+        if let nearest, homes.isEmpty || !heading.isEmpty {
+            return "\(start); did you mean \(nearest.quoted)?"
+        }
+        if !homes.isEmpty { return "\(start); it belongs in \(homes.joined(separator: " or "))" }
+        return "\(start); the keys here are \(known.joined(separator: ", "))"
+    }
+}
+
+/// Hands out a table's values by key. A key that nobody asks for is reported as unknown.
+final class TableReader {
+    let line: Int
+    private let heading: String
+    private let members: [TOMLNode]
+    private let loading: Loading
+    private var asked: [String] = []
+
+    init(_ members: [TOMLNode], heading: String, line: Int, loading: Loading) {
+        self.members = members
+        self.heading = heading
+        self.line = line
+        self.loading = loading
+    }
+
+    func has(_ key: String) -> Bool { members.contains { $0.key == key } }
+
+    /// Nil where the key is absent, or its value is bad and has been reported.
+    func optional<Value>(_ key: String, _ kind: Kind<Value>) -> Value? {
+        guard let node = take(key) else { return nil }
+        do {
+            return try kind.read(node, loading.substitution)
+        } catch {
+            loading.report("\(key)\(error.member) \(error.cause)", line: error.line ?? node.line)
+            return nil
+        }
+    }
+
+    func required<Value>(_ key: String, _ kind: Kind<Value>, example: String) -> Value? {
+        if !has(key) { loading.report("\(heading) needs \(key), such as \(key) = \(example)", line: line) }
+        return optional(key, kind)
+    }
+
+    /// Leaves the default in place where the key is absent.
+    func read<Value>(_ key: String, _ kind: Kind<Value>, into value: inout Value) {
+        if let found = optional(key, kind) { value = found }
+    }
+
+    /// Reports a problem on the line of `key`, or else of the table's heading.
+    func report(_ key: String, _ message: String) {
+        loading.report(message, line: members.first { $0.key == key }?.line ?? line)
+    }
+
+    /// Reads `[key]`, which is the same absent as empty.
+    func table<Value>(_ key: String, _ read: (TableReader) -> Value) -> Value {
+        let node = take(key)
+        var members: [TOMLNode] = []
+        if case .table(let found) = node?.value {
+            members = found
+        } else if node != nil {
+            report(key, "\(key) must be one table, written [\(key)]")
+        }
+        return TableReader(members, heading: "[\(key)]", line: node?.line ?? line, loading: loading).whole(
+            read)
+    }
+
+    /// Reads each `[[key]]`.
+    func tables<Value>(_ key: String, _ read: (TableReader) -> Value) -> [Entry<Value>] {
+        let heading = "[[\(key)]]"
+        // Reading an empty table tells its keys, for the hints about those of other tables.
+        let rehearsal = Loading(substitution: loading.substitution)
+        _ = TableReader([], heading: heading, line: line, loading: rehearsal).whole(read)
+        loading.knownKeys[heading] = rehearsal.knownKeys[heading]
+
+        guard let node = take(key) else { return [] }
+        let problem = "each \(key) is a table of its own, written \(heading) with two brackets"
+        guard case .array(let elements) = node.value else {
+            report(key, problem)
+            return []
+        }
+        return elements.compactMap { element in
+            guard case .table(let members) = element.value else {
+                loading.report(problem, line: element.line)
+                return nil
+            }
+            let table = TableReader(members, heading: heading, line: element.line, loading: loading)
+            return Entry(value: table.whole(read), table: table)
+        }
+    }
+
+    /// Runs `read`, then reports the keys that it left.
+    func whole<Value>(_ read: (TableReader) -> Value) -> Value {
+        let value = read(self)
+        loading.knownKeys[heading] = asked
+        for node in members where !asked.contains(node.key) { loading.reportUnknown(node, under: heading) }
+        return value
+    }
+
+    private func take(_ key: String) -> TOMLNode? {
+        asked.append(key)
+        return members.first { $0.key == key }
+    }
+}
+
+/// A value with the table that it came from, so that a later check can point at a line.
+struct Entry<Value> {
+    let value: Value
+    let table: TableReader
+}

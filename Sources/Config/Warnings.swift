@@ -1,0 +1,30 @@
+extension Configuration {
+    /// What is allowed, but is more often a slip than meant.
+    public var warnings: [String] {
+        var found: [String] = []
+        if tokens.isEmpty { found.append("there is no [[token]], so every write gets 401") }
+        if upstreams.isEmpty { found.append("there is no [[upstream]], so every write gets 404") }
+        let taken = upstreams.flatMap(\.buckets) + rollups.map(\.bucket)
+        for token in tokens {
+            let name = "the token \(token.name.quoted)"
+            for bucket in token.buckets where !upstreams.isEmpty && !taken.contains(where: bucket.overlaps) {
+                found.append("\(name) may write to \(bucket.pattern.quoted), which no upstream takes")
+            }
+            if !token.headerTags.isEmpty, server.trustedProxies.isEmpty {
+                found.append(
+                    "\(name) has header_tags, which are believed only from trusted_proxies, and there are none"
+                )
+            }
+        }
+        for upstream in upstreams where upstream.api != .file {
+            let name = "the upstream \(upstream.name.quoted)"
+            if upstream.api == .v2, upstream.org == nil {
+                found.append("\(name) has no org, which InfluxDB 2 needs")
+            }
+            if ["/write", "/write_lp", "/api/v2", "/api/v3"].contains(where: upstream.url.hasSuffix) {
+                found.append("\(name) has a write route in its url; weir adds that itself")
+            }
+        }
+        return found
+    }
+}
