@@ -1,1 +1,3 @@
-// Command line and wiring.
+import Glibc
+
+exit(Command.weir.main(Array(CommandLine.arguments.dropFirst())).rawValue)

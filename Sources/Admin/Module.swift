@@ -1,1 +1,0 @@
-// Health, metrics, stats and the status page.

@@ -1,0 +1,1 @@
+public let weirVersion = "0.1.0"

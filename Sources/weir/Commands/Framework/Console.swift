@@ -1,0 +1,75 @@
+import FoundationEssentials
+import Glibc
+import Platform
+
+/// Standard output for results; standard error for errors and progress.
+enum Console {
+    static func print(_ line: String) { write(Array((line + "\n").utf8)) }
+
+    static func printError(_ line: String) { _ = write(Array((line + "\n").utf8), to: STDERR_FILENO) }
+
+    /// One line, with keys in snake case.
+    static func printJSON(_ value: some Encodable) throws {
+        let encoder = JSONEncoder()
+        encoder.keyEncodingStrategy = .convertToSnakeCase
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        write(Array(try encoder.encode(value)) + [UInt8(ascii: "\n")])
+    }
+
+    /// Ends the process where the output cannot be written, so that no script takes a part for the whole.
+    static func write(_ bytes: [UInt8]) {
+        guard let error = write(bytes, to: STDOUT_FILENO) else { return }
+        if error.code != EPIPE { printError("weir: cannot write the output: \(error)") }
+        exit(ExitCode.failure.rawValue)
+    }
+
+    /// Rows in aligned columns. The cells are made `printable`.
+    static func table(_ rows: [[String]]) -> String {
+        let rows = rows.map { $0.map(\.printable) }
+        let widths = (0..<(rows.map(\.count).max() ?? 0)).map { column in
+            rows.map { $0.dropFirst(column).first?.count ?? 0 }.max() ?? 0
+        }
+        return rows.map { row in
+            var line = zip(row, widths).map { $0 + String(repeating: " ", count: $1 + 2 - $0.count) }.joined()
+            while line.last == " " { line.removeLast() }
+            return line
+        }.joined(separator: "\n")
+    }
+
+    private static func write(_ bytes: [UInt8], to descriptor: Int32) -> Errno? {
+        var rest = bytes[...]
+        while !rest.isEmpty {
+            let written = rest.withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+            if written >= 0 {
+                rest.removeFirst(written)
+            } else if errno != EINTR {
+                return .current
+            }
+        }
+        return nil
+    }
+}
+
+extension Console {
+    /// Replaces the line of progress, which only a terminal shows. An empty text clears it.
+    static func progress(_ text: String) {
+        guard isatty(STDERR_FILENO) == 1 else { return }
+        // With wrapping off, a line longer than the terminal is wide can still be replaced.
+        _ = write(Array("\r\u{1B}[K\u{1B}[?7l\(text.printable)\u{1B}[?7h".utf8), to: STDERR_FILENO)
+    }
+}
+
+extension String {
+    /// With control characters spelt out, so that a client's text cannot steer the terminal.
+    var printable: String {
+        var text = ""
+        for scalar in unicodeScalars {
+            if scalar.properties.generalCategory == .control {
+                text += scalar.escaped(asASCII: true)
+            } else {
+                text.unicodeScalars.append(scalar)
+            }
+        }
+        return text
+    }
+}

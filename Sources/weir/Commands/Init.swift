@@ -1,0 +1,98 @@
+import Config
+import Glibc
+import Platform
+
+extension Command {
+    static let initialise = Command(
+        name: "init", summary: "Write a commented configuration to start from",
+        details: """
+            The file has one token, whose secret is printed once, and an InfluxDB 1.x on this machine as its
+            upstream. An existing file is never replaced. `--config -` prints the file instead.
+            """,
+        options: [.config, .json]
+    ) { arguments in
+        let path = arguments.configurationPath
+        let token = NewToken(name: "default")
+        let text = startingConfiguration(tokenEntry: token.entry)
+        if path == "-" {
+            Console.printError("The secret of the token \"default\": \(token.secret)")
+            return Console.print(text)
+        }
+        try create(path, text: text + "\n")
+        if arguments.has(.json) {
+            return try Console.printJSON(["file": path, "token": token.name, "secret": token.secret])
+        }
+        Console.print(
+            """
+            Wrote \(path). The secret of its token is shown only now:
+
+                \(token.secret)
+
+            Set the url of your InfluxDB in the file, then run `weir check --connect` and `weir serve`.
+            """)
+    }
+}
+
+/// Hidden from other users, since an upstream's credentials will go into it.
+private func create(_ path: String, text: String) throws {
+    let descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o640)
+    guard descriptor >= 0 else {
+        if errno == EEXIST {
+            throw CommandFailure("\(path) exists already; remove it, or name another with --config")
+        }
+        throw FileError("create", path, .current)
+    }
+    defer { close(descriptor) }
+    let written = write(descriptor, text, text.utf8.count)
+    guard written == text.utf8.count else {
+        let cause = written < 0 ? Errno.current : .noSpace
+        unlink(path)
+        throw FileError("write", path, cause)
+    }
+}
+
+private func startingConfiguration(tokenEntry: String) -> String {
+    """
+    # weir's configuration. `weir check` checks it, and SIGHUP reloads it.
+    # In a string, ${NAME} reads the environment and ${file:PATH} a file.
+    # Patterns are globs. Relative paths start at this file's folder.
+
+    [server]
+    listen = "127.0.0.1:8186"           # clients write here; ":8186" opens it to other machines
+    admin_listen = "127.0.0.1:8187"     # the status page, /health and /metrics
+    # admin_secret = "${ADMIN_SECRET}"  # needed to see the status page from another machine
+    # tls_cert = "cert.pem"
+    # tls_key = "key.pem"
+
+    [spool]
+    dir = "weir-data"                   # accepted points wait here until they are delivered
+    max_size = "10GiB"                  # decides how long an outage weir can ride out
+
+    # Who may write. `weir token NAME` makes another.
+    \(tokenEntry)
+    # points_per_second = 5000
+    # max_series = 10000
+    # max_age = "7d"
+
+    # Where points go. With several upstreams, each gets every point at its own pace.
+    [[upstream]]
+    name = "main"                       # its backlog is kept under this name
+    url = "http://127.0.0.1:8086"
+    api = "v1"                          # v1, v2 or v3; or file, with a folder as url
+    create_buckets = true
+    # token = "${INFLUX_TOKEN}"         # v2 and v3; v1 takes username and password
+    # org = "my-org"                    # v2
+
+    # Sums up a measurement for each minute and host, as APIHealth_1m.
+    # [[rollup]]
+    # measurement = "APIHealth"
+    # window = "1m"
+    # by = ["host"]
+    # stats = ["count", "sum", "min", "max", "p99"]
+
+    # Keeps a field's type the same, whatever clients send.
+    # [[schema]]
+    # measurement = "APIHealth"
+    # fields = { duration = "float" }
+    """
+}

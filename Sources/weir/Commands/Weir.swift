@@ -1,0 +1,9 @@
+extension Command {
+    static let weir = Command(
+        name: "weir",
+        summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
+        subcommands: [
+            .initialise,
+            .token,
+        ])
+}
