@@ -1,0 +1,1 @@
+"""Load tests and benchmarks, driven by wrk. Run them with `make loadtest` and `make bench`."""

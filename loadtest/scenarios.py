@@ -1,0 +1,224 @@
+"""The further benchmarks. In all of them timestamps follow the clock, so windows keep closing."""
+
+import math
+import resource
+import statistics
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness import SECRET, free_port
+
+from . import usage
+from .load import LedgerError, require_equal
+from .rig import Rig, Run, Sent
+from .servers import DRAIN_SECONDS
+from .workloads import MOBILE, PHONE_SERIES, Workload, every_phone
+
+# Long enough for two 10 s windows to close and be written.
+CLOSING_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+
+def _rolling_up(rig: Rig, workload: Workload, seconds: float, **options: Any) -> Run:
+    with rig.weir(rollup=workload.rollup()) as weir:
+        return rig.measure(weir, workload, seconds, advance=1, **options)
+
+
+def _half_of_top_rate(rig: Rig, options: Namespace) -> float:
+    """In requests a second."""
+    top = _rolling_up(rig, MOBILE, min(options.seconds or 10, 10))
+    # The rollup may lag behind intake, so the time to catch up counts.
+    seconds = top.lines / top.lines_per_second + top.drain_seconds
+    return top.lines / seconds / MOBILE.lines_per_request / 2
+
+
+def latency(rig: Rig, options: Namespace) -> list[Figure]:
+    """time to the 204 at half the top rate, while rollups are written"""
+    rate = _half_of_top_rate(rig, options)
+    run = _rolling_up(rig, MOBILE, options.seconds or CLOSING_SECONDS, rate=rate)
+    return [
+        Figure("Half the top `mobile` rollup rate", run.lines_per_second, "lines/s"),
+        Figure("p50 of the 204 at that rate", run.p50_ms, "ms"),
+        Figure("p99 of the 204 at that rate", run.p99_ms, "ms", at_most=10),
+    ]
+
+
+def memory(rig: Rig, options: Namespace) -> list[Figure]:
+    """peak memory while rolling up, and the cost of ten times the series"""
+    seconds = options.seconds or CLOSING_SECONDS
+    usual = _rolling_up(rig, MOBILE, seconds)
+    tenfold = _rolling_up(rig, replace(MOBILE, scale=10), seconds)
+    share = 100 * tenfold.lines_per_cpu_second / usual.lines_per_cpu_second
+    return [
+        Figure("Peak memory, `mobile` rollup", usual.peak_memory_mib, "MiB", at_most=64),
+        Figure("Peak memory, ten times the series", tenfold.peak_memory_mib, "MiB", at_most=256),
+        Figure("Rate with ten times the series", share, "%", at_least=70),
+    ]
+
+
+def million(rig: Rig, options: Namespace) -> list[Figure]:
+    """peak memory with a million series, against rollup_memory plus 128 MiB"""
+    each_once = replace(
+        MOBILE, source=every_phone, requests=PHONE_SERIES // MOBILE.lines_per_request
+    )
+    fleets = math.ceil(1_000_000 / PHONE_SERIES)
+    run = _rolling_up(rig, each_once, options.seconds or CLOSING_SECONDS, fleets=fleets)
+    return [
+        Figure("Series sent", min(run.lines, fleets * PHONE_SERIES), "", at_least=1_000_000),
+        Figure("Rate with that many series", run.lines_per_cpu_second, "lines/CPU-s"),
+        Figure("Peak memory with that many series", run.peak_memory_mib, "MiB", at_most=256 + 128),
+    ]
+
+
+def idle(rig: Rig, options: Namespace) -> list[Figure]:
+    """the cost of 10,000 idle connections, and of doing nothing"""
+    count, seconds = 10_000, options.seconds or 20
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with rig.weir(rollup=MOBILE.rollup()) as weir, ExitStack() as connections:
+
+        def cpu_percent() -> float:
+            before = usage.cpu_seconds(weir.pid)
+            time.sleep(seconds)
+            return 100 * (usage.cpu_seconds(weir.pid) - before) / seconds
+
+        weir.write("APIHealth duration=0.1").expect(204)
+        weir.wait_until_delivered()
+        alone, memory_before = cpu_percent(), usage.memory_mib(weir.pid)
+        for _ in range(count):
+            connection = connections.enter_context(weir.connect())
+            connection.send("GET /ping HTTP/1.1\r\nHost: weir\r\n\r\n").response().expect(204)
+        crowded, added = cpu_percent(), usage.memory_mib(weir.pid) - memory_before
+        if usage.descriptors(weir.pid) < count:
+            raise LedgerError("weir closed connections before they were measured")
+    return [
+        Figure("Memory for 10,000 idle connections", added, "MiB", at_most=50),
+        Figure("CPU when idle", alone, "% of a core", at_most=0.5),
+        Figure("CPU with 10,000 idle connections", crowded, "% of a core", at_most=0.5),
+    ]
+
+
+def backlog(rig: Rig, options: Namespace) -> list[Figure]:
+    """an outage: size on disk, memory, the start after kill -9, and the drain"""
+    down = rig.sink.upstream() | {"url": f"http://127.0.0.1:{free_port()}"}
+    with rig.weir(upstream=down) as weir:
+        rounds: list[Sent] = []
+        resident = []
+        while usage.disk_mib(weir.data) < options.backlog_mib or len(rounds) < 2:
+            rounds.append(rig.send(weir, MOBILE, options.seconds or 5, advance=1))
+            resident.append(usage.memory_mib(weir.pid))
+        lines = sum(sent.lines for sent in rounds)
+        on_disk = usage.disk_mib(weir.data)
+
+        weir.kill()
+        weir.configure(upstream=rig.sink.upstream())
+        started = time.monotonic()
+        weir.start().write("APIHealth duration=0.1").expect(204)
+        first_answer = time.monotonic() - started
+        ledger = weir.wait_until_delivered(timeout=DRAIN_SECONDS)["upstreams"]["main"]
+        drain_seconds = time.monotonic() - started
+        require_equal("lines delivered", ledger["delivered"], lines + 1)
+        draining_peak = usage.peak_memory_mib(weir.pid)
+
+    share = 100 * on_disk * usage.MIB / sum(sent.text_bytes for sent in rounds)
+    speedup = sum(sent.seconds for sent in rounds) / drain_seconds
+    return [
+        Figure("Backlog on disk", on_disk, "MiB"),
+        Figure("Backlog's size against its text", share, "%", at_most=100 / 3),
+        Figure("Memory gained while it built up", max(resident) - resident[0], "MiB", at_most=16),
+        Figure("From a start on it to the first 204", first_answer, "s", at_most=2),
+        Figure("Its drain rate against its intake rate", speedup, "×", at_least=1),
+        Figure("Peak memory while it drained", draining_peak, "MiB"),
+    ]
+
+
+# Every limit is checked, and none is reached.
+GUARDED_TOKEN = {
+    "name": "app",
+    "secret": SECRET,
+    "buckets": ["metric*"],
+    "measurements": ["API*"],
+    "max_body": "256KiB",
+    "points_per_second": 100_000_000,
+    "bytes_per_second": "10GiB",
+    "client_points_per_second": 100_000_000,
+    "max_series": 100_000,
+    "max_age": "7d",
+    "max_future": "10m",
+    "tags": {"app": "shop"},
+    "header_tags": {"country": "CF-IPCountry"},
+}
+SCHEMA = {
+    "measurement": "APIHealth",
+    "fields": {"duration": "float", "bytes": "integer"},
+    "strict": True,
+    "ranges": {"duration": [0, 300]},
+    "keep_tags": ["host", "path", "region", "os"],
+}
+
+
+def limits(rig: Rig, options: Namespace) -> list[Figure]:
+    """the rate of a token with every limit, a schema and forced tags"""
+    guarded = {
+        "server": {"threads": 1, "trusted_proxies": ["127.0.0.0/8"]},
+        "token": GUARDED_TOKEN,
+        "schema": SCHEMA,
+    }
+
+    def rate(sections: dict[str, Any]) -> float:
+        with rig.weir(**sections) as weir:
+            headers = {"CF-IPCountry": "DE"}
+            run = rig.measure(weir, MOBILE, options.seconds or 5, advance=1, headers=headers)
+            return run.lines_per_cpu_second
+
+    pairs = [(rate({}), rate(guarded)) for _ in range(options.runs)]
+    plain, limited = (statistics.median(rates) for rates in zip(*pairs, strict=True))
+    what = "Rate with every limit, a schema and forced tags"
+    return [Figure(what, 100 * limited / plain, "%", at_least=60)]
+
+
+def soak(rig: Rig, options: Namespace) -> list[Figure]:
+    """whether memory, descriptors and disk level off over 15 minutes"""
+    seconds, rate = options.seconds or 900, _half_of_top_rate(rig, options)
+    # Windows are kept for `revise_for`, so on the default the state would grow for a day.
+    rule = MOBILE.rollup() | {"keep_raw": True, "revise_for": "1m"}
+    samples = []
+    with rig.weir(rollup=rule) as weir, ThreadPoolExecutor() as pool:
+        sending = pool.submit(rig.send, weir, MOBILE, seconds, advance=1, rate=rate)
+        while not sending.done():
+            pid = weir.pid
+            samples.append(
+                (usage.memory_mib(pid), usage.descriptors(pid), usage.disk_mib(weir.data))
+            )
+            time.sleep(min(1, seconds / 30))
+        weir.settle(MOBILE, sending.result().lines)
+
+    figures = [Figure("Length of the soak", seconds / 60, "min", at_least=15)]
+    kinds = [("Memory", "MiB"), ("Descriptors", ""), ("Disk", "MiB")]
+    for (name, unit), values in zip(kinds, zip(*samples, strict=True), strict=True):
+        third = len(values) // 3
+        middle, last = max(values[third : 2 * third]), max(values[2 * third :])
+        figures += [
+            Figure(f"{name}: peak in the soak's middle third", middle, unit),
+            Figure(f"{name}: peak in its last third", last, unit, at_most=1.1 * middle),
+        ]
+    return figures
+
+
+SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
+    scenario.__name__: scenario
+    for scenario in (latency, memory, million, idle, backlog, limits, soak)
+}
