@@ -69,13 +69,14 @@ class Gateway:
         env: Mapping[str, str] | None = None,
         wrapper: Sequence[str | Path] = (),
         binary: Path = BINARY,
+        ports: tuple[int, int] | None = None,
         **sections: Any,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.config_path = folder / "weir.toml"
         self.log_path = folder / "weir.log"
-        self.port, self.admin_port = free_port(), free_port()
+        self.port, self.admin_port = ports or (free_port(), free_port())
         self.env = dict(env or {})
         self.wrapper = wrapper
         self.binary = binary

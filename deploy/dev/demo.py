@@ -1,0 +1,139 @@
+"""`make run`: weir in front of a private InfluxDB, fed with sample data, until Ctrl-C."""
+
+import fcntl
+import itertools
+import secrets
+import shutil
+import signal
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from sample import api_health
+
+from harness import ROOT, Database, Gateway, Influx, ProcessError, tool
+from harness.process import is_listening
+
+BUCKET = "mobile"
+POINTS = 20_000
+MINUTES = 3
+USUAL_PORTS = (8186, 8187)
+ROLLUP = {
+    "measurement": "APIHealth",
+    "window": "1m",
+    "by": ["host"],
+    "fields": ["duration", "ok"],
+    "stats": ["count", "sum", "mean", "p50", "p99"],
+    "revise_every": "5s",
+}
+
+
+def start_influxdb(folder: Path, stack: ExitStack) -> Database | None:
+    try:
+        tool("influxd")
+    except FileNotFoundError:
+        print("InfluxDB could not be had here, so weir delivers to a file instead.")
+        return None
+    return stack.enter_context(Influx(folder / "influxdb")).database(BUCKET)
+
+
+def start_weir(folder: Path, secret: str, database: Database | None, stack: ExitStack) -> Gateway:
+    gateway = Gateway(
+        folder / "weir",
+        ports=None if any(map(is_listening, USUAL_PORTS)) else USUAL_PORTS,
+        token={"name": "demo", "secret": secret, "buckets": [BUCKET]},
+        rollup=ROLLUP,
+    )
+    if database:
+        gateway.configure(upstream={"name": "main", "api": "v1", "url": database.server.url})
+    return stack.enter_context(gateway)
+
+
+def send_sample(gateway: Gateway, secret: str) -> None:
+    lines = api_health(POINTS, MINUTES)
+    while batch := list(itertools.islice(lines, 500)):
+        gateway.write(batch, BUCKET, secret=secret, gzip=True).expect(204)
+    gateway.wait_until_delivered()
+
+
+def print_rollup_from_influxdb(database: Database) -> None:
+    stored = database.count("APIHealth", "duration")
+    print(f"InfluxDB holds {stored:,} of them, and their rollup, APIHealth_1m:\n")
+    print(f"  {'UTC':5}  {'host':16} {'calls':>6} {'mean':>8} {'p50':>8} {'p99':>9} {'ok':>7}")
+    for row in database.points("APIHealth_1m"):
+        minute = time.strftime("%H:%M", time.gmtime(row["time"] // 10**9))
+        mean, p50, p99 = (f"{row[f'duration_{s}'] * 1000:.0f} ms" for s in ("mean", "p50", "p99"))
+        print(
+            f"  {minute}  {row['host']:16} {row['duration_count']:6}"
+            f" {mean:>8} {p50:>8} {p99:>9} {row['ok_mean']:7.1%}"
+        )
+
+
+def print_rollup_from_file(gateway: Gateway) -> None:
+    print(f"They are in {gateway.folder}/delivered/{BUCKET}.lp, with their rollup:\n")
+    for line in gateway.lines(BUCKET):
+        if line.startswith("APIHealth_1m"):
+            print(f"  {line}")
+
+
+def print_what_to_try(gateway: Gateway, secret: str, database: Database | None) -> None:
+    print(
+        "\nWrite a point:\n"
+        f"  curl -i '{gateway.url}/api/v2/write?bucket={BUCKET}'"
+        f" -H 'Authorization: Token {secret}' \\\n"
+        "    --data-binary 'APIHealth,host=my.example.com duration=0.25,ok=true'"
+    )
+    if database:
+        print(
+            "Read it back:\n"
+            f"  curl -G '{database.server.url}/query?db={BUCKET}' \\\n"
+            "    --data-urlencode \"q=SELECT * FROM APIHealth WHERE host = 'my.example.com'\""
+        )
+    print(
+        f"\nStatus page:    {gateway.admin_url}/\n"
+        f"Configuration:  {gateway.config_path}\n"
+        f"Log:            {gateway.log_path}\n\n"
+        "Serving until Ctrl-C.",
+        flush=True,
+    )
+
+
+def serve(folder: Path) -> None:
+    secret = secrets.token_urlsafe(18)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        database = start_influxdb(folder, stack)
+        gateway = start_weir(folder, secret, database, stack)
+        send_sample(gateway, secret)
+        print(f"\nSent weir {POINTS:,} sample API calls from the last {MINUTES} minutes.")
+        if database:
+            print_rollup_from_influxdb(database)
+        else:
+            print_rollup_from_file(gateway)
+        print_what_to_try(gateway, secret, database)
+        while gateway.process and gateway.process.exit_code is None:
+            time.sleep(0.5)
+    print("\nStopped.")
+
+
+def main() -> None:
+    # The servers have process groups of their own, so only this script can stop them.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    folder = Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else ROOT / ".build/demo"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            sys.exit(f"another `make run` is using {folder}")
+        for leftover in ("influxdb", "weir"):
+            shutil.rmtree(folder / leftover, ignore_errors=True)
+        try:
+            serve(folder)
+        except ProcessError as error:
+            sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
