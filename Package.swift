@@ -49,6 +49,13 @@ let package = Package(
         .executableTarget(name: "weir", dependencies: ["Admin"], swiftSettings: gateway),
 
         .target(name: "WeirClient", dependencies: ["CZlib"], swiftSettings: strict),
+        .executableTarget(name: "ClientExample", dependencies: ["WeirClient"], swiftSettings: strict),
+        .executableTarget(
+            name: "ClientDriver", dependencies: ["WeirClient"], path: "Tests/ClientDriver",
+            swiftSettings: strict),
+        .testTarget(
+            name: "WeirClientTests", dependencies: ["WeirClient"], exclude: ["QueueVersion1"],
+            swiftSettings: strict),
 
         .target(
             name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",

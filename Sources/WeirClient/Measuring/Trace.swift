@@ -1,0 +1,103 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+    import FoundationNetworking
+#endif
+
+extension WeirClient {
+    /// A span of work that is being timed. Stopping it records one point; dropping it records none.
+    public final class Trace: Sendable {
+        private let client: WeirClient
+        private let request: URLRequest?
+        private let startedAt = uptime()
+        /// What the app has set. Nil once stopped, and for what is not to be measured.
+        private let custom: Locked<Point?>
+
+        init(client: WeirClient, point: Point?, request: URLRequest?) {
+            self.client = client
+            self.request = request
+            custom = Locked(point)
+        }
+
+        /// Adds a tag, or replaces one that the trace would set.
+        public func setTag(_ name: String, _ value: String) {
+            custom.withLock { $0?.tags[name] = value }
+        }
+
+        /// Adds a field, or replaces one that the trace would set.
+        public func setField(_ name: String, _ value: any FieldValueConvertible) {
+            custom.withLock { $0?.fields[name] = value }
+        }
+
+        /// Records the point, unless `error` is a cancellation. Only the first call counts.
+        ///
+        /// An error that comes with a good response is taken as the app's failure to decode it.
+        public func stop(response: URLResponse? = nil, data: Data? = nil, error: (any Error)? = nil) {
+            stop(Exchange(response: response, body: data, error: error), at: uptime())
+        }
+
+        func stop(_ exchange: Exchange, at time: TimeInterval) {
+            let taken = custom.withLock { point in
+                defer { point = nil }
+                return point
+            }
+            guard let custom = taken, exchange.error?.isCancellation != true, client.policy.isEnabled
+            else { return }
+            var point = Point(custom.measurement, tags: custom.tags, fields: ["duration": time - startedAt])
+            exchange.describe(in: &point, request: request, paths: client.pathTemplates)
+            point.tags.merge(custom.tags) { $1 }
+            point.fields.merge(custom.fields) { $1 }
+            client.record(point)
+        }
+    }
+
+    /// Starts timing any work, for a point of `measurement` with the fields `duration` and `ok`.
+    public func start(_ measurement: String, tags: [String: String] = [:]) -> Trace {
+        Trace(client: self, point: Point(measurement, tags: tags, fields: [:]), request: nil)
+    }
+
+    /// Starts timing a request that something else sends, for a point of `APIHealth`.
+    ///
+    /// The client's own uploads give no point, so an interceptor may pass it every request.
+    public func start(_ request: URLRequest) -> Trace {
+        let point = endpoint.matches(request.url) ? nil : Point("APIHealth", fields: [:])
+        return Trace(client: self, point: point, request: request)
+    }
+
+    /// Does what `URLSession.data(for:)` does, and records how it went as a point of `APIHealth`.
+    ///
+    /// The session is the one given here, or else `Options.session`, or else the shared one.
+    public func data(for request: URLRequest, using session: URLSession? = nil) async throws
+        -> (Data, URLResponse)
+    {
+        try await data(for: request, using: session) { ($0, $1) }
+    }
+
+    /// Also decodes the answer, so that one which the app cannot read counts as a failure.
+    ///
+    /// The time that `decode` takes is not part of the duration.
+    public func data<Value>(
+        for request: URLRequest, using session: URLSession? = nil,
+        decode: (Data, URLResponse) throws -> Value
+    ) async throws -> Value {
+        let session = session ?? self.session ?? .shared
+        let wireBytes = Locked<WireBytes?>(nil)
+        let trace = start(request)
+        var exchange = Exchange()
+        var answeredAt: TimeInterval?
+        defer {
+            exchange.wireBytes = wireBytes.withLock { $0 }
+            trace.stop(exchange, at: answeredAt ?? uptime())
+        }
+        do {
+            let (body, response) = try await OperatingSystem.load(request, in: session, wireBytes: wireBytes)
+            answeredAt = uptime()
+            exchange = Exchange(response: response, body: body)
+            return try decode(body, response)
+        } catch {
+            exchange.error = error
+            exchange.failedToDecode = answeredAt != nil
+            throw error
+        }
+    }
+}

@@ -1,0 +1,58 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+    import FoundationNetworking
+#endif
+
+extension WeirClient {
+    /// The settings that stay fixed for a client's life.
+    public struct Options: Sendable {
+        /// This many waiting points start a send.
+        public var flushPoints = 100
+        /// A point that has waited this many seconds starts a send.
+        public var flushInterval: TimeInterval = 15
+        /// Whether the app's going to the background starts a send.
+        public var flushesInBackground = true
+        /// Past this size on disk, the oldest points go.
+        public var maxQueueBytes = 20 << 20
+        /// Points that have waited this many seconds go.
+        public var maxQueueAge: TimeInterval = 7 * 24 * 3600
+        /// A measured request's `path` tag is the first of these that fits, such as `/shops/*/items/**`.
+        /// `*` is one segment and `**` any number. Where none fits, what looks like an id becomes `*`.
+        public var pathPatterns: [String] = []
+        /// Sends with `Dry-Run`: nothing is stored, and `diagnostics` hears what would have been.
+        public var isDebug = false
+        /// The app's own session, for uploads and measured requests. Not a background session.
+        public var session: URLSession?
+        /// Which certificate the gateway must show. Apple systems only, and not with `session`.
+        public var trust = Trust.system
+        /// Hears of every point that is lost or delayed. It is called on the client's own serial queue,
+        /// so it should return quickly.
+        public var diagnostics: (@Sendable (Diagnostic) -> Void)?
+
+        public init() {}
+    }
+}
+
+extension WeirClient.Options {
+    func validate() throws {
+        func require(_ condition: Bool, _ message: String) throws {
+            guard condition else { throw WeirClient.SetupError(message) }
+        }
+        try require(flushPoints >= 1, "flushPoints is \(flushPoints); use 1 or more")
+        try require(flushInterval >= 0, "flushInterval is \(flushInterval); use 0 seconds or more")
+        try require(maxQueueBytes >= 16384, "maxQueueBytes is \(maxQueueBytes); use 16384 or more")
+        try require(maxQueueAge >= 1, "maxQueueAge is \(maxQueueAge); use 1 second or more")
+        for pattern in pathPatterns {
+            try require(pattern.hasPrefix("/"), "the path pattern '\(pattern)' must start with /")
+        }
+        try require(
+            session.map(OperatingSystem.isBackgroundSession) != true,
+            "session is a background session, which cannot run data tasks; use an ordinary one")
+        guard trust != .system else { return }
+        try require(trust != .pinned([]), "trust pins no certificate, so nothing could be sent")
+        try require(session == nil, "trust does not apply to the app's own session; use its delegate")
+        try require(
+            OperatingSystem.canCheckCertificates, "trust needs an Apple system; use the system's store")
+    }
+}

@@ -1,0 +1,176 @@
+import Foundation
+
+/// Moves points from the inbox to the disk, and from the disk to the gateway, one upload at a time.
+///
+/// All of its state belongs to one serial queue. It is not an actor, because it blocks on the disk, which
+/// the app's few cooperative threads must not.
+final class Courier: @unchecked Sendable {
+    /// How long points gather in memory for one write: the most that a kill can lose.
+    private static let writeDelay: TimeInterval = 0.1
+    private static let storageRetryDelay: TimeInterval = 5
+
+    private struct Flush {
+        /// It waits for the batches up to this one, so that steady recording cannot keep it waiting.
+        let lastSequence: UInt64
+        let isAllOnDisk: Bool
+        /// Only an upload that began after the call shows that the network does not allow it.
+        var hasSeenUploadStart = false
+        let completion: @Sendable (Bool) -> Void
+    }
+
+    private let serial = DispatchQueue(label: "weir.client", qos: .utility)
+    private let timer: any DispatchSourceTimer
+    private let inbox: Inbox
+    private let endpoint: Endpoint
+    private let transport: any Transport
+    private let wallClock: WallClock
+    private let report: @Sendable (Diagnostic) -> Void
+
+    /// Nil once closed.
+    private var queue: DiskQueue?
+    private var schedule: Schedule
+    private var networks: WeirClient.Policy.Networks
+    /// Taken from the inbox, and refused by the disk so far.
+    private var unwritten = Lines()
+    private var upload: (batch: BatchName, cancel: Transport.Cancel)?
+    private var flushes: [Flush] = []
+
+    init(
+        inbox: Inbox, folder: Folder, endpoint: Endpoint, transport: any Transport,
+        options: WeirClient.Options, wallClock: @escaping WallClock
+    ) {
+        self.inbox = inbox
+        self.endpoint = endpoint
+        self.transport = transport
+        self.wallClock = wallClock
+        report = options.diagnostics ?? { _ in }
+        networks = inbox.policy.networks
+        schedule = Schedule(flushPoints: options.flushPoints, flushInterval: options.flushInterval)
+        timer = DispatchSource.makeTimerSource(queue: serial)
+        timer.setEventHandler { [weak self] in self?.advance() }
+        timer.activate()
+        serial.async { [self] in
+            queue = DiskQueue(
+                folder: folder, maxBytes: options.maxQueueBytes, maxAge: options.maxQueueAge, report: report)
+            advance()
+        }
+    }
+
+    func wake(_ urgency: Inbox.Urgency) {
+        switch urgency {
+        case .now: serial.async { self.advance() }
+        case .soon: serial.asyncAfter(deadline: .now() + Self.writeDelay) { self.advance() }
+        }
+    }
+
+    @Sendable func flush(completion: @escaping @Sendable (Bool) -> Void) {
+        serial.async { [self] in
+            guard let queue else { return completion(false) }
+            write(to: queue)
+            let isSynced = queue.sealAndSync()
+            flushes.append(
+                Flush(
+                    lastSequence: queue.lastSequence, isAllOnDisk: isSynced && unwritten.isEmpty,
+                    completion: completion))
+            advance()
+        }
+    }
+
+    /// Writes what is in memory, and gives up the folder.
+    func close() {
+        serial.async { [self] in
+            if let queue { write(to: queue) }
+            queue?.close()
+            queue = nil
+            timer.cancel()
+            upload?.cancel()
+            endFlushes { _ in true }
+        }
+    }
+
+    /// Every event ends here.
+    private func advance() {
+        guard let queue else { return }
+        write(to: queue)
+        endFlushes { !queue.holdsBatch(upTo: $0.lastSequence) }
+        var wakeAt = upload == nil ? sendIfDue(from: queue) : nil
+        if upload == nil { endFlushes { _ in true } }
+        if !unwritten.isEmpty { wakeAt = min(wakeAt ?? .infinity, uptime() + Self.storageRetryDelay) }
+        // Looking again within the hour keeps an endless interval out of Dispatch's arithmetic.
+        timer.schedule(deadline: wakeAt.map { .now() + min($0 - uptime(), 3600) } ?? .distantFuture)
+    }
+
+    private func write(to queue: DiskQueue) {
+        let now = wallClock() / 1_000_000_000
+        // An opt-out must be seen before anything more is written, so the inbox comes first.
+        let wasStuck = !unwritten.isEmpty
+        let contents = inbox.take(leavingLines: wasStuck)
+        contents.diagnostics.forEach(report)
+        if contents.erasesQueue {
+            upload?.cancel()
+            queue.erase()
+        }
+        if contents.erasesQueue || !wasStuck { unwritten = contents.lines }
+        unwritten = queue.append(unwritten, now: now)
+        queue.trim(now: now, sparing: upload?.batch)
+        if wasStuck, unwritten.isEmpty { write(to: queue) }
+    }
+
+    /// Returns when to look again, if no other event comes first.
+    private func sendIfDue(from queue: DiskQueue) -> TimeInterval? {
+        let policy = inbox.policy
+        if policy.networks != networks { schedule.resetBackoff() }
+        networks = policy.networks
+        guard policy.isEnabled, networks != .none else { return nil }
+
+        let step = schedule.next(
+            now: uptime(), hasBatches: queue.hasBatches, open: queue.openBatch, isFlushing: !flushes.isEmpty)
+        switch step {
+        case .idle: return nil
+        case .wait(let time): return time
+        case .send: break
+        }
+        guard let (batch, lines) = queue.next() else { return uptime() + Self.storageRetryDelay }
+        let request = endpoint.request(
+            for: lines, key: batch.key, sentAt: wallClock(), allowsCellular: networks == .any)
+        let cancel = transport.send(request) { [self] answer in
+            serial.async { self.finishUpload(of: batch, lines, with: answer) }
+        }
+        upload = (batch, cancel)
+        for index in flushes.indices { flushes[index].hasSeenUploadStart = true }
+        return nil
+    }
+
+    private func finishUpload(of batch: BatchName, _ lines: Lines, with answer: Answer) {
+        upload = nil
+        defer { advance() }
+        // After an opt-out the batch is gone, and halving it would bring it back.
+        guard let queue, queue.contains(batch) else { return }
+
+        let now = Date(timeIntervalSince1970: Double(wallClock()) / 1e9)
+        switch Verdict(answer, to: lines, at: endpoint, now: now) {
+        case .delete(let diagnostics):
+            schedule.resetBackoff()
+            queue.remove(batch)
+            diagnostics.forEach(report)
+        case .halve:
+            if !queue.halve(batch, lines) { backOff(retryAfter: nil) }
+        case .keep(let reason, let retryAfter):
+            report(Diagnostic(.sendFailed, points: lines.count, reason))
+            backOff(retryAfter: retryAfter)
+        }
+    }
+
+    private func backOff(retryAfter: TimeInterval?) {
+        schedule.failed(now: uptime(), retryAfter: retryAfter, jitter: .random(in: 0...1))
+        endFlushes(where: \.hasSeenUploadStart)
+    }
+
+    private func endFlushes(where hasEnded: (Flush) -> Bool) {
+        let ended = flushes.filter(hasEnded)
+        flushes.removeAll(where: hasEnded)
+        for flush in ended {
+            flush.completion(flush.isAllOnDisk && queue?.holdsBatch(upTo: flush.lastSequence) == false)
+        }
+    }
+}

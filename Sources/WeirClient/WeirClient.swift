@@ -1,0 +1,98 @@
+import Foundation
+
+#if canImport(FoundationNetworking)
+    import FoundationNetworking
+#endif
+
+/// Records points, keeps them on disk, and sends them to a weir gateway.
+///
+/// Make one when the app starts, and keep it. Every method is safe from any thread.
+public final class WeirClient: Sendable {
+    let endpoint: Endpoint
+    let pathTemplates: PathTemplates
+    let session: URLSession?
+    private let inbox: Inbox
+    private let courier: Courier
+    private let background: BackgroundObserver?
+
+    /// Opens the queue, and starts sending what an earlier launch left in it.
+    ///
+    /// - Parameters:
+    ///   - url: The gateway, such as `https://metrics.example.com`. It may have a path prefix.
+    ///   - token: The secret of one of the gateway's tokens.
+    ///   - bucket: Where the points go.
+    ///   - queueDirectory: A folder for this client alone. It is made if it is missing.
+    ///   - policy: What may be recorded and sent. It can be changed later.
+    ///   - options: What stays fixed for the client's life.
+    /// - Throws: `SetupError`.
+    public convenience init(
+        url: URL, token: String, bucket: String, queueDirectory: URL,
+        policy: Policy = Policy(), options: Options = Options()
+    ) throws {
+        try self.init(
+            url: url, token: token, bucket: bucket, queueDirectory: queueDirectory,
+            policy: policy, options: options, environment: Environment())
+    }
+
+    package init(
+        url: URL, token: String, bucket: String, queueDirectory: URL,
+        policy: Policy, options: Options, environment: Environment
+    ) throws {
+        try options.validate()
+        endpoint = try Endpoint(url: url, token: token, bucket: bucket, isDryRun: options.isDebug)
+        pathTemplates = PathTemplates(options.pathPatterns)
+        session = options.session
+        inbox = Inbox(policy: policy, wallClock: environment.wallClock)
+
+        // A queue apart, so that a dry run never uses up real points, nor leaves its own to be stored.
+        let folder = options.isDebug ? queueDirectory.appendingPathComponent("debug") : queueDirectory
+        let courier = Courier(
+            inbox: inbox, folder: try Folder(claiming: folder), endpoint: endpoint,
+            transport: environment.transport ?? SessionTransport(options: options),
+            options: options, wallClock: environment.wallClock)
+        self.courier = courier
+        background =
+            options.flushesInBackground
+            ? BackgroundObserver(center: environment.notifications, flush: courier.flush) : nil
+    }
+
+    deinit { courier.close() }
+
+    /// What may be recorded and sent. A change applies at once, and is not kept across launches.
+    ///
+    /// Changing one property reads and writes the whole, so make changes from one thread.
+    public var policy: Policy {
+        get { inbox.policy }
+        set {
+            inbox.policy = newValue
+            courier.wake(.now)
+        }
+    }
+
+    /// Queues a point, without waiting for disk or network.
+    ///
+    /// A point that cannot be written is reported to `Options.diagnostics`.
+    public func record(_ point: Point) {
+        if let urgency = inbox.add(point) { courier.wake(urgency) }
+    }
+
+    /// Returns once all that was recorded before the call is on disk and, network allowing, sent.
+    ///
+    /// - Returns: Whether none of it is left waiting. What is left is sent later.
+    @discardableResult
+    public func flush() async -> Bool {
+        await withCheckedContinuation { continuation in
+            courier.flush { continuation.resume(returning: $0) }
+        }
+    }
+}
+
+extension WeirClient {
+    /// Why a client could not be made.
+    public struct SetupError: LocalizedError, CustomStringConvertible {
+        public let description: String
+        public var errorDescription: String? { description }
+
+        init(_ description: String) { self.description = description }
+    }
+}
