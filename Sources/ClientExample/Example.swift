@@ -29,8 +29,8 @@ struct Example {
     static func run(gateway: URL, token: String, rounds: Int) async throws {
         var options = WeirClient.Options()
         options.diagnostics = { complain("weir: \($0)") }
-        let folder = FileManager.default.homeDirectoryForCurrentUser.appendingPathComponent(
-            ".cache/weir-example")
+        let caches = FileManager.default.urls(for: .cachesDirectory, in: .userDomainMask).first
+        let folder = (caches ?? FileManager.default.temporaryDirectory).appendingPathComponent("weir-example")
         let weir = try WeirClient(
             url: gateway, token: token, bucket: "mobile", queueDirectory: folder, options: options)
 

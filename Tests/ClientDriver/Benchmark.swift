@@ -1,7 +1,7 @@
 import Foundation
 import WeirClient
 
-/// What `record` costs its caller, making the point included, and the memory that a backlog takes.
+/// What `record` costs its caller, and the memory that a backlog takes.
 struct Benchmark {
     private static let steps = 5
     private static let pointsPerStep = 20_000
@@ -42,14 +42,14 @@ struct Benchmark {
     }
 
     private func microseconds(toRecord index: Int, in weir: WeirClient) -> Double {
+        let point = Point(
+            "APIHealth", tags: ["host": "api.example.com", "method": "GET", "path": "/shops/*/items"],
+            fields: [
+                "duration": Double(index) / 7919, "ok": true, "status": 200, "bytes_sent": 0,
+                "bytes_received": index,
+            ])
         let start = DispatchTime.now().uptimeNanoseconds
-        weir.record(
-            Point(
-                "APIHealth", tags: ["host": "api.example.com", "method": "GET", "path": "/shops/*/items"],
-                fields: [
-                    "duration": Double(index) / 7919, "ok": true, "status": 200, "bytes_sent": 0,
-                    "bytes_received": index,
-                ]))
+        weir.record(point)
         return Double(DispatchTime.now().uptimeNanoseconds - start) / 1000
     }
 

@@ -13,7 +13,7 @@ struct PointTests {
             return String(
                 decoding: try LineEncoder.encode(point, commonTags: common, stamp: 7), as: UTF8.self)
         } catch {
-            return (error as? InvalidPoint)?.reason ?? "\(error)"
+            return error.reason
         }
     }
 
@@ -83,12 +83,12 @@ struct PointTests {
     @Test func `memory is bounded while nothing is written, and what is lost is counted`() {
         let inbox = Inbox(policy: .init(), wallClock: { 1 })
         let large = Point("m", fields: ["f": String(repeating: "x", count: 60_000)])
-        for _ in 0..<150 {
+        for _ in 0..<250 {
             _ = inbox.add(large)
             _ = inbox.add(Point("m", fields: [:]))
         }
-        let contents = inbox.take(leavingLines: false)
-        #expect(contents.lines.count == 139 && contents.diagnostics.count == 102)
-        #expect(contents.diagnostics.suffix(2).map(\.points) == [50, 11])
+        let contents = inbox.take(leavingPoints: false)
+        #expect(contents.lines.count == 64 + 139 && contents.diagnostics.count == 102)
+        #expect(contents.diagnostics.suffix(2).map(\.points) == [150, 47])
     }
 }

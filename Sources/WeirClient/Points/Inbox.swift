@@ -1,11 +1,14 @@
 /// Where points wait in memory, between the thread that records them and the one that writes them.
 ///
-/// Its lock is held only to copy a line in or to take the contents out, never across I/O.
+/// The first few wait as they are, so that an app which records now and then does not pay for encoding.
+/// In a burst the callers encode, which keeps them from outrunning the writer and keeps the backlog small.
+/// The lock is never held across encoding or I/O.
 final class Inbox: Sendable {
     /// Reached only when the disk stalls or fails.
-    static let capacityBytes = 8 << 20
+    private static let capacityBytes = 8 << 20
     /// Worth a write without waiting for more.
-    static let writeBytes = 64 << 10
+    private static let writeBytes = 64 << 10
+    private static let maxUnencoded = 128
     private static let maxComplaints = 100
 
     enum Urgency { case soon, now }
@@ -14,9 +17,9 @@ final class Inbox: Sendable {
         var lines = Lines()
         /// The user opted out: whatever was recorded before `lines` must go.
         var erasesQueue = false
-        fileprivate var complaints: [Diagnostic] = []
-        fileprivate var furtherInvalidPoints = 0
-        fileprivate var overflowedPoints = 0
+        private var complaints: [Diagnostic] = []
+        private var furtherInvalidPoints = 0
+        private var overflowedPoints = 0
 
         var diagnostics: [Diagnostic] {
             let totals = [
@@ -26,72 +29,113 @@ final class Inbox: Sendable {
             ]
             return complaints + totals.filter { $0.points > 0 }
         }
+
+        fileprivate mutating func add(_ encoded: Result<[UInt8], InvalidPoint>, of point: Point) {
+            switch encoded {
+            case .success(let line) where lines.text.count + line.count <= capacityBytes:
+                lines.append(line[...])
+            case .success:
+                overflowedPoints += 1
+            case .failure(let error) where complaints.count < maxComplaints:
+                let message = "a point of \(point.measurement.quoted) was dropped: \(error.reason)"
+                complaints.append(Diagnostic(.invalidPoint, points: 1, message))
+            case .failure:
+                furtherInvalidPoints += 1
+            }
+        }
+    }
+
+    private struct Entry {
+        let point: Point
+        let commonTags: [String: String]
+        let stamp: Int64
+
+        var encoded: Result<[UInt8], InvalidPoint> {
+            Result { () throws(InvalidPoint) in
+                try LineEncoder.encode(point, commonTags: commonTags, stamp: stamp)
+            }
+        }
     }
 
     private struct State {
         var policy: WeirClient.Policy
+        /// Older than any of `contents.lines`.
+        var unencoded: [Entry] = []
         var contents = Contents()
         var stamps = Stamps()
         var isAnnounced = false
+
+        mutating func announce() -> Urgency? {
+            defer { isAnnounced = true }
+            return isAnnounced ? nil : .soon
+        }
+
+        mutating func adopt(_ policy: WeirClient.Policy) {
+            self.policy = policy
+            guard !policy.isEnabled else { return }
+            unencoded = []
+            contents = Contents()
+            contents.erasesQueue = true
+        }
     }
 
     private let state: Locked<State>
     private let wallClock: WallClock
 
     init(policy: WeirClient.Policy, wallClock: @escaping WallClock) {
-        state = Locked(State(policy: policy, contents: Contents(erasesQueue: !policy.isEnabled)))
+        state = Locked(State(policy: policy))
         self.wallClock = wallClock
+        self.policy = policy
     }
 
     var policy: WeirClient.Policy {
         get { state.withLock { $0.policy } }
-        set {
-            state.withLock {
-                $0.policy = newValue
-                if !newValue.isEnabled { $0.contents = Contents(erasesQueue: true) }
-            }
-        }
+        set { state.withLock { $0.adopt(newValue) } }
     }
 
     /// Returns how soon the writer should come, unless it has been told already.
     func add(_ point: Point) -> Urgency? {
-        let (policy, stamp) = state.withLock { ($0.policy, $0.stamps.next(now: wallClock())) }
-        guard policy.isEnabled, policy.sampleRate >= 1 || Double.random(in: 0..<1) < policy.sampleRate
-        else { return nil }
-        let encoded = Result { try LineEncoder.encode(point, commonTags: policy.tags, stamp: stamp) }
+        let (toEncode, urgency): (Entry?, Urgency?) = state.withLock { state in
+            let rate = state.policy.sampleRate
+            guard state.policy.isEnabled, rate >= 1 || Double.random(in: 0..<1) < rate else {
+                return (nil, nil)
+            }
+            let stamp = state.stamps.next(now: wallClock())
+            let entry = Entry(point: point, commonTags: state.policy.tags, stamp: stamp)
+            guard state.unencoded.count < Self.maxUnencoded, state.contents.lines.isEmpty else {
+                return (entry, nil)
+            }
+            state.unencoded.append(entry)
+            return (nil, state.announce())
+        }
+        guard let encoded = toEncode?.encoded else { return urgency }
 
         return state.withLock { state in
             guard state.policy.isEnabled else { return nil }
-            let bytesBefore = state.contents.lines.text.count
-            switch encoded {
-            case .success(let line) where bytesBefore + line.count <= Self.capacityBytes:
-                state.contents.lines.append(line[...])
-            case .success:
-                state.contents.overflowedPoints += 1
-            case .failure(let error as InvalidPoint)
-            where state.contents.complaints.count < Self.maxComplaints:
-                let message = "a point of \(point.measurement.quoted) was dropped: \(error.reason)"
-                state.contents.complaints.append(Diagnostic(.invalidPoint, points: 1, message))
-            case .failure:
-                state.contents.furtherInvalidPoints += 1
-            }
-            defer { state.isAnnounced = true }
-            if bytesBefore < Self.writeBytes, state.contents.lines.text.count >= Self.writeBytes {
-                return .now
-            }
-            return state.isAnnounced ? nil : .soon
+            let wasSmall = state.contents.lines.text.count < Self.writeBytes
+            state.contents.add(encoded, of: point)
+            return wasSmall && state.contents.lines.text.count >= Self.writeBytes ? .now : state.announce()
         }
     }
 
-    /// Empties the inbox. A writer that is stuck leaves the lines, so that their bound holds.
-    func take(leavingLines: Bool) -> Contents {
-        state.withLock { state in
-            var taken = state.contents
-            state.contents = Contents()
+    /// Empties the inbox. A writer that is stuck leaves the points, so that their bound holds.
+    func take(leavingPoints: Bool) -> Contents {
+        let (unencoded, contents) = state.withLock { state in
+            var taken = (unencoded: [Entry](), contents: Contents())
+            swap(&taken.contents, &state.contents)
+            if leavingPoints, !taken.contents.erasesQueue {
+                swap(&taken.contents.lines, &state.contents.lines)
+            } else {
+                swap(&taken.unencoded, &state.unencoded)
+            }
             state.isAnnounced = false
-            if leavingLines, !taken.erasesQueue { swap(&taken.lines, &state.contents.lines) }
             return taken
         }
+        var taken = contents
+        taken.lines = Lines()
+        for entry in unencoded { taken.add(entry.encoded, of: entry.point) }
+        for line in contents.lines { taken.lines.append(line) }
+        return taken
     }
 }
 

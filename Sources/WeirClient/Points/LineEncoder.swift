@@ -20,8 +20,11 @@ struct LineEncoder {
     private var line: [UInt8] = []
 
     /// The line, with its newline. `commonTags` yield to the point's own, and `stamp` to its own time.
-    static func encode(_ point: Point, commonTags: [String: String], stamp: Int64) throws -> [UInt8] {
+    static func encode(_ point: Point, commonTags: [String: String], stamp: Int64) throws(InvalidPoint)
+        -> [UInt8]
+    {
         guard !point.fields.isEmpty else { throw InvalidPoint(reason: "it has no fields") }
+        let time = if let own = point.time { try nanoseconds(of: own) } else { stamp }
         var encoder = LineEncoder()
         encoder.line.reserveCapacity(256)
 
@@ -35,7 +38,7 @@ struct LineEncoder {
             separator = .comma
         }
         encoder.line.append(.space)
-        encoder.writeInteger(try point.time.map(nanoseconds) ?? stamp)
+        encoder.writeInteger(time)
         encoder.line.append(.newline)
 
         guard encoder.line.count <= maxLineBytes else { throw tooLong }
@@ -45,14 +48,14 @@ struct LineEncoder {
     private static let tooLong = InvalidPoint(reason: "it is longer than \(maxLineBytes) bytes")
 
     /// Rounded to the microsecond, below which a `Date` holds only noise.
-    private static func nanoseconds(of time: Date) throws -> Int64 {
+    private static func nanoseconds(of time: Date) throws(InvalidPoint) -> Int64 {
         guard let microseconds = Int64(exactly: (time.timeIntervalSince1970 * 1e6).rounded()),
             microseconds.magnitude <= Int64.max / 1000
         else { throw InvalidPoint(reason: "its time is outside the years 1678 to 2261") }
         return microseconds * 1000
     }
 
-    private mutating func writeMeasurement(_ name: String) throws {
+    private mutating func writeMeasurement(_ name: String) throws(InvalidPoint) {
         // These would be read as a comment and as a byte order mark.
         if let first = name.unicodeScalars.first, first == "#" || first == "\u{FEFF}" {
             throw InvalidPoint(reason: "its measurement starts with \(first.escaped(asASCII: true))")
@@ -61,14 +64,14 @@ struct LineEncoder {
         try write(name, as: .measurement)
     }
 
-    private mutating func writeKey(_ key: String) throws {
+    private mutating func writeKey(_ key: String) throws(InvalidPoint) {
         guard !key.isEmpty else { throw InvalidPoint(reason: "a tag or field has an empty name") }
         guard key != "time" else { throw InvalidPoint(reason: "a tag or field is named time") }
         try write(key, as: .key)
         line.append(.equals)
     }
 
-    private mutating func writeTag(_ key: String, _ value: String) throws {
+    private mutating func writeTag(_ key: String, _ value: String) throws(InvalidPoint) {
         // To InfluxDB an empty tag and a missing one are the same, and only the latter can be written.
         guard !value.isEmpty else { return }
         line.append(.comma)
@@ -76,7 +79,7 @@ struct LineEncoder {
         try write(value, as: .tagValue)
     }
 
-    private mutating func writeField(_ key: String, _ value: FieldValue) throws {
+    private mutating func writeField(_ key: String, _ value: FieldValue) throws(InvalidPoint) {
         try writeKey(key)
         switch value {
         case .float(let number):
@@ -101,7 +104,7 @@ struct LineEncoder {
         }
     }
 
-    private mutating func write(_ text: String, as place: Place) throws {
+    private mutating func write(_ text: String, as place: Place) throws(InvalidPoint) {
         try checkRoom(for: text)
         var text = text
         let isWritten = text.withUTF8 { bytes in
@@ -136,7 +139,7 @@ struct LineEncoder {
     }
 
     /// Refuses a huge value before it is copied.
-    private func checkRoom(for text: String) throws {
+    private func checkRoom(for text: String) throws(InvalidPoint) {
         guard text.utf8.count <= Self.maxLineBytes - line.count else { throw Self.tooLong }
     }
 

@@ -104,7 +104,7 @@ final class Courier: @unchecked Sendable {
         let now = wallClock() / 1_000_000_000
         // An opt-out must be seen before anything more is written, so the inbox comes first.
         let wasStuck = !unwritten.isEmpty
-        let contents = inbox.take(leavingLines: wasStuck)
+        let contents = inbox.take(leavingPoints: wasStuck)
         contents.diagnostics.forEach(report)
         if contents.erasesQueue {
             upload?.cancel()
