@@ -16,8 +16,8 @@ BINARY := $(or $(WEIR_BINARY),.build/release/weir)
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build run test lint unit simulate end-to-end test-full test-kubernetes stress sanitize \
-	sanitize-thread sanitize-address fuzz loadtest bench deb install clean help
+.PHONY: build run test lint unit simulate client-apps end-to-end test-full test-kubernetes stress \
+	sanitize sanitize-thread sanitize-address fuzz loadtest bench bench-client deb install clean help
 
 build: ## Build .build/release/weir, unless WEIR_BINARY names a binary to use instead
 ifndef WEIR_BINARY
@@ -27,7 +27,7 @@ endif
 
 run: build ## Run weir in front of a private InfluxDB, with sample data, until Ctrl-C
 	@$(PROVIDE) influxdb || true
-	@exec python3 deploy/dev/demo.py
+	@exec python3 deploy/dev/demo.py $(ARGS)
 
 test: lint unit simulate end-to-end ## Run the next four
 
@@ -48,7 +48,13 @@ simulate: ## Run the fault simulation (SEEDS=2000)
 	$(RELEASE) --product weir-simulation
 	.build/release/weir-simulation --seeds $(SEEDS)
 
-end-to-end: build ## Test the release binary against real servers (ARGS go to pytest)
+# The apps that the tests of WeirClient run.
+client-apps:
+	@$(PROVIDE) build
+	swift build --disable-index-store --product ClientDriver
+	swift build --disable-index-store --product ClientExample
+
+end-to-end: build client-apps ## Test the release binary against real servers (ARGS go to pytest)
 	@$(PROVIDE) test
 	$(PYTEST) -n $(WORKERS) $(ARGS)
 
@@ -68,7 +74,7 @@ stress: build ## Run the long tests: many crashes, hostile clients, rate limits
 sanitize: sanitize-thread sanitize-address ## Run the end-to-end tests under both sanitizers
 
 # The harness fails the test during which a sanitizer makes a report.
-sanitize-thread sanitize-address: sanitize-%:
+sanitize-thread sanitize-address: sanitize-%: client-apps
 	@$(PROVIDE) build test
 	swift build -c release --sanitize $* --scratch-path .build/$* --product weir
 	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
@@ -84,6 +90,10 @@ loadtest: build ## Send good and bad lines with wrk, then check the ledger (ARGS
 bench: build ## Measure weir against vmagent and nginx (ARGS=--help)
 	@$(PROVIDE) load
 	python3 -m loadtest.bench $(ARGS)
+
+bench-client: ## Measure what WeirClient costs an app
+	@$(PROVIDE) build
+	swift run -c release ClientDriver benchmark
 
 deb: build ## Make a Debian package in .build/
 	@$(PROVIDE) package

@@ -1,5 +1,6 @@
 """`make run`: weir in front of a private InfluxDB, fed with sample data, until Ctrl-C."""
 
+import argparse
 import fcntl
 import itertools
 import secrets
@@ -13,7 +14,7 @@ from pathlib import Path
 from sample import api_health
 
 from harness import ROOT, Database, Gateway, Influx, ProcessError, tool
-from harness.process import is_listening
+from harness.process import is_free
 
 BUCKET = "mobile"
 POINTS = 20_000
@@ -38,16 +39,16 @@ def start_influxdb(folder: Path, stack: ExitStack) -> Database | None:
     return stack.enter_context(Influx(folder / "influxdb")).database(BUCKET)
 
 
-def start_weir(folder: Path, secret: str, database: Database | None, stack: ExitStack) -> Gateway:
+def configure_weir(folder: Path, secret: str, database: Database | None, any_port: bool) -> Gateway:
     gateway = Gateway(
         folder / "weir",
-        ports=None if any(map(is_listening, USUAL_PORTS)) else USUAL_PORTS,
+        ports=None if any_port or not all(map(is_free, USUAL_PORTS)) else USUAL_PORTS,
         token={"name": "demo", "secret": secret, "buckets": [BUCKET]},
         rollup=ROLLUP,
     )
     if database:
         gateway.configure(upstream={"name": "main", "api": "v1", "url": database.server.url})
-    return stack.enter_context(gateway)
+    return gateway
 
 
 def send_sample(gateway: Gateway, secret: str) -> None:
@@ -99,11 +100,11 @@ def print_what_to_try(gateway: Gateway, secret: str, database: Database | None) 
     )
 
 
-def serve(folder: Path) -> None:
+def serve(folder: Path, any_port: bool) -> None:
     secret = secrets.token_urlsafe(18)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         database = start_influxdb(folder, stack)
-        gateway = start_weir(folder, secret, database, stack)
+        gateway = stack.enter_context(configure_weir(folder, secret, database, any_port))
         send_sample(gateway, secret)
         print(f"\nSent weir {POINTS:,} sample API calls from the last {MINUTES} minutes.")
         if database:
@@ -120,7 +121,11 @@ def main() -> None:
     # The servers have process groups of their own, so only this script can stop them.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    folder = Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else ROOT / ".build/demo"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=ROOT / ".build/demo", help="for their data")
+    parser.add_argument("--any-port", action="store_true", help="leave 8186 and 8187 alone")
+    options = parser.parse_args()
+    folder = options.folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         try:
@@ -130,7 +135,7 @@ def main() -> None:
         for leftover in ("influxdb", "weir"):
             shutil.rmtree(folder / leftover, ignore_errors=True)
         try:
-            serve(folder)
+            serve(folder, options.any_port)
         except ProcessError as error:
             sys.exit(str(error))
 

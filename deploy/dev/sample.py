@@ -22,7 +22,7 @@ CALLS = [
     Call("host=pay.example.com,method=POST,path=/v1/charges", 0.7, 800, 0.04),
 ]
 SLOWDOWN_BY_COUNTRY = {"US": 1.0, "DE": 1.3, "JP": 1.6, "BR": 2.0, "IN": 2.4}
-STATUS_BY_FAILURE = {"timeout": None, "offline": None, "dns": None, "http": 503}
+STATUS_BY_FAILURE = {"timeout": None, "offline": None, "dns": None, "http_status": 503}
 
 
 def api_health(count: int, minutes: int, seed: int = 1) -> Iterator[str]:

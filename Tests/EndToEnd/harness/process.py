@@ -1,6 +1,5 @@
 """Child processes, the ports they listen on, and waiting for them."""
 
-import contextlib
 import itertools
 import os
 import signal
@@ -34,6 +33,14 @@ def wait_until(
     return value
 
 
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
 def _unused_ports() -> Iterator[int]:
     # The ports lie below the kernel's ephemeral range, so no outgoing connection takes one while
     # its server restarts. Holding a block's first port keeps parallel runs out of that block.
@@ -44,10 +51,7 @@ def _unused_ports() -> Iterator[int]:
                 claim.bind(("127.0.0.1", first))
             except OSError:
                 continue
-            for port in itertools.cycle(range(first + 1, first + block)):
-                with contextlib.suppress(OSError):
-                    socket.create_server(("127.0.0.1", port)).close()
-                    yield port
+            yield from filter(is_free, itertools.cycle(range(first + 1, first + block)))
     raise OSError("every block of ports is taken")
 
 
