@@ -60,6 +60,7 @@ let package = Package(
         .target(
             name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
             swiftSettings: gateway),
+        tests(of: "LineProtocol", using: ["Platform"]),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
     ],

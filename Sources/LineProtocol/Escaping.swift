@@ -26,15 +26,30 @@ public enum TextKind: Sendable {
 
 /// The text that InfluxDB reads from `written`.
 public func unescape(_ written: Span<UInt8>, as kind: TextKind) -> [UInt8] {
-    var result: [UInt8] = []
-    result.reserveCapacity(written.count)
-    var index = 0
+    Array(unsafeUninitializedCapacity: written.count) { $1 = unescape(written, as: kind, into: $0) }
+}
+
+/// Calls `body` with the text that InfluxDB reads from `written`. Short text stays on the stack.
+public func withUnescaped<Result>(
+    _ written: Span<UInt8>, as kind: TextKind, _ body: (Span<UInt8>) -> Result
+) -> Result {
+    withUnsafeTemporaryAllocation(of: UInt8.self, capacity: written.count) { buffer in
+        let text = buffer.extracting(..<unescape(written, as: kind, into: buffer))
+        return body(text.span)
+    }
+}
+
+/// Returns how many bytes it wrote, which is at most `written.count`.
+private func unescape(
+    _ written: Span<UInt8>, as kind: TextKind, into result: UnsafeMutableBufferPointer<UInt8>
+) -> Int {
+    var (index, count) = (0, 0)
     while index < written.count {
         if written[index] == ASCII.backslash, kind.unescapes(written.byte(at: index + 1)) { index += 1 }
-        result.append(written[index])
-        index += 1
+        result.initializeElement(at: count, to: written[index])
+        (index, count) = (index + 1, count + 1)
     }
-    return result
+    return count
 }
 
 /// `text` as it must be written to stay one name or value.
@@ -59,4 +74,15 @@ public func escape(_ text: some Sequence<UInt8>, as kind: TextKind) -> [UInt8] {
     }
     if kind != .string { dropTrailingBackslashes() }
     return result
+}
+
+extension LineScanner {
+    /// Calls `body` with a name or tag value of the line just read, as InfluxDB would read it.
+    @inlinable @inline(__always)
+    public func withText<Result>(
+        of part: Range<Int>, as kind: TextKind, in text: Span<UInt8>, _ body: (Span<UInt8>) -> Result
+    ) -> Result {
+        _slowPath(hasEscapes)
+            ? withUnescaped(text.extracting(part), as: kind, body) : body(text.extracting(part))
+    }
 }

@@ -55,8 +55,23 @@ public enum Precision: CaseIterable, Sendable {
         }
     }
 
-    /// The precision under which `timestamp` falls within `times`, in nanoseconds.
-    public static func fitting(_ timestamp: Int64, within times: ClosedRange<Int64>) -> Precision? {
-        allCases.first { $0.nanoseconds(of: timestamp).map(times.contains) ?? false }
+    /// The precision under which `timestamp` is nearly the present: from twenty years before `now`, in
+    /// nanoseconds, to a year after.
+    public static func fitting(_ timestamp: Int64, now: Int64) -> Precision? {
+        let year = 365.25 * 86_400 * 1e9
+        return allCases.first { precision in
+            precision.nanoseconds(of: timestamp).map {
+                (-20 * year...year).contains(Double($0) - Double(now))
+            }
+                ?? false
+        }
+    }
+
+    /// What to do about a timestamp that gives an unlikely time in this precision.
+    public func advice(for timestamp: Int64, now: Int64) -> String {
+        guard let fitting = Self.fitting(timestamp, now: now),
+            fitting.nanoseconds(of: timestamp) != nanoseconds(of: timestamp)
+        else { return "check the sender's clock and the precision" }
+        return "precision=\(fitting.name) would fit"
     }
 }

@@ -46,6 +46,8 @@ public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
         used &+= elements.count
     }
 
+    @inlinable @inline(__always) public mutating func append(_ elements: [Element]) { append(elements.span) }
+
     /// Keeps the first `count` elements.
     @inlinable public mutating func truncate(to count: Int) { used = max(0, min(used, count)) }
 

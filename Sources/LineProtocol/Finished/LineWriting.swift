@@ -69,3 +69,7 @@ public func influxDBReadsAsOneLine(_ line: Span<UInt8>) -> Bool {
     }
     return false
 }
+
+/// What to tell the writer of a line that fails `influxDBReadsAsOneLine`.
+public let ambiguousKeyMessage =
+    "InfluxDB would misread this line's quotes, because its series key has two backslashes before a space"

@@ -240,7 +240,7 @@ public struct LineScanner: ~Copyable {
 
 extension Span<UInt8> {
     /// Skips blanks and byte order marks. Files joined with `cat` have those on later lines too.
-    @inline(__always) fileprivate func startOfContent(from start: Int) -> Int {
+    @inline(__always) func startOfContent(from start: Int) -> Int {
         var index = endOfBlanks(from: start)
         while byte(at: index) == 0xEF, word(at: index) & 0xFF_FFFF == 0xBF_BBEF {
             index = endOfBlanks(from: index &+ 3)

@@ -1,0 +1,81 @@
+import Platform
+import Testing
+
+@testable import LineProtocol
+
+@Test(arguments: UInt64(1)...4)
+func `the vector scanner agrees with the plain one`(seed: UInt64) {
+    var generator = LineGenerator(random: SeededRandom(seed: seed))
+    var points = 0
+    for _ in 0..<1500 {
+        // Sometimes without the last newline, where the scanner must not read past the end.
+        let line = Array(generator.line().dropLast(points % 2))
+        let scanned = Scanned(line)
+        let verdict: PlainScanner.Verdict =
+            scanned.pointLines.first == 1
+            ? .point(scanned.points[0]) : scanned.errors.first?.line == 1 ? .invalid : .nothing
+        if case .point = verdict { points += 1 }
+        #expect(
+            verdict == PlainScanner.firstLine(of: line),
+            "\(String(decoding: line, as: UTF8.self).debugDescription)")
+    }
+    #expect((400..<1300).contains(points))
+}
+
+@Test(arguments: UInt64(1)...4)
+func `a finished line reads as the same point, and is finished already`(seed: UInt64) {
+    var generator = LineGenerator(random: SeededRandom(seed: seed))
+    let original = Scanned((0..<1000).flatMap { _ in generator.line() })
+    var stamped = original.points
+    for index in stamped.indices { stamped[index].timestamp = stamped[index].timestamp ?? 7 }
+    let again = Scanned(original.finished)
+    #expect(stamped.count > 250)
+    #expect(again.points == stamped)
+    #expect(again.finished == original.finished)
+    #expect(readFinished(original.finished) == stamped)
+
+    let text = original.finished
+    var line = FinishedLine()
+    var start = 0
+    while line.read(text.span, from: start) {
+        let (found, expected) = (endOfFinishedLine(in: text.span, from: start), line.end)
+        #expect(found == expected)
+        start = expected
+    }
+}
+
+@Test func `the reader of finished lines stays inside text that is not finished`() {
+    var generator = LineGenerator(random: SeededRandom(seed: 9))
+    for _ in 0..<1000 {
+        let text = Array(generator.line().dropLast(Int(generator.random.next() % 4)))
+        let end = endOfFinishedLine(in: text.span, from: 0)
+        let rewritten = rewritingUnsignedAsIntegers(text.span)
+        #expect((1...text.count).contains(end) && rewritten.count == text.count)
+    }
+}
+
+@Test func `the portable lane mask equals the processor's`() {
+    for bits in stride(from: UInt32(0), through: 0xFFFF, by: 51) {
+        var mask = BlockMask()
+        for lane in 0..<16 { mask[lane] = bits >> lane & 1 == 1 }
+        #expect(mask.bits == bits && mask.portableBits == bits)
+    }
+}
+
+@Test func `escaped text stays one name or value`() {
+    var random = SeededRandom(seed: 3)
+    let alphabet = Array("ab ,=\"\\\n".utf8)
+    for _ in 0..<1000 {
+        let text = [UInt8(ascii: "x")] + (0..<6).compactMap { _ in alphabet.randomElement(using: &random) }
+        let parts: [[UInt8]] = [
+            escape(text, as: .measurement), Array(",k=".utf8), escape(text, as: .tag), Array(" ".utf8),
+            escape(text, as: .fieldKey), Array("=\"".utf8), escape(text, as: .string), Array("\"".utf8),
+        ]
+        let points = Scanned(Array(parts.joined())).points
+        #expect(points.map { [$0.tags.count, $0.fields.count] } == [[1, 1]])
+        #expect(points.first?.fields.first?.value == .string(text))
+        if !text.contains(UInt8(ascii: "\n")), text.last != UInt8(ascii: "\\") {
+            #expect(points.first?.tags.first?.value == text)
+        }
+    }
+}
