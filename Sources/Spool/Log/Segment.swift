@@ -1,0 +1,48 @@
+import Platform
+
+/// One file of a log: a header, then the records from `start` to `end`. It is named for `start`.
+///
+/// A segment ends where the next one starts, whatever its file holds beyond that. So a write that
+/// failed is left behind simply by going on in a new file.
+struct Segment: Sendable {
+    let start: Position
+    var end: Position
+
+    var fileBytes: Int { FileHeader.size + (end - start) }
+
+    var name: String {
+        let digits = String(start.offset, radix: 16)
+        return String(repeating: "0", count: 16 - digits.utf8.count) + digits + ".log"
+    }
+
+    func fileOffset(of position: Position) -> Int { FileHeader.size + (position - start) }
+
+    /// The segments in a folder, oldest first. Nothing is changed.
+    static func all(in folder: String, on disk: any Disk) throws(SpoolError) -> [Segment] {
+        var segments: [Segment] = []
+        for name in try SpoolError.wrap({ () throws(FileError) in try disk.list(folder) }) {
+            guard let offset = Int(name.prefix(16), radix: 16), (0..<1 << 56).contains(offset) else {
+                continue
+            }
+            var segment = Segment(start: Position(offset), end: Position(offset))
+            guard segment.name == name else { continue }
+            let path = "\(folder)/\(name)"
+            let header: [UInt8]
+            do {
+                let file = try disk.open(path, .read)
+                header = try file.read(at: 0, count: FileHeader.size)
+                segment.end = segment.start + max(try file.size() - FileHeader.size, 0)
+            } catch {
+                // A running gateway may free a segment while `weir spool` looks.
+                if error.cause == .noSuchFile { continue }
+                throw .file(error)
+            }
+            try FileHeader.segment.refuseNewer(header, at: path)
+            if let last = segments.indices.last {
+                segments[last].end = min(segments[last].end, segment.start)
+            }
+            segments.append(segment)
+        }
+        return segments
+    }
+}

@@ -1,1 +1,0 @@
-// Segmented, checksummed, append-only logs.

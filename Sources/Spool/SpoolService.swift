@@ -1,0 +1,36 @@
+import Platform
+
+/// The spool's two threads: one writes and syncs, the other checkpoints and frees.
+public final class SpoolService: Sendable {
+    private let spool: Spool
+    private let isStopping = Locked(false)
+    private let threads: [Thread]
+
+    public init(_ spool: Spool) {
+        self.spool = spool
+        threads = [
+            Thread(name: "weir-spool") { [isStopping] in
+                while true {
+                    let wait = spool.commitWaiting()
+                    if wait == .zero { continue }
+                    if isStopping.withLock({ $0 }) { return }
+                    spool.writerSignal.wait(upTo: wait)
+                }
+            },
+            Thread(name: "weir-checkpoint") { [isStopping] in
+                while !isStopping.withLock({ $0 }) { spool.housekeeperSignal.wait(upTo: spool.keepHouse()) }
+            },
+        ]
+    }
+
+    /// Stores what waits, ends the threads, and saves a last checkpoint.
+    public func stop() {
+        spool.close()
+        isStopping.withLock { $0 = true }
+        spool.writerSignal.notify()
+        spool.housekeeperSignal.notify()
+        for thread in threads { thread.join() }
+        // A failure is logged, and costs only a resend after the next start.
+        try? spool.checkpoint()
+    }
+}

@@ -1,0 +1,93 @@
+import LineProtocol
+
+/// Where lines go. It is fixed when they are accepted.
+public struct Route: Hashable, Sendable {
+    public var bucket: Bucket
+    /// Those that get the lines raw. None, for lines that are only rolled up.
+    public var upstreams: [String]
+    public var rules: RuleGeneration
+
+    public init(bucket: Bucket, upstreams: [String], rules: RuleGeneration) {
+        self.bucket = bucket
+        self.upstreams = upstreams
+        self.rules = rules
+    }
+}
+
+/// Finished lines, each ending in a newline.
+public struct Lines: Sendable {
+    public var route: Route
+    public var text: [UInt8]
+    public var points: Int
+    /// How many of them some rule takes.
+    public var rollupPoints: Int
+    public var hasUnsigned: Bool
+
+    public init(route: Route, text: [UInt8], points: Int, rollupPoints: Int, hasUnsigned: Bool) {
+        self.route = route
+        self.text = text
+        self.points = points
+        self.rollupPoints = rollupPoints
+        self.hasUnsigned = hasUnsigned
+    }
+}
+
+/// One request. It goes into one record, so it is stored whole or not at all.
+public struct Submission: Sendable {
+    public var parts: [Lines]
+    public var key: IdempotencyKey?
+
+    public init(parts: [Lines], key: IdempotencyKey? = nil) {
+        self.parts = parts
+        self.key = key
+    }
+
+    var textBytes: Int { parts.reduce(0) { $0 + $1.text.count } }
+}
+
+/// Finished rollup rows for one bucket.
+public struct Rows: Sendable {
+    public var bucket: Bucket
+    public var text: [UInt8]
+    public var count: Int
+
+    public init(bucket: Bucket, text: [UInt8], count: Int) {
+        self.bucket = bucket
+        self.text = text
+        self.count = count
+    }
+}
+
+public enum WriteOutcome: Equatable, Sendable {
+    /// It is on disk.
+    case stored
+    /// The same request is on disk already, and was answered with `status`.
+    case repeated(status: Int)
+    /// Its key came earlier with another bucket or body.
+    case keyConflict
+    case refused(Refusal)
+}
+
+/// Why the spool did not take a write.
+public enum Refusal: String, CaseIterable, Sendable {
+    case spoolFull = "spool_full"
+    case diskLow = "disk_low"
+    case diskFailing = "disk_failing"
+    case bucketHeld = "bucket_held"
+    case tooLarge = "too_large"
+    case unroutable
+    case stopping
+
+    /// For clients. It avoids the phrases that make some of them drop a batch.
+    public var message: String {
+        switch self {
+        case .spoolFull: "the spool is full"
+        case .diskLow: "the spool's disk has less room than min_free"
+        case .diskFailing: "the spool's disk is failing"
+        case .bucketHeld: "an upstream is not taking this bucket, and there is no more room to hold it"
+        case .tooLarge: "the request is larger than the spool's max_size allows"
+        case .unroutable: "the upstreams of this bucket have just been removed"
+        case .stopping: "weir is stopping"
+        }
+    }
+}

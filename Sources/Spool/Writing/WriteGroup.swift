@@ -1,0 +1,90 @@
+import LineProtocol
+import Platform
+
+/// Decides about the requests that share a sync, and makes their record.
+struct WriteGroup {
+    /// What stands between a request and the log.
+    struct Gate {
+        var upstreams: [String]
+        /// Set when side logs have used up their room.
+        var blockedBuckets: [String: Set<Bucket>]
+        var earlier: (IdempotencyKey) -> IdempotencyKey?
+    }
+
+    private enum Decision {
+        case settled(WriteOutcome)
+        /// Its outcome if the record is stored.
+        case dependsOnRecord(WriteOutcome)
+    }
+
+    private struct KeyName: Hashable {
+        let token: String
+        let digest: UInt64
+    }
+
+    private let gate: Gate
+    private var decisions: [Decision] = []
+    private var sections: SectionBuilder
+    private var keys: [IdempotencyKey] = []
+    private var keysByName: [KeyName: IdempotencyKey] = [:]
+    private var lastOpenRoute: Route?
+    private(set) var needsRecord = false
+
+    init(_ submissions: [Submission], textBytes: Int, gate: Gate) {
+        self.gate = gate
+        sections = SectionBuilder(expectedBytes: textBytes)
+        decisions.reserveCapacity(submissions.count)
+        for submission in submissions { decisions.append(decide(submission)) }
+    }
+
+    func record(acceptedAt: Int64, with deflater: Deflater) -> Record {
+        Record(
+            acceptedAt: acceptedAt,
+            keys: keys.map { StoredKey(key: $0, storedAtSeconds: StoredKey.seconds(acceptedAt)) },
+            sections: sections.finish(acceptedAt: acceptedAt, with: deflater),
+            rollupPoints: sections.rollupPoints)
+    }
+
+    /// `refusal` is nil if the record was stored.
+    func outcomes(refusal: Refusal?) -> [WriteOutcome] {
+        decisions.map { decision in
+            switch decision {
+            case .settled(let outcome): outcome
+            case .dependsOnRecord(let outcome): refusal.map(WriteOutcome.refused) ?? outcome
+            }
+        }
+    }
+
+    private mutating func decide(_ submission: Submission) -> Decision {
+        if let key = submission.key {
+            if let stored = gate.earlier(key) { return .settled(stored.outcome(for: key)) }
+            if let twin = keysByName[KeyName(token: key.token, digest: key.digest)] {
+                return .dependsOnRecord(twin.outcome(for: key))
+            }
+        }
+        for lines in submission.parts {
+            if let refusal = refusal(of: lines) { return .settled(.refused(refusal)) }
+        }
+        for lines in submission.parts { sections.add(lines) }
+        if let key = submission.key {
+            keys.append(key)
+            keysByName[KeyName(token: key.token, digest: key.digest)] = key
+        }
+        needsRecord = true
+        return .dependsOnRecord(.stored)
+    }
+
+    private mutating func refusal(of lines: Lines) -> Refusal? {
+        let route = lines.route
+        guard route != lastOpenRoute, !route.upstreams.isEmpty else { return nil }
+        // A reload may have come since the request was routed.
+        guard route.upstreams.contains(where: gate.upstreams.contains) else {
+            return lines.rollupPoints < lines.points ? .unroutable : nil
+        }
+        if route.upstreams.contains(where: { gate.blockedBuckets[$0]?.contains(route.bucket) == true }) {
+            return .bucketHeld
+        }
+        lastOpenRoute = route
+        return nil
+    }
+}
