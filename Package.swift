@@ -61,6 +61,7 @@ let package = Package(
             name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
             swiftSettings: gateway),
         tests(of: "LineProtocol", using: ["Platform"]),
+        tests(of: "Ingest"),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
     ],

@@ -1,0 +1,73 @@
+import LineProtocol
+
+/// What is wrong with a line. It holds positions and numbers; words are made only for the few that are shown.
+enum LineFault: Error {
+    case syntax(LineError)
+    case timestampOutOfRange(written: Int64)
+    case tooOld(written: Int64)
+    case tooNew(written: Int64)
+    case tooNewForRollup(written: Int64)
+    case measurementNotAllowed(Range<Int>)
+    case unknownField(Field)
+    case wrongType(Field, wanted: FieldType)
+    case outsideRange(Field, ClosedRange<Double>)
+    case keyTooLong
+    case ambiguousKey
+    case tooManySeries(limit: Int)
+    case reservedTag(Range<Int>?)
+    case noDestination(measurement: Range<Int>)
+
+    var cause: RejectionCause {
+        switch self {
+        case .syntax(let error):
+            switch error.cause {
+            case .lineTooLong, .stringTooLong, .keyTooLong: .tooLong
+            case .tagNamedTime, .fieldNamedTime: .reservedName
+            case .timestampOutOfRange: .timestampRange
+            default: .syntax
+            }
+        case .ambiguousKey: .syntax
+        case .timestampOutOfRange: .timestampRange
+        case .tooOld: .tooOld
+        case .tooNew, .tooNewForRollup: .tooNew
+        case .measurementNotAllowed: .measurement
+        case .unknownField, .wrongType, .outsideRange: .schema
+        case .keyTooLong: .tooLong
+        case .tooManySeries: .maxSeries
+        case .reservedTag: .reservedName
+        case .noDestination: .noDestination
+        }
+    }
+
+    func message(in text: Span<UInt8>, lineAt start: Int, times: TimeRules) -> String {
+        switch self {
+        case .syntax(let error): error.message(in: text, lineAt: start)
+        case .timestampOutOfRange(let written): times.explain(written, "is out of range")
+        case .tooOld(let written): times.explain(written, "is older than this token's max_age allows")
+        case .tooNew(let written):
+            times.explain(written, "is further ahead than this token's max_future allows")
+        case .tooNewForRollup(let written):
+            times.explain(written, "is over a day ahead, too far for a rollup")
+        case .measurementNotAllowed(let name):
+            "this token may not write the measurement \(text.quoted(at: name))"
+        case .unknownField(let field):
+            "field \(text.quoted(at: field.key)) is not in the schema, which is strict"
+        case .wrongType(let field, let wanted):
+            "field \(text.quoted(at: field.key)) must be of type \(wanted.rawValue) by the schema, and the "
+                + "\(field.type.rawValue) \(text.quoted(at: field.value)) cannot be converted without loss"
+        case .outsideRange(let field, let range):
+            "field \(text.quoted(at: field.key)) is \(text.quoted(at: field.value)), outside the schema's range of "
+                + "\(range.lowerBound) to \(range.upperBound)"
+        case .keyTooLong:
+            "with the tags that are set here, the series key and a field's name are longer than 64 KiB"
+        case .ambiguousKey: ambiguousKeyMessage
+        case .tooManySeries(let limit):
+            "this would be a new series, and the token is at its max_series of \(limit)"
+        case .reservedTag(let key):
+            (key.map { "tag \(text.quoted(at: $0))" } ?? "a tag of this token")
+                + #" starts with "weir_", which is reserved on points that are rolled up; rename it"#
+        case .noDestination(let name):
+            "no upstream takes the measurement \(text.quoted(at: name)) in this bucket, raw or rolled up"
+        }
+    }
+}

@@ -1,0 +1,215 @@
+import Config
+import LineProtocol
+import Platform
+
+/// Applies the rules of one request to each point that has scanned. The first rule broken is the one
+/// reported, in this order: age, measurement, schema, `max_series`, routing.
+struct PointRules {
+    let routes: BucketRoutes
+    let times: TimeRules
+    let isDryRun: Bool
+    private let token: TokenRules
+    private let addedTags: AddedTags
+    private let tokenTouchesKey: Bool
+    private let dependsOnMeasurement: Bool
+    private let hour: Int64
+    private let measurementSeed: UInt64
+
+    /// The time of unstamped lines, taken when the first one needs it.
+    private var stamp: Int64?
+    /// The last measurement that was allowed, as its place in the body, and what follows from it.
+    private var measurement = 0..<0
+    private var fate: BucketRoutes.Fate
+    private var schema: SchemaRules?
+    /// The new series that a dry run would have added.
+    private var trialSeries: Set<UInt64> = []
+
+    init(_ request: LineRequest, token: TokenRules) {
+        routes = request.routes
+        times = TimeRules(request, maxAge: token.maxAgeNanoseconds, maxFuture: token.maxFutureNanoseconds)
+        isDryRun = request.isDryRun
+        self.token = token
+        addedTags = token.addedTags(with: request.headerTags)
+        tokenTouchesKey = !token.ownTagKeys.isEmpty || token.series != nil
+        dependsOnMeasurement = routes.hasRules || routes.hasSchemas || token.measurements != nil
+        fate = routes.fate(of: Span())
+        hour = SeriesSet.hour(of: request.now)
+        if let series = token.series {
+            series.advance(to: hour)
+            let bucket = Array(routes.bucket.name.utf8)
+            measurementSeed = hash64(bucket.span, seed: series.seed)
+        } else {
+            measurementSeed = 0
+        }
+    }
+
+    @inline(__always)
+    mutating func time(of line: borrowing LineScanner, shared: SharedLineState) throws(LineFault) -> Int64 {
+        if let written = line.timestamp { return try times.nanoseconds(of: written) }
+        let time = stamp ?? shared.uniqueArrival(near: times.arrival)
+        stamp = time
+        return time
+    }
+
+    /// Where the point would go. This also picks the schema that `append` applies.
+    @inline(__always)
+    mutating func fate(
+        of line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
+    ) throws(LineFault) -> BucketRoutes.Fate {
+        if dependsOnMeasurement, !text.holds(text.extracting(line.measurement), at: measurement) {
+            try changeMeasurement(to: line, in: text, schemas: schemas)
+        }
+        return fate
+    }
+
+    private mutating func changeMeasurement(
+        to line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
+    ) throws(LineFault) {
+        let found = line.withText(of: line.measurement, as: .measurement, in: text) { name in
+            token.measurements?.anyMatches(name) ?? true
+                ? (fate: routes.fate(of: name), schema: routes.schemaIndex(for: name)) : nil
+        }
+        guard let found else { throw .measurementNotAllowed(line.measurement) }
+        measurement = line.measurement
+        fate = found.fate
+        schema = found.schema.map { schemas[$0] }
+    }
+
+    /// Appends the finished line, or nothing if it is refused. Returns whether it has an unsigned field.
+    @inline(__always)
+    mutating func append(
+        _ line: borrowing LineScanner, at time: Int64, in text: Span<UInt8>, to output: inout LineBuffer,
+        memory: inout LoopMemory
+    ) throws(LineFault) -> Bool {
+        guard !tokenTouchesKey, schema == nil, !line.hasEscapes else {
+            let start = output.count
+            do {
+                return try rewrite(line, at: time, in: text, to: &output, memory: &memory)
+            } catch {
+                output.truncate(to: start)
+                throw error
+            }
+        }
+        var reservedTag: Range<Int>?
+        if fate.isRolledUp {
+            for index in line.tags.indices where isReservedForRollups(text.extracting(line.tags[index].key)) {
+                reservedTag = reservedTag ?? line.tags[index].key
+            }
+        }
+        if let fault = routingFault(of: line, at: time, reservedTag: reservedTag) { throw fault }
+        output.appendKeyAndFields(of: line, in: text)
+        output.finishLine(nanoseconds: time)
+        return line.hasUnsigned
+    }
+
+    @inline(never)
+    private mutating func rewrite(
+        _ line: borrowing LineScanner, at time: Int64, in text: Span<UInt8>, to output: inout LineBuffer,
+        memory: inout LoopMemory
+    ) throws(LineFault) -> Bool {
+        let start = output.count
+        let key = appendSeriesKey(of: line, in: text, to: &output)
+        let keyBytes = output.count - start
+
+        var hasUnsigned = line.hasUnsigned
+        var storedTime = time
+        if let schema {
+            hasUnsigned = try schema.appendFields(of: line, in: text, to: &output)
+            if schema.uniqueTime {
+                storedTime = min(
+                    time.saturatingAdd(memory.nextUniqueOffset()), LineLimits.timestamps.upperBound)
+            }
+        } else {
+            output.appendFields(of: line, in: text)
+        }
+        output.finishLine(nanoseconds: storedTime)
+
+        if output.count - start > LineLimits.seriesAndFieldKeyBytes {
+            for index in line.fields.indices
+            where keyBytes + line.fields[index].key.count > LineLimits.seriesAndFieldKeyBytes {
+                throw .keyTooLong
+            }
+        }
+        if line.hasEscapes || addedTags.hasBackslash,
+            !influxDBReadsAsOneLine(output.span.extracting(droppingFirst: start))
+        {
+            throw .ambiguousKey
+        }
+        let fault = routingFault(of: line, at: time, reservedTag: key.reservedTag)
+        if !memory.series.contains(key.hash, hour: hour) {
+            try admitSeries(key.hash, isStored: fault == nil, cache: &memory.series)
+        }
+        if let fault { throw fault }
+        return hasUnsigned
+    }
+
+    /// The hash is a sum over the tags, so that their order does not make another series.
+    @inline(__always)
+    private func appendSeriesKey(
+        of line: borrowing LineScanner, in text: Span<UInt8>, to output: inout LineBuffer
+    ) -> (hash: UInt64, reservedTag: Range<Int>?) {
+        let isHashed = token.series != nil
+        let tagSchema = schema?.changesTags == true ? schema : nil
+        var hash =
+            isHashed ? addedTags.hash &+ hash64(text.extracting(line.measurement), seed: measurementSeed) : 0
+        var reservedTag: Range<Int>?
+        // Tags that stay as they are go in one copy, which starts here.
+        var uncopied = line.seriesKey.lowerBound
+        for index in line.tags.indices {
+            let tag = line.tags[index]
+            let action = line.withText(of: tag.key, as: .tag, in: text) { key in
+                token.ownTagKeys.index(of: key) != nil ? .drop : tagSchema?.action(forTag: key) ?? .keep
+            }
+            switch action {
+            case .keep:
+                if isHashed { hash &+= hash64(text.extracting(tag.whole), seed: addedTags.seed) }
+            case .drop:
+                output.append(text.extracting(uncopied..<tag.key.lowerBound - 1))
+                uncopied = tag.value.upperBound
+                continue
+            case .reduce(let patterns):
+                output.append(text.extracting(uncopied..<tag.value.lowerBound))
+                uncopied = tag.value.upperBound
+                let tagStart = output.count - tag.key.count - 1
+                line.withText(of: tag.value, as: .tag, in: text) {
+                    tagSchema?.urlPatterns[patterns].appendValue(for: $0, to: &output)
+                }
+                if isHashed {
+                    hash &+= hash64(output.span.extracting(droppingFirst: tagStart), seed: addedTags.seed)
+                }
+            }
+            if isReservedForRollups(text.extracting(tag.key)) { reservedTag = reservedTag ?? tag.key }
+        }
+        output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
+        output.append(addedTags.text)
+        return (hash, reservedTag)
+    }
+
+    /// Only a line that is stored uses up the token's allowance.
+    private mutating func admitSeries(_ hash: UInt64, isStored: Bool, cache: inout SeriesCache)
+        throws(LineFault)
+    {
+        guard let series = token.series else { return }
+        let limit = token.maxSeries
+        if isStored, !isDryRun {
+            guard series.admit(hash, limit: limit) else { throw .tooManySeries(limit: limit) }
+            cache.insert(hash, hour: hour)
+        } else if !series.contains(hash), !trialSeries.contains(hash) {
+            guard series.count + trialSeries.count < limit else { throw .tooManySeries(limit: limit) }
+            if isStored { trialSeries.insert(hash) }
+        }
+    }
+
+    @inline(__always)
+    private func routingFault(of line: borrowing LineScanner, at time: Int64, reservedTag: Range<Int>?)
+        -> LineFault?
+    {
+        if fate.isRolledUp {
+            if reservedTag != nil || addedTags.hasReservedKey { return .reservedTag(reservedTag) }
+            if time > times.latestForRollup, let written = line.timestamp {
+                return .tooNewForRollup(written: written)
+            }
+        }
+        return fate.hasDestination ? nil : .noDestination(measurement: line.measurement)
+    }
+}

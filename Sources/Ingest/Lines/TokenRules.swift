@@ -1,0 +1,70 @@
+import Config
+import LineProtocol
+import Platform
+
+/// What a `[[token]]` asks of each line, made ready for one loop.
+final class TokenRules {
+    /// Nil where every measurement is allowed.
+    let measurements: [Glob]?
+    let maxAgeNanoseconds: Int64?
+    let maxFutureNanoseconds: Int64?
+    let series: SeriesSet?
+    let maxSeries: Int
+    /// The keys of `tags` and `header_tags`, under which a client's own tags are removed.
+    let ownTagKeys: NameTable
+    private let fixedTags: AddedTags
+    private let headerKeys: Set<String>
+
+    init(_ token: Token, shared: SharedLineState) {
+        measurements = token.measurements.matchEverything ? nil : token.measurements
+        maxAgeNanoseconds = token.maxAge?.nanosecondCount
+        maxFutureNanoseconds = token.maxFuture?.nanosecondCount
+        series = token.maxSeries == nil ? nil : shared.series(ofToken: token.name)
+        maxSeries = token.maxSeries ?? .max
+        headerKeys = Set(token.headerTags.keys).subtracting(token.tags.keys)
+        ownTagKeys = NameTable(Array(headerKeys.union(token.tags.keys)))
+        var tags = AddedTags(seed: series?.seed ?? 0)
+        for (key, value) in token.tags.sorted(by: <) { tags.add(key, value) }
+        fixedTags = tags
+    }
+
+    func addedTags(with headerTags: [(key: String, value: String)]) -> AddedTags {
+        var tags = fixedTags
+        for (index, tag) in headerTags.enumerated()
+        where headerKeys.contains(tag.key) && !headerTags[..<index].contains(where: { $0.key == tag.key }) {
+            tags.add(tag.key, tag.value)
+        }
+        return tags
+    }
+}
+
+/// The tags that go on every line of a request.
+struct AddedTags {
+    let seed: UInt64
+    /// `,key=value` for each, escaped.
+    private(set) var text: [UInt8] = []
+    /// Their share of a series' hash.
+    private(set) var hash: UInt64 = 0
+    private(set) var hasBackslash = false
+    private(set) var hasReservedKey = false
+
+    init(seed: UInt64) { self.seed = seed }
+
+    /// A line cannot hold an empty key or value, so such a tag is left out.
+    mutating func add(_ key: String, _ value: String) {
+        let (key, value) = (escape(key.utf8, as: .tag), escape(value.utf8, as: .tag))
+        guard !key.isEmpty, !value.isEmpty else { return }
+        let tag = key + [UInt8(ascii: "=")] + value
+        text += [UInt8(ascii: ",")] + tag
+        hash &+= hash64(tag.span, seed: seed)
+        hasBackslash = hasBackslash || tag.contains(UInt8(ascii: "\\"))
+        hasReservedKey = hasReservedKey || isReservedForRollups(key.span)
+    }
+}
+
+/// Whether a tag's key starts with `weir_`, as the tags that rollups put on their rows do.
+@inline(__always) func isReservedForRollups(_ key: Span<UInt8>) -> Bool {
+    key.count >= 5 && key[0] == UInt8(ascii: "w") && key[1] == UInt8(ascii: "e")
+        && key[2] == UInt8(ascii: "i")
+        && key[3] == UInt8(ascii: "r") && key[4] == UInt8(ascii: "_")
+}

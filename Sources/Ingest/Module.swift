@@ -1,1 +1,0 @@
-// Write routes, tokens, limits and schemas.
