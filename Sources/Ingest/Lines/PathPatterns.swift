@@ -3,27 +3,54 @@ import LineProtocol
 
 /// A `url_tags` entry: reduces any URL to one of a few values.
 final class PathPatterns {
+    // Patterns are plain positions in shared arrays, so that trying one counts no references.
     private struct Pattern {
-        /// Nil stands for `**`.
-        let segments: [Glob?]
+        let segments: Range<Int>
         let isPath: Bool
-        /// The pattern itself, as a tag's value.
-        let escaped: [UInt8]
+        /// The pattern itself, escaped as a tag's value.
+        let value: Range<Int>
+    }
+
+    private enum Segment: Equatable {
+        case anyOne, anyNumber
+        case literal(Range<Int>)
+        case glob(Int)
     }
 
     private static var slash: UInt8 { UInt8(ascii: "/") }
     private let patterns: [Pattern]
-    private let other = Array("other".utf8)
+    private let segments: [Segment]
+    private let globs: [Glob]
+    private let bytes: [UInt8]
+    private let other: Range<Int>
 
-    init(_ patterns: [String]) {
-        self.patterns = patterns.compactMap { text in
-            let escaped = escape(text.utf8, as: .tag)
-            let segments = text.utf8.split(separator: Self.slash).map { String(decoding: $0, as: UTF8.self) }
-            let pattern = Pattern(
-                segments: segments.map { $0 == "**" ? nil : Glob($0) }, isPath: text.utf8.first == Self.slash,
-                escaped: escaped)
-            return escaped.isEmpty ? nil : pattern
+    init(_ texts: [String]) {
+        var (patterns, segments, globs, bytes) = ([Pattern](), [Segment](), [Glob](), [UInt8]())
+        func store(_ text: some Collection<UInt8>) -> Range<Int> {
+            bytes += text
+            return bytes.count - text.count..<bytes.count
         }
+        for text in texts {
+            let first = segments.count
+            for segment in text.utf8.split(separator: Self.slash) {
+                let glob = Glob(String(decoding: segment, as: UTF8.self))
+                switch glob.pattern {
+                case "*": segments.append(.anyOne)
+                case "**": segments.append(.anyNumber)
+                case _ where glob.literal != nil: segments.append(.literal(store(segment)))
+                default:
+                    segments.append(.glob(globs.count))
+                    globs.append(glob)
+                }
+            }
+            let value = store(escape(text.utf8, as: .tag))
+            guard !value.isEmpty else { continue }
+            patterns.append(
+                Pattern(segments: first..<segments.count, isPath: text.utf8.first == Self.slash, value: value)
+            )
+        }
+        other = store("other".utf8)
+        (self.patterns, self.segments, self.globs, self.bytes) = (patterns, segments, globs, bytes)
     }
 
     /// Appends the first pattern that fits `url`, or `other`.
@@ -32,11 +59,11 @@ final class PathPatterns {
         while end < url.count, url[end] != UInt8(ascii: "?"), url[end] != UInt8(ascii: "#") { end += 1 }
         let whole = url.extracting(first: end)
         let path = whole.extracting(droppingFirst: Self.startOfPath(in: whole))
-        for index in patterns.indices
-        where Self.matches(patterns[index].segments, patterns[index].isPath ? path : whole) {
-            return output.append(patterns[index].escaped)
+        let bytes = bytes
+        for pattern in patterns where matches(pattern.segments, pattern.isPath ? path : whole, bytes.span) {
+            return output.append(bytes.span.extracting(pattern.value))
         }
-        output.append(other)
+        output.append(bytes.span.extracting(other))
     }
 
     /// Where the path begins in `scheme://host/path`. Anything else is all path.
@@ -49,29 +76,37 @@ final class PathPatterns {
 
     /// Empty segments are skipped, so a doubled or trailing slash changes nothing. Only the latest `**` is
     /// ever tried again, which keeps this linear in the path.
-    private static func matches(_ segments: [Glob?], _ path: Span<UInt8>) -> Bool {
-        var next = 0
-        var position = startOfSegment(in: path, from: 0)
+    private func matches(_ pattern: Range<Int>, _ path: Span<UInt8>, _ bytes: Span<UInt8>) -> Bool {
+        var next = pattern.lowerBound
+        var position = Self.startOfSegment(in: path, from: 0)
         var retry: (next: Int, position: Int)?
         while position < path.count {
-            let end = endOfSegment(in: path, from: position)
-            if next < segments.count, segments[next] == nil {
+            let end = Self.endOfSegment(in: path, from: position)
+            let fits: Bool
+            switch next < pattern.upperBound ? segments[next] : nil {
+            case .anyNumber:
                 next += 1
                 retry = (next, position)
-            } else if next < segments.count, segments[next]?.matches(path.extracting(position..<end)) == true
-            {
+                continue
+            case .anyOne: fits = true
+            case .literal(let text): fits = bytes.holds(path.extracting(position..<end), at: text)
+            case .glob(let index): fits = globs[index].matches(path.extracting(position..<end))
+            case nil: fits = false
+            }
+            if fits {
                 next += 1
-                position = startOfSegment(in: path, from: end)
+                position = Self.startOfSegment(in: path, from: end)
             } else if let last = retry {
                 next = last.next
-                position = startOfSegment(in: path, from: endOfSegment(in: path, from: last.position))
+                position = Self.startOfSegment(
+                    in: path, from: Self.endOfSegment(in: path, from: last.position))
                 retry = (next, position)
             } else {
                 return false
             }
         }
-        while next < segments.count, segments[next] == nil { next += 1 }
-        return next == segments.count
+        while next < pattern.upperBound, segments[next] == .anyNumber { next += 1 }
+        return next == pattern.upperBound
     }
 
     private static func startOfSegment(in path: Span<UInt8>, from start: Int) -> Int {

@@ -36,8 +36,8 @@ struct PointRules {
         hour = SeriesSet.hour(of: request.now)
         if let series = token.series {
             series.advance(to: hour)
-            let bucket = Array(routes.bucket.name.utf8)
-            measurementSeed = hash64(bucket.span, seed: series.seed)
+            var bucket = routes.bucket.name
+            measurementSeed = bucket.withUTF8 { hash64($0.span, seed: series.seed) }
         } else {
             measurementSeed = 0
         }

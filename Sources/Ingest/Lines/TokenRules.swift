@@ -13,7 +13,9 @@ final class TokenRules {
     /// The keys of `tags` and `header_tags`, under which a client's own tags are removed.
     let ownTagKeys: NameTable
     private let fixedTags: AddedTags
-    private let headerKeys: Set<String>
+    private let headerKeys: [String]
+    /// Headers such as a country have few values, and rendering their tags costs more than a short request.
+    private var recentTags: [[String]: AddedTags] = [:]
 
     init(_ token: Token, shared: SharedLineState) {
         measurements = token.measurements.matchEverything ? nil : token.measurements
@@ -21,19 +23,23 @@ final class TokenRules {
         maxFutureNanoseconds = token.maxFuture?.nanosecondCount
         series = token.maxSeries == nil ? nil : shared.series(ofToken: token.name)
         maxSeries = token.maxSeries ?? .max
-        headerKeys = Set(token.headerTags.keys).subtracting(token.tags.keys)
-        ownTagKeys = NameTable(Array(headerKeys.union(token.tags.keys)))
+        headerKeys = token.headerTags.keys.filter { token.tags[$0] == nil }.sorted()
+        ownTagKeys = NameTable(headerKeys + token.tags.keys)
         var tags = AddedTags(seed: series?.seed ?? 0)
         for (key, value) in token.tags.sorted(by: <) { tags.add(key, value) }
         fixedTags = tags
     }
 
     func addedTags(with headerTags: [(key: String, value: String)]) -> AddedTags {
+        guard !headerTags.isEmpty else { return fixedTags }
+        let values = headerKeys.map { key in headerTags.first { $0.key == key }?.value ?? "" }
+        // Only ASCII is remembered, since `String` takes different spellings of other letters as equal.
+        let isRemembered = values.allSatisfy { $0.utf8.count <= 64 && $0.utf8.allSatisfy { $0 < 0x80 } }
+        if isRemembered, let tags = recentTags[values] { return tags }
         var tags = fixedTags
-        for (index, tag) in headerTags.enumerated()
-        where headerKeys.contains(tag.key) && !headerTags[..<index].contains(where: { $0.key == tag.key }) {
-            tags.add(tag.key, tag.value)
-        }
+        for (key, value) in zip(headerKeys, values) { tags.add(key, value) }
+        if recentTags.count >= 512 { recentTags.removeAll() }
+        if isRemembered { recentTags[values] = tags }
         return tags
     }
 }
