@@ -58,12 +58,13 @@ let package = Package(
             swiftSettings: strict),
 
         .target(
-            name: "Simulated", dependencies: ["Platform"], path: "Tests/Simulated",
+            name: "Simulated", dependencies: ["Platform", "Rollup"], path: "Tests/Simulated",
             swiftSettings: gateway),
         tests(of: "LineProtocol", using: ["Platform"]),
         tests(of: "Ingest"),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
+        tests(of: "Rollup", using: ["Simulated"]),
     ],
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17

@@ -1,0 +1,43 @@
+import Platform
+import Spool
+
+extension State {
+    /// Opens the store and checks it against the spool. An empty store gives a new state.
+    static func load(
+        from store: CheckedStore, spool: Spool, limits: RollupLimits, wasLost: Bool, salt: UInt64, now: Int64
+    ) throws(StoreError) -> (state: State, isNew: Bool) {
+        try store.store.open()
+        if var header = try store.read(StateKey.header.prefix, StateHeader.init(from:)) {
+            try header.reconcile(with: spool)
+            return (try State(header, in: store, limits: limits), false)
+        }
+        guard try store.store.firstEntry(from: []) == nil else { throw .unreadable("its header is missing") }
+        var header = StateHeader(
+            salt: salt, bookmark: Bookmark(cursor: spool.rollupCursor), nextSequence: 1, wallTime: now)
+        if wasLost || spool.lastRowsSequence > 0 {
+            // A partial row must not overwrite one that the lost state wrote.
+            header.forgotten.everywhere = .min..<now
+            // One number is skipped, in case an append that seemed to fail turns up in the spool after all.
+            header.nextSequence = spool.lastRowsSequence + 2
+        }
+        return (try State(header, in: store, limits: limits), true)
+    }
+}
+
+extension StateHeader {
+    fileprivate mutating func reconcile(with spool: Spool) throws(StoreError) {
+        // SQLite silently drops the commits after a damaged part of its log, and so does restoring a
+        // backup. Going on from there would count points twice, or skip them.
+        guard nextSequence > spool.lastRowsSequence, bookmark.untouched.total >= spool.rollupCursor.total
+        else {
+            throw .unreadable("it is older than the spool")
+        }
+        // The state can also outlive the log and the rules that it points into.
+        let start = spool.reader(of: .points, for: .rollup, from: bookmark.cursor).cursor
+        if start != bookmark.cursor { bookmark = Bookmark(cursor: start) }
+        let known = spool.rules(of: generation).flatMap { try? RuleSet(decoding: $0) }
+        if generation > spool.ruleGeneration || known?.plans.map(\.id) != rules.map(\.id) {
+            generation = .unruled
+        }
+    }
+}

@@ -1,0 +1,144 @@
+import LineProtocol
+import Platform
+
+/// Flat accumulators, one for each field of each row that has changed in memory.
+struct Cells: ~Copyable {
+    /// Stands for "none" in the links below, which are 32 bits to keep a cell small.
+    static var none: UInt32 { .max }
+
+    struct Cell: BitwiseCopyable {
+        var totals = Totals()
+        /// Empty while all numbers are equal, which spares most sparse series an allocation.
+        var counters = SketchCounters()
+        let field: UInt32
+        var next: UInt32
+        var extras = Cells.none
+        var text = Cells.none
+    }
+
+    /// For the stats that few rules ask for.
+    struct Extras: BitwiseCopyable {
+        var spread = Spread()
+        var ends: Ends<Double>
+        let firstBin: Int
+    }
+
+    struct Text {
+        var count = 0
+        var ends: Ends<[UInt8]>?
+
+        var heldBytes: Int { ends.map { $0.first.capacity + $0.last.capacity + 96 } ?? 0 }
+    }
+
+    private var cells = Arena<Cell>()
+    private var extras = Arena<Extras>()
+    private var histogramBins = Arena<Int>()
+    private var texts: [Text] = []
+    /// What sketches and strings have allocated.
+    private var heldBytes = 0
+
+    deinit {
+        for index in 0..<cells.count { cells[index].counters.release() }
+    }
+
+    var usedBytes: Int {
+        cells.usedBytes + extras.usedBytes + histogramBins.usedBytes + heldBytes
+            + texts.capacity * MemoryLayout<Text>.stride
+    }
+
+    mutating func append(field: Int, next: UInt32) -> Int {
+        cells.append(Cell(field: UInt32(field), next: next))
+    }
+
+    @inline(__always) func field(of cell: Int) -> Int { Int(cells[cell].field) }
+
+    /// A row's cells form a list.
+    @inline(__always) subscript(after cell: Int) -> UInt32 {
+        get { cells[cell].next }
+        set { cells[cell].next = newValue }
+    }
+
+    @inline(__always) mutating func add(_ value: Double, to cell: Int, keepingSketch: Bool) {
+        if keepingSketch {
+            if cells[cell].counters.isEmpty {
+                startSketch(of: cell, ifAltered: value)
+            } else {
+                cells[cell].counters.add(Sketch.key(of: value), heldBytes: &heldBytes)
+            }
+        }
+        cells[cell].totals.add(value)
+    }
+
+    /// Follows `add`, for a rule that needs more than totals and a sketch.
+    mutating func addExtras(_ value: Double, at time: Int64, to cell: Int, plan: RulePlan) {
+        let bounds = plan.rule.histogram
+        if cells[cell].extras == Self.none {
+            cells[cell].extras = UInt32(
+                extras.append(Extras(ends: Ends(value, at: time), firstBin: histogramBins.count)))
+            histogramBins.append(repeating: 0, count: bounds.count)
+        }
+        let index = Int(cells[cell].extras)
+        if plan.needs.contains(.spread) { extras[index].spread.add(value, count: cells[cell].totals.count) }
+        extras[index].ends.add(value, at: time)
+        if let bin = bounds.firstIndex(where: { value <= $0 }) {
+            histogramBins[extras[index].firstBin + bin] += 1
+        }
+    }
+
+    mutating func add(text value: Span<UInt8>, at time: Int64, to cell: Int, keepingEnds: Bool) {
+        if cells[cell].text == Self.none {
+            cells[cell].text = UInt32(texts.count)
+            texts.append(Text())
+        }
+        let index = Int(cells[cell].text)
+        texts[index].count += 1
+        guard keepingEnds else { return }
+        heldBytes -= texts[index].heldBytes
+        if texts[index].ends == nil { texts[index].ends = Ends([UInt8](value), at: time) }
+        texts[index].ends?.add(value, at: time)
+        heldBytes += texts[index].heldBytes
+    }
+
+    func summary(of index: Int, named name: [UInt8], plan: RulePlan) -> FieldSummary {
+        let cell = cells[index]
+        var summary = FieldSummary(name: name, totals: cell.totals)
+        if plan.needs.contains(.sketch), cell.totals.count > 0 {
+            let only = Sketch.Bin(key: Sketch.key(of: cell.totals.min), count: cell.totals.count)
+            summary.sketch = cell.counters.isEmpty ? Sketch(bins: [only]) : cell.counters.sketch
+        }
+        if cell.extras != Self.none {
+            let extras = extras[Int(cell.extras)]
+            if plan.needs.contains(.spread) { summary.spread = extras.spread }
+            if plan.needs.contains(.ends) { summary.ends = extras.ends }
+            summary.histogram = plan.rule.histogram.indices.map { histogramBins[extras.firstBin + $0] }
+        }
+        if cell.text != Self.none {
+            summary.textCount = texts[Int(cell.text)].count
+            summary.textEnds = texts[Int(cell.text)].ends
+        }
+        return summary
+    }
+
+    private mutating func startSketch(of cell: Int, ifAltered value: Double) {
+        let totals = cells[cell].totals
+        guard totals.count > 0, value != totals.min else { return }
+        cells[cell].counters.add(Sketch.key(of: totals.min), count: totals.count, heldBytes: &heldBytes)
+        cells[cell].counters.add(Sketch.key(of: value), count: 1, heldBytes: &heldBytes)
+    }
+}
+
+extension Ends<[UInt8]> {
+    /// As `add(_:at:)`, but reuses the space of the text that it replaces.
+    fileprivate mutating func add(_ text: Span<UInt8>, at time: Int64) {
+        if time < firstTime {
+            first.removeAll(keepingCapacity: true)
+            first.append(text)
+            firstTime = time
+        }
+        if time >= lastTime {
+            last.removeAll(keepingCapacity: true)
+            last.append(text)
+            lastTime = time
+        }
+    }
+}

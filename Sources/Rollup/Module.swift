@@ -1,1 +1,0 @@
-// Reads the points log, keeps windows, writes the rows log.

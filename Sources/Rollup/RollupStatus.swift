@@ -1,0 +1,34 @@
+import Spool
+
+/// A snapshot of the rollup. Its counters start from zero with the process.
+public struct RollupStatus: Equatable, Sendable {
+    /// Points that are accepted and not yet in a window.
+    public var backlog = 0
+    /// Windows on disk, as of the last commit. One window holds all of its groups.
+    public var liveWindows = 0
+    /// Rows put in the spool: first rows, corrections and supplements.
+    public var rows = 0
+    public var supplements = 0
+    /// Points that damage to the spool kept out of their windows.
+    public var lostPoints = 0
+    /// How often the state was found unreadable, and begun anew.
+    public var stateLosses = 0
+    /// What counts against `rollup_memory`.
+    public var memoryBytes = 0
+    /// What counts against `rollup_state_size`.
+    public var stateBytes = 0
+    /// Why the rollup is held up, until it no longer is.
+    public var lastError: String?
+
+    /// Where the backlog starts.
+    var counted = Cursor()
+
+    public init() {}
+
+    /// The same, with the backlog as it is now.
+    func updated(from spool: Spool) -> RollupStatus {
+        var status = self
+        status.backlog = spool.reader(of: .points, for: .rollup, from: counted).backlog
+        return status
+    }
+}

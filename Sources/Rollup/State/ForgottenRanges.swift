@@ -1,0 +1,75 @@
+import Platform
+
+/// The times for which a row may have been written whose window is no longer known.
+struct ForgottenRanges: Equatable {
+    /// Ascending, and none touches the next.
+    private(set) var ranges: [Range<Int64>] = []
+
+    init() {}
+
+    /// From the start of the first to the end of the last.
+    var extent: Range<Int64>? { ranges.first.map { $0.lowerBound..<ranges[ranges.count - 1].upperBound } }
+
+    func overlaps(_ range: Range<Int64>) -> Bool {
+        let index = firstIndex { $0.upperBound > range.lowerBound }
+        return index < ranges.count && ranges[index].lowerBound < range.upperBound
+    }
+
+    /// Past `limit` the two nearest ranges merge, which forgets the time between them too.
+    mutating func insert(_ range: Range<Int64>, limit: Int) {
+        let touched =
+            firstIndex {
+                $0.upperBound >= range.lowerBound
+            }..<firstIndex {
+                $0.lowerBound > range.upperBound
+            }
+        ranges.replaceSubrange(touched, with: [ranges[touched].reduce(range) { $0.spanning($1) }])
+        while ranges.count > max(limit, 1) {
+            func gap(before index: Int) -> UInt64 {
+                UInt64(bitPattern: ranges[index].lowerBound &- ranges[index - 1].upperBound)
+            }
+            var nearest = 1
+            for index in 2..<ranges.count where gap(before: index) < gap(before: nearest) { nearest = index }
+            let later = ranges.remove(at: nearest)
+            ranges[nearest - 1] = ranges[nearest - 1].spanning(later)
+        }
+    }
+
+    /// A binary search: `isPast` must be false up to some range, and true from there on.
+    private func firstIndex(where isPast: (Range<Int64>) -> Bool) -> Int {
+        var (low, high) = (0, ranges.count)
+        while low < high {
+            let middle = (low + high) / 2
+            if isPast(ranges[middle]) { high = middle } else { low = middle + 1 }
+        }
+        return low
+    }
+
+    // Stored as the distance of each bound from the one before.
+    func encode(to writer: inout ByteWriter) {
+        var previous = Int64.min
+        writer.list(ranges) { writer, range in
+            writer.varint(UInt64(bitPattern: range.lowerBound &- previous))
+            writer.varint(UInt64(bitPattern: range.upperBound &- range.lowerBound))
+            previous = range.upperBound
+        }
+    }
+
+    init(from reader: inout ByteReader) throws {
+        var previous = Int64.min
+        ranges = try reader.list { reader in
+            let start = previous &+ Int64(bitPattern: try reader.varint())
+            let end = start &+ Int64(bitPattern: try reader.varint())
+            guard previous <= start, start <= end else { throw MalformedBytes() }
+            previous = end
+            return start..<end
+        }
+    }
+}
+
+extension Range<Int64> {
+    /// The least range that holds both.
+    func spanning(_ other: Range<Int64>) -> Range<Int64> {
+        Swift.min(lowerBound, other.lowerBound)..<Swift.max(upperBound, other.upperBound)
+    }
+}

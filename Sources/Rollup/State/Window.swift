@@ -1,0 +1,104 @@
+import Platform
+
+/// Names one window of one rule's rows to one destination.
+struct WindowID {
+    let rule: UInt64
+    let destination: Destination
+    let number: Int64
+    /// It gathers points for a forgotten time, and lives only until they are written.
+    var isSupplement = false
+
+    var key: [UInt8] { StateKey.window.key(encode) }
+
+    static func prefix(ofRule rule: UInt64) -> [UInt8] { StateKey.window.key { $0.fixed(rule) } }
+
+    func key(ofChunk number: Int) -> [UInt8] {
+        StateKey.chunk.key {
+            encode(to: &$0)
+            $0.count(number)
+        }
+    }
+
+    func key(in index: StateKey, at time: Int64) -> [UInt8] {
+        index.key {
+            $0.ordered(time)
+            encode(to: &$0)
+        }
+    }
+
+    private func encode(to writer: inout ByteWriter) {
+        writer.fixed(rule)
+        destination.encode(to: &writer)
+        writer.ordered(number)
+        writer.bool(isSupplement)
+    }
+}
+
+extension WindowID {
+    init(from reader: inout ByteReader) throws {
+        try self.init(
+            rule: reader.fixed(), destination: Destination(from: &reader), number: reader.ordered(),
+            isSupplement: reader.bool())
+    }
+}
+
+/// A stored window: the list of the chunks that hold its rows.
+///
+/// Rows are ordered by the hash of their tags, and each chunk holds a range of that order, so a late
+/// point costs one chunk however large its window is.
+struct Window {
+    /// A place in the order of rows. `field` is empty except within a row too wide for one chunk.
+    struct Bound {
+        var hash: UInt64 = 0
+        var field: [UInt8] = []
+    }
+
+    struct Chunk {
+        /// The chunk ends where the next one starts.
+        var start: Bound
+        let number: Int
+        let bytes: Int
+        /// That of its earliest changed row.
+        let dueTime: Int64?
+    }
+
+    var chunks: [Chunk] = []
+    var nextChunkNumber = 0
+    /// Supplements have none.
+    var forgetTime: Int64?
+
+    var dueTime: Int64? { chunks.lazy.compactMap(\.dueTime).min() }
+
+    /// About what it takes on disk. A key lies in the table and in its index, and a window has up to four.
+    func storedBytes(keyBytes: Int) -> Int {
+        let perKey = 2 * keyBytes + 48
+        return chunks.isEmpty ? 0 : chunks.reduce(4 * perKey) { $0 + $1.bytes + perKey + 24 }
+    }
+
+    func encoded() -> [UInt8] {
+        var writer = ByteWriter(capacity: 64)
+        writer.list(chunks) { writer, chunk in
+            writer.fixed(chunk.start.hash)
+            writer.blob(chunk.start.field.span)
+            writer.count(chunk.number)
+            writer.count(chunk.bytes)
+            writer.optional(chunk.dueTime) { $0.fixed($1) }
+        }
+        writer.count(nextChunkNumber)
+        writer.optional(forgetTime) { $0.fixed($1) }
+        return writer.bytes
+    }
+}
+
+extension Window {
+    init(from reader: inout ByteReader) throws {
+        chunks = try reader.list { reader in
+            try Chunk(
+                start: Bound(hash: reader.fixed(), field: reader.blob()), number: reader.count(),
+                bytes: reader.count(),
+                dueTime: reader.optional { try $0.fixed() })
+        }
+        nextChunkNumber = try reader.count()
+        forgetTime = try reader.optional { try $0.fixed() }
+    }
+}

@@ -1,0 +1,187 @@
+import Platform
+
+/// All that is kept about one field of one row. Two summaries merge into that of all their values.
+struct FieldSummary {
+    /// With line protocol's escapes.
+    var name: [UInt8]
+    /// Of numbers and booleans.
+    var totals = Totals()
+    var spread: Spread?
+    var ends: Ends<Double>?
+    var sketch = Sketch()
+    /// For each of the rule's bounds, the numbers that are within it and above the one before.
+    var histogram: [Int] = []
+    var textCount = 0
+    /// With line protocol's escapes, and without the quotes.
+    var textEnds: Ends<[UInt8]>?
+
+    mutating func merge(later other: FieldSummary) {
+        if let more = other.spread {
+            var merged = spread ?? Spread()
+            merged.merge(more, count: totals.count, otherCount: other.totals.count)
+            spread = merged
+        }
+        totals.merge(other.totals)
+        if let more = other.ends { ends?.merge(later: more) }
+        ends = ends ?? other.ends
+        if !other.sketch.bins.isEmpty { sketch.merge(other.sketch) }
+        if !other.histogram.isEmpty {
+            histogram = histogram.isEmpty ? other.histogram : zip(histogram, other.histogram).map(+)
+        }
+        textCount += other.textCount
+        if let more = other.textEnds { textEnds?.merge(later: more) }
+        textEnds = textEnds ?? other.textEnds
+    }
+}
+
+extension [FieldSummary] {
+    /// Both lists ascend by name, and so does the result.
+    func merging(later others: [FieldSummary]) -> [FieldSummary] {
+        var merged: [FieldSummary] = []
+        merged.reserveCapacity(Swift.max(count, others.count))
+        var next = 0
+        for var field in self {
+            while next < others.count, others[next].name.lexicographicallyPrecedes(field.name) {
+                merged.append(others[next])
+                next += 1
+            }
+            if next < others.count, others[next].name == field.name {
+                field.merge(later: others[next])
+                next += 1
+            }
+            merged.append(field)
+        }
+        merged += others[next...]
+        return merged
+    }
+}
+
+// Stored as the name, a byte that says which parts follow, and those parts in the order of their bits.
+extension FieldSummary {
+    private struct Parts: OptionSet {
+        let rawValue: UInt8
+
+        /// Count and minimum.
+        static let numbers = Parts(rawValue: 1 << 0)
+        /// Maximum and the sum's three terms. A single number needs none of them.
+        static let severalNumbers = Parts(rawValue: 1 << 1)
+        static let spread = Parts(rawValue: 1 << 2)
+        static let ends = Parts(rawValue: 1 << 3)
+        static let sketch = Parts(rawValue: 1 << 4)
+        static let histogram = Parts(rawValue: 1 << 5)
+        static let textCount = Parts(rawValue: 1 << 6)
+        static let textEnds = Parts(rawValue: 1 << 7)
+    }
+
+    func encode(to writer: inout ByteWriter) {
+        writer.blob(name.span)
+        let partsOffset = writer.bytes.count
+        writer.bytes.append(0)
+        var parts: Parts = []
+        if totals.count > 0 {
+            parts.insert(.numbers)
+            writer.count(totals.count)
+            writer.double(totals.min)
+        }
+        if totals.count > 1 {
+            parts.insert(.severalNumbers)
+            writer.double(totals.max)
+            writer.double(totals.rounded)
+            // These two are mostly zero, or a few leading bits.
+            writer.varint(totals.remainder.bitPattern.byteSwapped)
+            writer.varint(totals.scaledHuge.bitPattern.byteSwapped)
+        }
+        if let spread {
+            parts.insert(.spread)
+            writer.double(spread.mean)
+            writer.double(spread.squares)
+            writer.bool(spread.isScaled)
+        }
+        if let ends {
+            parts.insert(.ends)
+            ends.encode(to: &writer) { $0.double($1) }
+        }
+        if !sketch.bins.isEmpty {
+            parts.insert(.sketch)
+            sketch.encode(to: &writer)
+        }
+        if !histogram.isEmpty {
+            parts.insert(.histogram)
+            writer.list(histogram) { $0.count($1) }
+        }
+        if textCount > 0 {
+            parts.insert(.textCount)
+            writer.count(textCount)
+        }
+        if let textEnds {
+            parts.insert(.textEnds)
+            textEnds.encode(to: &writer) { $0.blob($1.span) }
+        }
+        writer.bytes[partsOffset] = parts.rawValue
+    }
+
+    init(from reader: inout ByteReader) throws {
+        name = try reader.blob()
+        let parts = Parts(rawValue: try reader.fixed())
+        if parts.contains(.numbers) {
+            let count = try reader.count()
+            totals.add(try reader.double())
+            totals.count = count
+        }
+        if parts.contains(.severalNumbers) {
+            totals.max = try reader.double()
+            totals.rounded = try reader.double()
+            totals.remainder = Double(bitPattern: try reader.varint().byteSwapped)
+            totals.scaledHuge = Double(bitPattern: try reader.varint().byteSwapped)
+        }
+        if parts.contains(.spread) {
+            spread = try Spread(mean: reader.double(), squares: reader.double(), isScaled: reader.bool())
+        }
+        if parts.contains(.ends) { ends = try Ends(from: &reader) { try $0.double() } }
+        if parts.contains(.sketch) { sketch = try Sketch(from: &reader) }
+        if parts.contains(.histogram) { histogram = try reader.list { try $0.count() } }
+        if parts.contains(.textCount) { textCount = try reader.count() }
+        if parts.contains(.textEnds) { textEnds = try Ends(from: &reader) { try $0.blob() } }
+    }
+}
+
+extension Ends {
+    fileprivate func encode(to writer: inout ByteWriter, _ write: (inout ByteWriter, Value) -> Void) {
+        write(&writer, first)
+        write(&writer, last)
+        writer.fixed(firstTime)
+        writer.fixed(lastTime)
+    }
+
+    fileprivate init(from reader: inout ByteReader, _ read: (inout ByteReader) throws -> Value) throws {
+        try self.init(
+            first: read(&reader), last: read(&reader), firstTime: reader.fixed(), lastTime: reader.fixed())
+    }
+}
+
+// A bin is one varint, twice its count, plus one if a second varint follows with the number of empty
+// bins before it. A dense sketch so takes about a byte a bin.
+extension Sketch {
+    fileprivate func encode(to writer: inout ByteWriter) {
+        writer.count(bins.count)
+        var expected = -Self.largestKey
+        for bin in bins {
+            writer.count(bin.count * 2 + (bin.key == expected ? 0 : 1))
+            if bin.key != expected { writer.count(Int(bin.key - expected)) }
+            expected = bin.key + 1
+        }
+    }
+
+    fileprivate init(from reader: inout ByteReader) throws {
+        let count = try reader.count()
+        bins.reserveCapacity(min(count, reader.remaining))
+        var key = -Int(Self.largestKey)
+        for _ in 0..<count {
+            let head = try reader.count()
+            if head % 2 == 1 { key += try reader.count() }
+            guard key <= Self.largestKey else { throw MalformedBytes() }
+            bins.append(Bin(key: Int32(key), count: head / 2))
+            key += 1
+        }
+    }
+}

@@ -1,0 +1,53 @@
+/// The count, sum and extremes of some finite numbers.
+struct Totals: BitwiseCopyable, Equatable {
+    /// Numbers from here up are summed apart, scaled down, so that no sum overflows on its way.
+    private static var hugeFrom: Double { 0x1p900 }
+    private static var hugeScale: Double { 0x1p128 }
+
+    var count = 0
+    var min = Double.infinity
+    var max = -Double.infinity
+    var rounded = 0.0
+    /// What rounding took from `rounded`. With it, the order of the numbers all but ceases to matter.
+    var remainder = 0.0
+    var scaledHuge = 0.0
+
+    @inline(__always) mutating func add(_ value: Double) {
+        count &+= 1
+        min = value < min ? value : min
+        max = value > max ? value : max
+        if abs(value) < Self.hugeFrom { accumulate(value) } else { scaledHuge += value / Self.hugeScale }
+    }
+
+    mutating func merge(_ other: Totals) {
+        count += other.count
+        min = Swift.min(min, other.min)
+        max = Swift.max(max, other.max)
+        accumulate(other.rounded)
+        remainder += other.remainder
+        scaledHuge += other.scaledHuge
+    }
+
+    var sum: Double { (scaledHuge * Self.hugeScale + (rounded + remainder)).finite }
+
+    var mean: Double {
+        let mean = scaledHuge / Double(count) * Self.hugeScale + (rounded + remainder) / Double(count)
+        return within(mean)
+    }
+
+    /// The nearest number that is between the extremes.
+    func within(_ value: Double) -> Double { Swift.min(Swift.max(value, min), max) }
+
+    /// Knuth's two-sum.
+    @inline(__always) private mutating func accumulate(_ value: Double) {
+        let sum = rounded + value
+        let added = sum - rounded
+        remainder += (rounded - (sum - added)) + (value - added)
+        rounded = sum
+    }
+}
+
+extension Double {
+    /// Line protocol has no infinity, so an overflow becomes the largest float.
+    var finite: Double { Swift.min(Swift.max(self, -.greatestFiniteMagnitude), .greatestFiniteMagnitude) }
+}

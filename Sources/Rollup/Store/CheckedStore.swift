@@ -1,0 +1,54 @@
+import Platform
+
+/// A store whose every value ends in a checksum, since SQLite does not notice a flipped bit.
+///
+/// The checksum is the value's XXH3, seeded with the key's, so a value under the wrong key fails too.
+struct CheckedStore {
+    let store: any RollupStore
+
+    func read<Value>(
+        _ key: [UInt8], _ decode: (inout ByteReader) throws -> Value
+    ) throws(StoreError) -> Value? {
+        guard let sealed = try store.value(for: key) else { return nil }
+        return try Self.decoding(Self.unseal(sealed, key: key), decode)
+    }
+
+    /// The least entry from `start` on, if its key begins with `prefix`.
+    func first(
+        withPrefix prefix: [UInt8], from start: [UInt8]? = nil
+    ) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
+        guard let (key, sealed) = try store.firstEntry(from: start ?? prefix) else { return nil }
+        // Checked before the prefix is, so that a damaged key does not pass for the end of the range.
+        let value = try Self.unseal(sealed, key: key)
+        return key.starts(with: prefix) ? (key, value) : nil
+    }
+
+    func write(_ value: consuming [UInt8], for key: [UInt8]) throws(StoreError) {
+        var sealed = consume value
+        let checksum = Self.checksum(sealed, key: key)
+        withUnsafeBytes(of: checksum.littleEndian) { sealed.append(contentsOf: $0) }
+        try store.set(sealed, for: key)
+    }
+
+    func remove(_ key: [UInt8]) throws(StoreError) { try store.remove(key) }
+
+    static func decoding<Value>(
+        _ bytes: [UInt8], from offset: Int = 0, _ decode: (inout ByteReader) throws -> Value
+    ) throws(StoreError) -> Value {
+        var reader = ByteReader(bytes, offset: offset)
+        do { return try decode(&reader) } catch { throw .unreadable("a record is malformed") }
+    }
+
+    private static func unseal(_ sealed: [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {
+        let value = Array(sealed.dropLast(8))
+        var trailer = ByteReader(sealed, offset: value.count)
+        guard (try? trailer.fixed(UInt64.self)) == checksum(value, key: key) else {
+            throw .unreadable("a record fails its checksum")
+        }
+        return value
+    }
+
+    private static func checksum(_ value: [UInt8], key: [UInt8]) -> UInt64 {
+        hash64(value.span, seed: hash64(key.span, seed: 0))
+    }
+}

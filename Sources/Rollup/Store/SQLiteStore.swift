@@ -1,0 +1,100 @@
+import Glibc
+import Platform
+
+/// The rollup state in one SQLite file, with a write-ahead log that is synced at each commit.
+public final class SQLiteStore: RollupStore {
+    /// Kept as the file's `user_version`. It covers the meaning of keys and values too.
+    static let formatVersion = 1
+
+    private let path: String
+    private var connection: SQLiteConnection?
+
+    /// Touches nothing until `open`.
+    public init(path: String) { self.path = path }
+
+    public func open() throws(StoreError) {
+        close()
+        let hasLog = access(path + "-wal", F_OK) == 0
+        let connection = try SQLiteConnection(path: path)
+        // Closing would fold a crashed writer's log into the file, and a newer format must stay untouched.
+        connection.setCheckpointsOnClose(!hasLog)
+        // Exclusive mode needs no shared-memory file, whose mapping can raise SIGBUS on a full disk.
+        try connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        let digits = try connection.run("PRAGMA user_version")?.first ?? []
+        let version = Int(String(decoding: digits, as: UTF8.self)) ?? 0
+        guard version <= Self.formatVersion else { throw .newerFormat(path: path, version: version) }
+        connection.setCheckpointsOnClose(true)
+        try connection.execute(
+            """
+            PRAGMA page_size = 16384;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = FULL;
+            PRAGMA secure_delete = OFF;
+            PRAGMA cache_size = -1024;
+            PRAGMA wal_autocheckpoint = 512;
+            PRAGMA journal_size_limit = 33554432;
+            """)
+        if version != Self.formatVersion {
+            // With row ids the keys have an index of their own, so a search never reads a large value.
+            try connection.execute(
+                """
+                BEGIN;
+                CREATE TABLE state (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL);
+                PRAGMA user_version = \(Self.formatVersion);
+                COMMIT;
+                """)
+        }
+        self.connection = connection
+    }
+
+    public func close() { connection = nil }
+
+    /// Only the latest unreadable state is kept, so that repeated damage cannot fill the disk.
+    public func setAside() throws(StoreError) {
+        // The file goes first: SQLite discards a log that has no file, but would trust a file that has
+        // lost its log.
+        for suffix in ["", "-wal"] {
+            let target = path + ".unreadable" + suffix
+            if rename(path + suffix, target) == 0 { continue }
+            guard Errno.current == .noSuchFile else {
+                throw .failing("cannot rename \(path + suffix): \(Errno.current)")
+            }
+            if !suffix.isEmpty { unlink(target) }
+        }
+    }
+
+    public func value(for key: [UInt8]) throws(StoreError) -> [UInt8]? {
+        try opened().run("SELECT value FROM state WHERE key = ?", key)?.first
+    }
+
+    public func firstEntry(from key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
+        let row = try opened().run("SELECT key, value FROM state WHERE key >= ? ORDER BY key LIMIT 1", key)
+        return row.map { ($0[0], $0[1]) }
+    }
+
+    public func set(_ value: [UInt8], for key: [UInt8]) throws(StoreError) {
+        try writing().run(
+            "INSERT INTO state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", key,
+            value)
+    }
+
+    public func remove(_ key: [UInt8]) throws(StoreError) {
+        try writing().run("DELETE FROM state WHERE key = ?", key)
+    }
+
+    public func commit() throws(StoreError) {
+        let connection = try opened()
+        if connection.isInTransaction { try connection.run("COMMIT") }
+    }
+
+    private func opened() throws(StoreError) -> SQLiteConnection {
+        guard let connection else { throw .failing("\(path) is not open") }
+        return connection
+    }
+
+    private func writing() throws(StoreError) -> SQLiteConnection {
+        let connection = try opened()
+        if !connection.isInTransaction { try connection.run("BEGIN") }
+        return connection
+    }
+}
