@@ -70,7 +70,9 @@ struct Driver {
             if line == "flush" {
                 Output(kind: "flushed", isSent: await weir.flush()).write()
             } else if line.hasPrefix("http"), let url = URL(string: line) {
-                _ = try? await weir.data(for: URLRequest(url: url, timeoutInterval: 2))
+                var request = URLRequest(url: url)
+                request.timeoutInterval = 2
+                _ = try? await weir.data(for: request)
             } else {
                 weir.record(try JSONDecoder().decode(Input.self, from: Data(line.utf8)).point)
             }

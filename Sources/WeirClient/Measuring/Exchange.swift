@@ -43,6 +43,10 @@ enum FailureReason: String {
             .serverCertificateHasUnknownRoot, .serverCertificateNotYetValid, .clientCertificateRejected,
             .clientCertificateRequired:
             self = .tls
+        // On Linux, URLSession has no code for these, and passes on libcurl's words.
+        case .unknown
+        where ["SSL", "TLS", "certificate"].contains(where: error.localizedDescription.contains):
+            self = .tls
         case .cannotConnectToHost, .networkConnectionLost:
             self = .connection
         default:

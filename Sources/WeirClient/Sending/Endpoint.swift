@@ -40,7 +40,8 @@ struct Endpoint: Sendable {
 
     func request(for lines: Lines, key: String, sentAt nanoseconds: Int64, allowsCellular: Bool) -> URLRequest
     {
-        var request = URLRequest(url: url, cachePolicy: .reloadIgnoringLocalCacheData, timeoutInterval: 30)
+        var request = URLRequest(url: url, cachePolicy: .reloadIgnoringLocalCacheData)
+        request.timeoutInterval = 30  // On Linux, one that is given to the initialiser is ignored.
         request.httpMethod = "POST"
         request.httpShouldHandleCookies = false
         request.allowsCellularAccess = allowsCellular
