@@ -1,1 +1,0 @@
-// The HTTP/1.0 and 1.1 server.

@@ -1,0 +1,107 @@
+import Platform
+
+/// An HTTP/1.0 and 1.1 server on loops of its own. Any thread but those loops may call it.
+public final class HTTPServer: Sendable {
+    public struct Settings: Sendable {
+        public var threads = 1
+        public var maxConnections = 1024
+        /// For a whole head, and for each stall in a body or an answer; ten times this for a body.
+        public var readTimeout = Duration.seconds(30)
+        public var idleTimeout = Duration.seconds(120)
+        /// The server draws on this for heads and unsent answers. Bodies are the handler's to charge.
+        public var memory = MemoryBudget(limit: 64 << 20)
+        public var tls: TLSContext?
+
+        public init() {}
+    }
+
+    private let listener: Listener
+    private let workers: [Worker]
+    private let census: ConnectionCensus
+    private let tls: Locked<TLSContext?>
+
+    /// Serves from the moment it returns. `makeHandler` is called once on each loop.
+    public init(
+        name: String, address: SocketAddress, settings: Settings = Settings(),
+        time: any TimeSource = SystemTime(), logger: Logger,
+        makeHandler: @escaping @Sendable (EventLoop) -> any RequestHandler
+    ) throws(NetworkError) {
+        let descriptorLimit = Listener.raiseDescriptorLimit()
+        census = ConnectionCensus(maxConnections: settings.maxConnections, descriptorLimit: descriptorLimit)
+        listener = try Listener(on: address)
+        tls = Locked(settings.tls)
+        workers = try Self.startWorkers(name, settings, time, census, makeHandler)
+        if census.limit < settings.maxConnections {
+            logger.info(
+                "the limit on open files allows fewer connections than max_connections",
+                ["server": name, "connections": "\(census.limit)"])
+        }
+        workers[0].loop.execute { self.accept(logger: logger) }
+    }
+
+    /// With the port that the system chose, if 0 was asked for.
+    public var address: SocketAddress { listener.address }
+
+    public var openConnections: Int { census.count }
+
+    /// How many have been turned away for want of room.
+    public var refusedConnections: Int { census.refusedCount }
+
+    /// For connections from now on. Open ones are left as they are.
+    public func useCertificate(_ context: TLSContext?) { tls.withLock { $0 = context } }
+
+    /// Stops accepting, gives the requests that have begun up to `grace` to be answered, and ends the loops.
+    public func stop(within grace: Duration) {
+        // Once this has run, every accepted socket is in its worker's queue, ahead of what follows.
+        workers[0].loop.wait { self.listener.close() }
+        for worker in workers { worker.loop.execute { worker.beginStopping() } }
+        census.waitUntilEmpty(upTo: grace)
+        Self.stop(workers)
+    }
+
+    private func accept(logger: Logger) {
+        var turn = 0
+        listener.accept(on: workers[0].loop) { [self] socket in
+            let admission = census.admit()
+            if admission != .served { logger.warn("too many connections", ["limit": "\(census.limit)"]) }
+            guard admission != .closedAtOnce else { return socket.close() }
+            turn = (turn + 1) % workers.count
+            let (worker, tls) = (workers[turn], tls.withLock { $0 })
+            worker.loop.execute { worker.adopt(socket, tls: tls, isSurplus: admission == .surplus) }
+        } failed: { error in
+            logger.warn("cannot accept connections", ["cause": "\(error)"])
+        }
+    }
+
+    private static func startWorkers(
+        _ name: String, _ settings: Settings, _ time: any TimeSource, _ census: ConnectionCensus,
+        _ makeHandler: @escaping @Sendable (EventLoop) -> any RequestHandler
+    ) throws(NetworkError) -> [Worker] {
+        let memory = ConnectionMemory(within: settings.memory)
+        let timeouts = Timeouts(
+            read: settings.readTimeout, idle: settings.idleTimeout, linger: settings.readTimeout)
+        let workers = Locked<[Worker]>([])
+        do throws(NetworkError) {
+            for index in 0..<max(1, settings.threads) {
+                let loop = try EventLoop(name: "\(name)-\(index)")
+                loop.wait {
+                    let worker = Worker(
+                        loop: loop, time: time, handler: makeHandler(loop), memory: memory,
+                        timeouts: timeouts, census: census)
+                    workers.withLock { $0.append(worker) }
+                }
+            }
+        } catch {
+            stop(workers.withLock { $0 })
+            throw error
+        }
+        return workers.withLock { $0 }
+    }
+
+    private static func stop(_ workers: [Worker]) {
+        for worker in workers {
+            worker.loop.execute { worker.closeEverything() }
+            worker.loop.stop()
+        }
+    }
+}

@@ -1,0 +1,112 @@
+import Glibc
+import Platform
+
+/// What a request allows its answer to be.
+struct AnswerTerms {
+    var isHTTP10 = false
+    var omitsBody = false
+    var keepsAlive = false
+}
+
+extension AnswerTerms {
+    init(_ head: RequestHead) {
+        self.init(isHTTP10: head.isHTTP10, omitsBody: head.method == .head, keepsAlive: head.keepsAlive)
+    }
+}
+
+/// Turns answers into bytes, in one buffer that all the connections of a loop use in turn.
+struct ResponseEncoder {
+    private static let largestKeptBuffer = 256 << 10
+
+    private(set) var bytes: [UInt8] = []
+    private var dateLine: [UInt8] = []
+    private var dateSeconds = Int64.min
+
+    mutating func encode(_ response: Response, terms: AnswerTerms, wallSeconds: Int64) {
+        reset()
+        append("HTTP/1.1 ")
+        appendDigits(of: response.status, radix: 10)
+        bytes.append(.space)
+        append(Self.reason(for: response.status))
+        append("\r\n")
+        if wallSeconds != dateSeconds { (dateSeconds, dateLine) = (wallSeconds, Self.date(wallSeconds)) }
+        bytes += dateLine
+        bytes += response.headerLines
+
+        if !terms.keepsAlive {
+            append("Connection: close\r\n")
+        } else if terms.isHTTP10 {
+            append("Connection: keep-alive\r\n")
+        }
+        if response.nextPiece != nil {
+            if !terms.isHTTP10 { append("Transfer-Encoding: chunked\r\n") }
+        } else if response.status != 204 {
+            append("Content-Length: ")
+            appendDigits(of: response.body.count, radix: 10)
+            append("\r\n")
+        }
+        append("\r\n")
+        if !terms.omitsBody, response.status != 204 { bytes += response.body }
+    }
+
+    /// An empty piece ends the body.
+    mutating func encode(piece: [UInt8], terms: AnswerTerms) {
+        reset()
+        if terms.isHTTP10 { return bytes += piece }
+        appendDigits(of: piece.count, radix: 16)
+        append("\r\n")
+        bytes += piece
+        append("\r\n")
+    }
+
+    mutating func encodeContinue() {
+        reset()
+        append("HTTP/1.1 100 Continue\r\n\r\n")
+    }
+
+    private mutating func reset() {
+        bytes.removeAll(keepingCapacity: bytes.capacity <= Self.largestKeptBuffer)
+    }
+
+    private mutating func append(_ literal: StaticString) { literal.withUTF8Buffer { bytes += $0 } }
+
+    private mutating func appendDigits(of value: Int, radix: Int) {
+        if value >= radix { appendDigits(of: value / radix, radix: radix) }
+        let digit = UInt8(value % radix)
+        bytes.append(digit < 10 ? UInt8(ascii: "0") + digit : UInt8(ascii: "a") + digit - 10)
+    }
+
+    private static func date(_ seconds: Int64) -> [UInt8] {
+        var (time, parts) = (time_t(seconds), tm())
+        gmtime_r(&time, &parts)
+        var text = [CChar](repeating: 0, count: 64)
+        let length = strftime(&text, text.count, "Date: %a, %d %b %Y %H:%M:%S GMT\r\n", &parts)
+        return text[..<length].map(UInt8.init(bitPattern:))
+    }
+
+    private static func reason(for status: Int) -> StaticString {
+        switch status {
+        case 200: "OK"
+        case 202: "Accepted"
+        case 204: "No Content"
+        case 400: "Bad Request"
+        case 401: "Unauthorized"
+        case 403: "Forbidden"
+        case 404: "Not Found"
+        case 405: "Method Not Allowed"
+        case 408: "Request Timeout"
+        case 409: "Conflict"
+        case 411: "Length Required"
+        case 413: "Content Too Large"
+        case 415: "Unsupported Media Type"
+        case 417: "Expectation Failed"
+        case 422: "Unprocessable Content"
+        case 429: "Too Many Requests"
+        case 431: "Request Header Fields Too Large"
+        case 500: "Internal Server Error"
+        case 503: "Service Unavailable"
+        case 505: "HTTP Version Not Supported"
+        default: ""
+        }
+    }
+}

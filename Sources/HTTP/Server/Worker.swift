@@ -1,0 +1,82 @@
+import Platform
+
+/// How long a connection may take over each thing.
+struct Timeouts {
+    /// For a whole head, and for each stall in a body or an answer.
+    var read: Duration
+    var idle: Duration
+    /// For a client to finish sending, once it has been answered for the last time.
+    var linger: Duration
+    var lingerStall = Duration.seconds(5)
+
+    var wholeBody: Duration { read * 10 }
+
+    var forSurplus: Timeouts {
+        let brief = min(read, .seconds(1))
+        return Timeouts(read: brief, idle: brief, linger: brief)
+    }
+
+    /// Connections are swept this often, rather than each keeping a timer that every request must reset.
+    var sweepInterval: Duration { max(.milliseconds(20), min(min(read, idle) / 8, .seconds(1))) }
+}
+
+/// One loop's part of a server: its connections, and the buffers that they take turns with.
+///
+/// Made and used on that loop only; other threads just pass it to `loop.execute`.
+final class Worker: @unchecked Sendable {
+    /// A read this long, a whole TLS record, has probably left more behind.
+    static let fullReadBytes = 16 << 10
+
+    let loop: EventLoop
+    let time: any TimeSource
+    let handler: any RequestHandler
+    let memory: ConnectionMemory
+    private(set) var timeouts: Timeouts
+    private(set) var isStopping = false
+
+    var readBuffer = [UInt8](repeating: 0, count: 64 << 10)
+    var head = RequestHead()
+    var encoder = ResponseEncoder()
+
+    private let census: ConnectionCensus
+    private var connections: [ObjectIdentifier: Connection] = [:]
+    private var sweeper: LoopTimer?
+
+    init(
+        loop: EventLoop, time: any TimeSource, handler: any RequestHandler, memory: ConnectionMemory,
+        timeouts: Timeouts, census: ConnectionCensus
+    ) {
+        (self.loop, self.time, self.handler) = (loop, time, handler)
+        (self.memory, self.timeouts, self.census) = (memory, timeouts, census)
+        sweeper = LoopTimer(on: loop) { [unowned self] in sweep() }
+        sweeper?.start(after: timeouts.sweepInterval, repeating: true)
+    }
+
+    func adopt(_ socket: AcceptedSocket, tls: TLSContext?, isSurplus: Bool) {
+        guard let stream = TCPStream(socket, on: loop, tls: tls) else { return census.leave() }
+        let connection = Connection(stream, from: socket.peer, isSurplus: isSurplus, on: self)
+        connections[ObjectIdentifier(connection)] = connection
+    }
+
+    func remove(_ connection: Connection) {
+        connections[ObjectIdentifier(connection)] = nil
+        census.leave()
+    }
+
+    func beginStopping() {
+        isStopping = true
+        timeouts.lingerStall = .milliseconds(200)
+        sweeper?.start(after: .milliseconds(50), repeating: true)
+        for connection in Array(connections.values) { connection.closeIfIdle() }
+    }
+
+    func closeEverything() {
+        sweeper = nil
+        for connection in Array(connections.values) { connection.close() }
+    }
+
+    private func sweep() {
+        let now = time.now
+        for connection in Array(connections.values) { connection.enforceTimeouts(at: now) }
+    }
+}
