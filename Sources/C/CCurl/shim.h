@@ -1,2 +1,38 @@
 #pragma once
 #include <curl/curl.h>
+
+// curl_easy_setopt and curl_easy_getinfo are variadic, which Swift does not import.
+
+static inline void weir_curl_set_number(CURL *easy, CURLoption option, long value) {
+    (curl_easy_setopt)(easy, option, value);
+}
+
+static inline void weir_curl_set_pointer(CURL *easy, CURLoption option, const void *value) {
+    (curl_easy_setopt)(easy, option, value);
+}
+
+static inline void weir_curl_set_text(CURL *easy, CURLoption option, const char *value) {
+    (curl_easy_setopt)(easy, option, value);
+}
+
+static inline void weir_curl_set_writer(CURL *easy, curl_write_callback writer) {
+    (curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, writer);
+}
+
+static inline long weir_curl_status(CURL *easy) {
+    long status = 0;
+    (curl_easy_getinfo)(easy, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static inline long weir_curl_retry_after(CURL *easy) {
+    curl_off_t seconds = 0;
+    (curl_easy_getinfo)(easy, CURLINFO_RETRY_AFTER, &seconds);
+    return seconds;
+}
+
+static inline const char *weir_curl_text(CURL *easy, CURLINFO info) {
+    char *text = NULL;
+    (curl_easy_getinfo)(easy, info, &text);
+    return text;
+}

@@ -5,9 +5,14 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // prctl is variadic, which Swift does not import. The kernel keeps 15 bytes of the name.
 static inline void weir_name_this_thread(const char *name) { prctl(PR_SET_NAME, name); }
 
 // Swift would copy all 256 bytes of the name, but the entry may be shorter than that.
 static inline const char *weir_entry_name(const struct dirent *entry) { return entry->d_name; }
+
+// glibc hides memfd_create behind _GNU_SOURCE, and syscall is variadic. The flag is MFD_CLOEXEC.
+static inline int weir_memory_file(void) { return (int)syscall(SYS_memfd_create, "weir", 1); }

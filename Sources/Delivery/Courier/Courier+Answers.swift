@@ -1,0 +1,136 @@
+import Config
+import Platform
+import Spool
+
+/// Acting on what the upstream said.
+extension Courier {
+    /// Takes the result of a parcel's request. Call `step()` afterwards.
+    public func finish(_ parcelID: Int, with result: Result<Reply, NoReply>) {
+        guard let (lane, sentAt) = inFlight.removeValue(forKey: parcelID) else { return }
+        lane.isInFlight = false
+        tally.requestTimes.record(time.now - sentAt)
+        switch lane.creation {
+        case .findingOrganization, .creating: continueCreating(lane, after: result)
+        case .notTried, .tried: act(on: Verdict(result), in: lane)
+        }
+    }
+
+    private func act(on verdict: Verdict, in lane: Lane) {
+        switch verdict {
+        case .stored:
+            lane.batch?.stored()
+            goOn(with: lane)
+        case .refused(let refusal):
+            tally.note(upstream.presentable(refusal.words), at: time.wallNanoseconds)
+            lane.batch?.searching { $0.refuse(refusal) }
+            goOn(with: lane)
+        case .tooLarge(let words):
+            if let batch = lane.batch, batch.currentLineCount > 1 {
+                batchBytes = min(batchBytes, batch.currentBytes / 2)
+            }
+            lane.batch?.searching { $0.tooLarge(words) }
+            goOn(with: lane)
+        case .timedOut(let words):
+            // A batch too large for a slow link would otherwise time out for ever.
+            if lane.backoff.failures % 4 == 3, let batch = lane.batch, batch.currentBytes > 256 << 10 {
+                lane.batch?.searching { $0.halve() }
+            }
+            retry(lane, .bucket, words)
+        case .retry(let scope, let words, let retryAfter):
+            if scope == .upstream { isHeld = false }
+            retry(lane, scope, words, after: retryAfter)
+        case .hold(.upstream, let words):
+            isHeld = true
+            retry(lane, .upstream, words)
+        case .noSuchBucket where upstream.createBuckets && lane.creation == .notTried:
+            lane.creation = upstream.api == .v2 ? .findingOrganization : .creating(organizationID: nil)
+        case .hold(.bucket, let words), .noSuchBucket(let words):
+            hold(lane, words)
+        }
+    }
+
+    /// Whatever comes of making the bucket, the next write shows whether it is there.
+    private func continueCreating(_ lane: Lane, after result: Result<Reply, NoReply>) {
+        if lane.creation == .findingOrganization {
+            let id = (try? result.get()).flatMap(organizationID)
+            lane.creation =
+                id.map(Lane.Creation.creating) ?? .tried(Verdict(result).complaint ?? "no such organization")
+        } else {
+            lane.creation = .tried(Verdict(result).complaint)
+            logger.info(
+                "asked an upstream to create a bucket", ["upstream": name, "bucket": lane.key.bucket.name])
+        }
+    }
+
+    /// The upstream is up, and takes this bucket.
+    private func goOn(with lane: Lane) {
+        if lane.trouble != nil, backoff.failures > 0 || lane.backoff.failures > 1 {
+            logger.info(
+                "an upstream is taking writes again", ["upstream": name, "bucket": lane.key.bucket.name])
+        }
+        (lane.trouble, lane.backoff, lane.creation) = (nil, Backoff(), .notTried)
+        noteUpstreamIsUp()
+        lastSuccess = time.now
+        // If the disk refuses the dead letters, the batch stays, and is settled at its next turn.
+        if lane.batch?.isFinished == true { try? settle(lane) }
+    }
+
+    /// A request that left before a `Retry-After` came does not lift it.
+    private func noteUpstreamIsUp() {
+        if backoff.until <= time.now { (backoff, isHeld) = (Backoff(), false) }
+    }
+
+    private func retry(
+        _ lane: Lane, _ scope: Verdict.Scope, _ words: String, after retryAfter: Duration? = nil
+    ) {
+        if scope == .upstream {
+            backoff.fail(at: time.now, most: upstream.maxBackoff, retryAfter: retryAfter, using: &random)
+        } else {
+            noteUpstreamIsUp()
+        }
+        if lane.trouble == nil { lane.trouble = .failing(since: time.now) }
+        // A side log's batch is cheap to read again, and there may be a thousand of them.
+        if !lane.sideIDs.isEmpty, lane.batch?.isUntouched == true { lane.batch = nil }
+        delay(lane, words)
+    }
+
+    private func hold(_ lane: Lane, _ refusal: String) {
+        noteUpstreamIsUp()
+        var words = refusal
+        if case .tried(let complaint?) = lane.creation { words += "; creating it failed: \(complaint)" }
+        guard !lane.sideIDs.isEmpty || progress.sides.count < Self.mostSideLogs else {
+            lane.batch?.searching { $0.giveUp("too many buckets are held to hold this one: \(words)") }
+            return
+        }
+        (lane.trouble, lane.batch) = (.held, nil)
+        delay(lane, "bucket \(lane.key.bucket): \(words)")
+    }
+
+    private func delay(_ lane: Lane, _ complaint: String) {
+        let words = upstream.presentable(complaint)
+        lane.creation = .notTried
+        lane.backoff.fail(at: time.now, most: upstream.maxBackoff, using: &random)
+        tally.retries += 1
+        tally.note(words, at: time.wallNanoseconds)
+        logger.warn("an upstream is not taking writes", ["upstream": name, "error": words])
+    }
+
+    /// Counts a finished batch, and moves past it.
+    func settle(_ lane: Lane) throws(SpoolError) {
+        guard let batch = lane.batch else { return }
+        let letters = batch.letters(at: time.wallNanoseconds)
+        try keep(letters.map { ($0.section, upstream.presentable($0.reason)) })
+        let refusedPoints = letters.map(\.section).points
+        progress.deadLettered += refusedPoints
+        progress.delivered += batch.deliveredPoints
+        countAsDamaged(batch.sections.points - batch.deliveredPoints - refusedPoints)
+        switch batch.source {
+        case .waiting:
+            lane.removeOldest(batch.sections.count)
+        case .sides(let cursors, let lostPoints):
+            for (id, cursor) in cursors { advanceSide(id, of: lane, to: cursor) }
+            countAsDamaged(lostPoints)
+        }
+        lane.batch = nil
+    }
+}

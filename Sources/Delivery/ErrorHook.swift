@@ -1,0 +1,88 @@
+import FoundationEssentials
+import LineProtocol
+import Platform
+import Spool
+
+/// Something that `error_hook` is told.
+public struct HookEvent: Sendable {
+    public enum Kind: String, Sendable {
+        case deadLetter = "dead_letter"
+        case drop, state
+    }
+
+    public var kind: Kind
+    public var upstream: String
+    public var reason: String
+    public var state: UpstreamStatus.State?
+    public var points: Int?
+    /// All of a dead letter, or the first lines of a drop. Still compressed, as the hook may be slow.
+    public var lines: Section?
+
+    func json() -> [UInt8] {
+        struct Object: Encodable {
+            let event, upstream, reason: String
+            let state, bucket: String?
+            let points: Int?
+            let lines: [String]?
+        }
+        let object = Object(
+            event: kind.rawValue, upstream: upstream, reason: reason, state: state?.rawValue,
+            bucket: lines?.bucket.name,
+            points: points, lines: (try? lines?.text()).map { finishedLines(in: $0) })
+        let encoder = JSONEncoder()
+        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+        return Array((try? encoder.encode(object)) ?? Data()) + [UInt8(ascii: "\n")]
+    }
+}
+
+/// Each finished line, without its newline.
+public func finishedLines(in text: [UInt8]) -> [String] {
+    var lines: [String] = []
+    var start = 0
+    while start < text.count {
+        let end = endOfFinishedLine(in: text.span, from: start)
+        lines.append(String(decoding: text[start..<end].dropLast(), as: UTF8.self))
+        start = end
+    }
+    return lines
+}
+
+/// Runs the operator's program for each event, one at a time, on a thread of its own.
+public final class ErrorHook: Sendable {
+    private static let mostWaiting = 128
+    private static let timeLimit = Duration.seconds(10)
+
+    private let waiting = Locked<[HookEvent]>([])
+    private let signal = Signal()
+    private let logger: Logger
+
+    public init(command: [String], logger: Logger) {
+        self.logger = logger
+        // The thread is never joined: a hook must not hold up the exit either.
+        _ = Thread(name: "weir-hook") { [waiting, signal] in
+            while true {
+                guard let event = waiting.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) else {
+                    signal.wait()
+                    continue
+                }
+                do throws(ProgramFailure) {
+                    try runProgram(command, input: event.json(), timeLimit: Self.timeLimit)
+                } catch {
+                    logger.warn("error_hook failed", ["error": error.description])
+                }
+            }
+        }
+    }
+
+    /// Never blocks. When the hook cannot keep up, changes of state are the last events to be left out.
+    func post(_ event: HookEvent) {
+        let isFull = waiting.withLock { waiting in
+            waiting.append(event)
+            guard waiting.count > Self.mostWaiting else { return false }
+            waiting.remove(at: waiting.lastIndex { $0.kind != .state } ?? 0)
+            return true
+        }
+        if isFull { logger.warn("error_hook is too slow, so an event was left out") }
+        signal.notify()
+    }
+}

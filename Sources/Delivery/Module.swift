@@ -1,1 +1,0 @@
-// Reads both logs for each upstream.

@@ -1,0 +1,41 @@
+import LineProtocol
+import Platform
+
+/// An upstream that is a folder, with a file for each bucket.
+struct FileUpstream {
+    let folder: String
+    let disk: any Disk
+
+    /// The file is opened each time, so it can be rotated by renaming it.
+    func append(_ text: [UInt8], to bucket: Bucket) throws(FileError) {
+        let path = "\(folder)/\(percentEncoded(bucket.name)).lp"
+        let file: any File
+        do { file = try disk.open(path, .write) } catch {
+            try disk.makeFolder(folder)
+            file = try disk.open(path, .write)
+        }
+        let end = try endOfLastLine(in: file)
+        do {
+            // The name is made durable first, so a file that holds lines always has one.
+            if end == 0 { try disk.syncFolder(folder) }
+            if try file.size() > end { try file.truncate(to: end) }
+            try file.write(text.span, at: end)
+            try file.sync()
+        } catch {
+            try? file.truncate(to: end)
+            throw error
+        }
+    }
+
+    /// A crash can leave half a line, which would spoil the next. It was not counted as delivered.
+    private func endOfLastLine(in file: any File) throws(FileError) -> Int {
+        var end = try file.size()
+        while end > 0 {
+            let start = max(end - 4096, 0)
+            let tail = try file.read(at: start, count: end - start)
+            if let newline = tail.lastIndex(of: UInt8(ascii: "\n")) { return start + newline + 1 }
+            end = start
+        }
+        return 0
+    }
+}
