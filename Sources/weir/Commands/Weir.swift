@@ -5,5 +5,7 @@ extension Command {
         subcommands: [
             .initialise,
             .token,
+            .lint,
+            .send,
         ])
 }
