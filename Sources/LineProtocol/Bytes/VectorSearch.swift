@@ -112,7 +112,9 @@ extension Span<UInt8> {
     func closingQuote(from start: Int) -> Int? {
         var index = start
         while index < count {
-            index = nextStopInString(from: index)
+            index = firstIndex(from: index) {
+                $0.matches(ASCII.quote) .| $0.matches(ASCII.backslash) .| $0.matches(ASCII.newline)
+            }
             if byte(at: index) == ASCII.quote { return index }
             index &+= byte(at: index) == ASCII.backslash ? 2 : 1
         }

@@ -132,7 +132,7 @@ extension Span<UInt8> {
         trimmed(range).last.map { byte(at: $0) } == ASCII.backslash
     }
 
-    fileprivate func plausibleClosingQuote(ofStringAt opening: Int) -> Int? {
+    func plausibleClosingQuote(ofStringAt opening: Int) -> Int? {
         guard let closing = closingQuote(from: opening + 1) else { return nil }
         let staysOnItsLine = extracting(opening..<closing).nextNewline(from: 0) == closing - opening
         let looksLikeAnEnd = byte(at: closing + 1).endsValue && byte(at: closing - 1) != ASCII.equals

@@ -193,6 +193,8 @@ public struct LineScanner: ~Copyable {
     ) throws(LineError) -> Int {
         var index = start
         while true {
+            // This loop is slow, so it must not run on through a whole body.
+            guard index - owner <= LineLimits.seriesAndFieldKeyBytes else { throw LineError(.keyTooLong) }
             switch text.byte(at: index) {
             case ASCII.comma, ASCII.space, ASCII.newline: return index
             case ASCII.equals where stopsAtEquals: return index

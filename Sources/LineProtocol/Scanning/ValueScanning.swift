@@ -30,6 +30,10 @@ extension LineScanner {
         var isUTF8 = true
         while text.byte(at: index) != ASCII.quote {
             guard index < text.count else { throw LineError(.unclosedString, name: key) }
+            guard index - start <= LineLimits.lineBytes else {
+                let isClosed = text.plausibleClosingQuote(ofStringAt: start - 1) != nil
+                throw LineError(isClosed ? .stringTooLong : .unclosedString, name: key)
+            }
             switch text[index] {
             case ASCII.backslash:
                 let next = text.byte(at: index + 1)
