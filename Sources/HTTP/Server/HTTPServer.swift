@@ -50,6 +50,12 @@ public final class HTTPServer: Sendable {
     /// For connections from now on. Open ones are left as they are.
     public func useCertificate(_ context: TLSContext?) { tls.withLock { $0 = context } }
 
+    /// Returns once each loop has finished the iteration that it is in, its hooks included.
+    public func waitForIteration() {
+        // The first task may run within that iteration. The second cannot.
+        for worker in workers + workers { worker.loop.wait {} }
+    }
+
     /// Stops accepting, gives the requests that have begun up to `grace` to be answered, and ends the loops.
     public func stop(within grace: Duration) {
         // Once this has run, every accepted socket is in its worker's queue, ahead of what follows.

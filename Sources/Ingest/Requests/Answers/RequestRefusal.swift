@@ -1,0 +1,111 @@
+import Config
+import HTTP
+import LineProtocol
+import Platform
+import Spool
+
+/// Why a request was refused whole. The raw value is the label in metrics.
+public enum RefusalCause: String, CaseIterable, Sendable {
+    case malformed
+    case badParameter = "bad_parameter"
+    case unauthorized, forbidden
+    case noUpstream = "no_upstream"
+    case timeout
+    case tooLarge = "too_large"
+    case encoding
+    case keyConflict = "key_conflict"
+    case rateLimit = "rate_limit"
+    /// No request memory, or no room for another connection.
+    case overloaded
+    case spoolFull = "spool_full"
+    case diskLow = "disk_low"
+    case diskFailing = "disk_failing"
+    case bucketHeld = "bucket_held"
+    case draining, stopping
+}
+
+/// The refusal of a whole request.
+///
+/// A message never quotes a header or a parameter, which might be a misplaced secret; a bucket's name is
+/// the exception. Those of 429 and 503 quote nothing at all, since some clients drop a batch, whatever
+/// the status, on finding a phrase such as `partial write`.
+struct RequestRefusal: Error, Equatable {
+    let status: Int
+    let cause: RefusalCause
+    let message: String
+    var retryAfterSeconds: Int?
+
+    init(_ status: Int, _ cause: RefusalCause, _ message: String, retryAfterSeconds: Int? = nil) {
+        (self.status, self.cause, self.message) = (status, cause, message)
+        self.retryAfterSeconds = retryAfterSeconds
+    }
+
+    init(_ failure: RequestFailure) {
+        switch failure.status {
+        case 408: self.init(408, .timeout, failure.message)
+        case 431: self.init(431, .tooLarge, failure.message)
+        case 503: self.init(503, .overloaded, failure.message, retryAfterSeconds: 1)
+        default: self.init(failure.status, .malformed, failure.message)
+        }
+    }
+
+    init(_ refusal: Refusal) {
+        switch refusal {
+        case .tooLarge: self.init(413, .tooLarge, refusal.message)
+        case .spoolFull: self.init(503, .spoolFull, refusal.message, retryAfterSeconds: 5)
+        case .diskLow: self.init(503, .diskLow, refusal.message, retryAfterSeconds: 5)
+        case .diskFailing: self.init(503, .diskFailing, refusal.message, retryAfterSeconds: 5)
+        case .bucketHeld: self.init(503, .bucketHeld, refusal.message, retryAfterSeconds: 5)
+        // A retry is routed by the new configuration.
+        case .unroutable: self.init(503, .noUpstream, refusal.message, retryAfterSeconds: 1)
+        case .stopping: self.init(503, .stopping, refusal.message, retryAfterSeconds: 1)
+        }
+    }
+
+    static let badBucketName = badParameter(
+        "a bucket's name must be UTF-8, with no control character, and at most 255 bytes long")
+    static let notADatabase = badParameter(
+        "weir takes writes, and answers only CREATE DATABASE and SHOW DATABASES; send queries to InfluxDB")
+    static let repeated = badParameter(
+        "partial write: this repeats a request of which some lines were refused; nothing was stored again")
+    static let noSecret = Self(
+        401, .unauthorized, "authorization failed: no secret was sent; add Authorization: Token SECRET")
+    static let unknownSecret = Self(401, .unauthorized, "authorization failed: no token has this secret")
+    static let unknownOrigin = Self(403, .forbidden, "this origin is not in cors_origins")
+    static let unknownPath = Self(
+        404, .malformed, "no such route; write to /write, /api/v2/write or /api/v3/write_lp")
+    static let unknownLength = Self(
+        411, .malformed, "the body's length is unknown; send Content-Length, or Transfer-Encoding: chunked")
+    static let unknownEncoding = Self(415, .encoding, "Content-Encoding must be gzip, deflate or identity")
+    static let keyConflict = Self(
+        422, .keyConflict, "this Idempotency-Key came earlier with another bucket or body")
+    static let outOfMemory = Self(
+        503, .overloaded, "request memory (max_in_flight) is used up", retryAfterSeconds: 1)
+    static let draining = Self(503, .draining, "this replica is draining", retryAfterSeconds: 1)
+
+    static func badParameter(_ message: String) -> Self { Self(400, .badParameter, message) }
+
+    static func brokenCompression(_ format: Inflater.Format, cause: String) -> Self {
+        Self(400, .encoding, "the body is not valid \(format == .gzip ? "gzip" : "deflate"): \(cause)")
+    }
+
+    static func forbidden(_ bucket: Bucket) -> Self {
+        Self(403, .forbidden, "this token may not write to \"\(bucket)\"")
+    }
+
+    /// On these first words Telegraf keeps its batch, so nothing is lost while the operator adds the bucket.
+    static func noUpstream(_ bucket: Bucket) -> Self {
+        Self(404, .noUpstream, "database not found: no upstream takes the bucket \"\(bucket)\"")
+    }
+
+    static func neverFits(share: Int) -> Self {
+        let limit = "a token's half of max_in_flight, \(Units.text(bytes: share))"
+        return Self(413, .tooLarge, "the body and its rewritten lines need more memory than \(limit)")
+    }
+
+    static func throttled(_ debt: Debt) -> Self {
+        let seconds = Int(min(debt.secondsToRepay.rounded(.up), 86_400))
+        return Self(
+            429, .rateLimit, "over the limit \(debt.limit); nothing was stored", retryAfterSeconds: seconds)
+    }
+}

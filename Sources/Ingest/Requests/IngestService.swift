@@ -1,0 +1,78 @@
+import Config
+import HTTP
+import Platform
+import Spool
+
+/// The client port: its loops, and everything between a socket and the spool. Any thread may call it.
+public final class IngestService: Sendable {
+    private let intake: Intake
+    private let server: HTTPServer
+    private let certificate: Locked<TLSContext?>
+
+    /// Serves from the moment it returns, so the spool must be configured. `threads` is at least 1.
+    public init(
+        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, threads: Int, spool: Spool,
+        time: any TimeSource, logger: Logger
+    ) throws(NetworkError) {
+        let configured = table.configuration.server
+        let intake = Intake(
+            table: table, rules: rules, loops: threads, store: spool, time: time, logger: logger)
+        var settings = HTTPServer.Settings()
+        settings.threads = threads
+        settings.maxConnections = configured.maxConnections
+        settings.readTimeout = configured.readTimeout
+        settings.idleTimeout = configured.idleTimeout
+        settings.memory = intake.memory
+        settings.tls = certificate
+        let address = try SocketAddress(host: configured.listen.host, port: configured.listen.port)
+        server = try HTTPServer(
+            name: "http", address: address, settings: settings, time: time, logger: logger
+        ) {
+            loop in
+            let handler = ClientHandler(intake: intake, loop: loop)
+            loop.atEndOfEachIteration { handler.outbox.submit() }
+            return handler
+        }
+        self.intake = intake
+        self.certificate = Locked(certificate)
+    }
+
+    /// Reads the certificate that the settings name, if they name one. It is apart from `update` so that
+    /// a reload can find every fault before it changes anything.
+    public static func certificate(for settings: ServerSettings) throws(NetworkError) -> TLSContext? {
+        guard let files = settings.tls else { return nil }
+        return try TLSContext(certificateFile: files.certificate, keyFile: files.key)
+    }
+
+    /// With the port that the system chose, if 0 was asked for.
+    public var address: SocketAddress { server.address }
+
+    /// For requests and connections from now on. Counters and rate limits carry on, by the token's name.
+    public func update(table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?) {
+        intake.update(table: table, rules: rules)
+        server.useCertificate(certificate)
+        self.certificate.withLock { $0 = certificate }
+    }
+
+    /// Writes get 503 from now on. Returns once each of those under way has been refused too, or has
+    /// been handed to the spool.
+    public func drain() {
+        intake.startDraining()
+        server.waitForIteration()
+    }
+
+    /// Stops accepting, and gives the requests under way up to `grace` to be answered. The spool must run
+    /// until it returns.
+    public func stop(within grace: Duration) { server.stop(within: grace) }
+
+    public var status: IngestStatus {
+        var status = intake.status
+        status.connections = server.openConnections
+        status.refusedConnections = server.refusedConnections
+        status.certificateExpiry = certificate.withLock { $0?.expiresAt }
+        return status
+    }
+
+    /// Samples a token's lines for as long as the result is kept. Nil if there is no such token.
+    public func tap(token name: String) -> Tap? { intake.tap(token: name) }
+}

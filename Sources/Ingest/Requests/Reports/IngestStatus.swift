@@ -1,0 +1,77 @@
+import Platform
+
+public struct TokenCounts: Equatable, Sendable {
+    /// Writes that were answered, however.
+    public var requests = 0
+    /// Points put on disk.
+    public var accepted = 0
+    /// Lines refused.
+    public var rejected = 0
+    /// Requests refused by a rate limit.
+    public var throttled = 0
+
+    public init() {}
+}
+
+/// A refused request, or the first refused line of one.
+public struct RecentRefusal: Equatable, Sendable {
+    public let wallNanoseconds: Int64
+    /// Nil where the request showed no known secret.
+    public let token: String?
+    /// The label of a `RefusalCause` or of a `RejectionCause`.
+    public let cause: String
+    public let message: String
+    /// The start of the refused line.
+    public let line: String?
+}
+
+/// The client port, since the process started.
+public struct IngestStatus: Sendable {
+    private static let refusalsShown = 50
+
+    /// By name, for each token of the configuration.
+    public var tokens: [String: TokenCounts] = [:]
+    /// Requests refused whole. A cause that has not occurred is missing.
+    public var refusals: [RefusalCause: Int] = [:]
+    /// Refused lines.
+    public var rejections = RejectionCounts()
+    /// From the end of a write's head to its answer.
+    public var requestTimes = LatencyHistogram()
+    /// The newest first.
+    public var recentRefusals: [RecentRefusal] = []
+    public var connections = 0
+    /// Connections turned away by `max_connections`.
+    public var refusedConnections = 0
+    public var requestMemoryBytes = 0
+    public var requestMemoryLimit = 0
+    public var isDraining = false
+    /// In seconds since 1970. Nil without TLS.
+    public var certificateExpiry: Int64?
+
+    public init() {}
+
+    mutating func add(_ tally: Tally, ofToken name: String?) {
+        if let name, var counts = tokens[name] {
+            counts.requests += tally.counts.requests
+            counts.accepted += tally.counts.accepted
+            counts.rejected += tally.counts.rejected
+            counts.throttled += tally.counts.throttled
+            tokens[name] = counts
+        }
+        refusals.merge(tally.refusals, uniquingKeysWith: +)
+        rejections.add(tally.rejections)
+        requestTimes.merge(tally.requestTimes)
+        recentRefusals += tally.recentRefusals
+    }
+
+    mutating func keepNewestRefusals() {
+        recentRefusals.sort { $0.wallNanoseconds > $1.wallNanoseconds }
+        recentRefusals = Array(recentRefusals.prefix(Self.refusalsShown))
+    }
+}
+
+extension RejectionCounts {
+    mutating func add(_ other: RejectionCounts) {
+        for cause in RejectionCause.allCases where other[cause] > 0 { self[cause] += other[cause] }
+    }
+}

@@ -1,0 +1,116 @@
+import HTTP
+import Platform
+
+/// Keeps a loop's one spare inflater. Most bodies inflate in a single step, so it seldom needs another.
+final class InflaterPool {
+    private var spare: Inflater?
+
+    func take(_ format: Inflater.Format) -> Inflater {
+        guard let inflater = spare.take() else { return Inflater(format) }
+        inflater.reset(format)
+        return inflater
+    }
+
+    func giveBack(_ inflater: Inflater) { spare = inflater }
+}
+
+/// A write's body, from the bytes on the wire to its text, within the limits on its size.
+struct WriteBody {
+    /// zlib's state and window, and the buffer that it fills.
+    private static let inflaterBytes = 104 << 10
+
+    /// Whole once `isInflated`, and all of the body has been appended.
+    private(set) var text: [UInt8] = []
+    /// How many lines `text` seems to have. It stays 0 unless it was asked for.
+    private(set) var lineFeeds = 0
+
+    private let limits: SizeLimits
+    private let countsLines: Bool
+    private let statedLength: Int?
+    /// Nil for plain text, and once it is all inflated.
+    private var format: Inflater.Format?
+    private var compressed: [UInt8] = []
+    private var inflatedUpTo = 0
+    private var inflater: Inflater?
+
+    init(_ head: RequestHead, limits: SizeLimits, countsLines: Bool) throws(RequestRefusal) {
+        self.limits = limits
+        self.countsLines = countsLines
+        format = try Self.format(of: head)
+        switch head.framing {
+        case .unstated:
+            throw .unknownLength
+        case .chunked:
+            statedLength = nil
+        case .length(let bytes):
+            statedLength = bytes
+            try check(received: bytes)
+        }
+    }
+
+    var isInflated: Bool { format == nil }
+
+    var heldBytes: Int { compressed.count + text.count + (inflater == nil ? 0 : Self.inflaterBytes) }
+
+    mutating func append(_ piece: Span<UInt8>) throws(RequestRefusal) {
+        try check(received: heldBytes + piece.count)
+        if format == nil {
+            Self.append(piece, to: &text, expecting: statedLength)
+            if countsLines { lineFeeds += Self.lineFeeds(in: piece) }
+        } else {
+            Self.append(piece, to: &compressed, expecting: statedLength)
+        }
+    }
+
+    /// Takes in and gives out at most `sliceBytes`. Call it until `isInflated`.
+    mutating func inflate(sliceBytes: Int, using pool: InflaterPool) throws(RequestRefusal) {
+        guard let format, !compressed.isEmpty else { return self.format = nil }
+        let inflater = inflater ?? pool.take(format)
+        self.inflater = inflater
+        let (input, start) = (compressed, text.count)
+        let slice = inflatedUpTo..<min(input.count, inflatedUpTo + sliceBytes)
+        // One byte more than the limit is enough to know that it is passed.
+        let room = min(sliceBytes - 1, limits.inflated.bytes - start) + 1
+        do {
+            inflatedUpTo += try inflater.inflate(input.span.extracting(slice), into: &text, limit: room)
+        } catch {
+            throw .brokenCompression(format, cause: error.description)
+        }
+        try limits.inflated.check(text.count)
+        if countsLines { lineFeeds += Self.lineFeeds(in: text.span.extracting(droppingFirst: start)) }
+
+        guard inflatedUpTo == input.count, text.count - start < room else { return }
+        guard inflater.isComplete else { throw .brokenCompression(format, cause: "it is cut short") }
+        pool.giveBack(inflater)
+        (self.format, self.inflater, compressed) = (nil, nil, [])
+    }
+
+    mutating func discard() { (text, compressed, inflater) = ([], [], nil) }
+
+    private func check(received bytes: Int) throws(RequestRefusal) {
+        try limits.onTheWire.check(bytes)
+        if format == nil { try limits.inflated.check(bytes) }
+    }
+
+    /// Room grows with what has arrived, never with what a client merely announces.
+    private static func append(_ piece: Span<UInt8>, to bytes: inout [UInt8], expecting total: Int?) {
+        let needed = bytes.count + piece.count
+        if needed > bytes.capacity, let total { bytes.reserveCapacity(min(total, needed * 4)) }
+        bytes.append(piece)
+    }
+
+    private static func lineFeeds(in bytes: Span<UInt8>) -> Int {
+        var count = 0
+        for index in bytes.indices { count &+= bytes[index] == UInt8(ascii: "\n") ? 1 : 0 }
+        return count
+    }
+
+    private static func format(of head: RequestHead) throws(RequestRefusal) -> Inflater.Format? {
+        guard let name = head["content-encoding"], !name.isEmpty, !name.equalsIgnoringCase("identity") else {
+            return nil
+        }
+        if name.equalsIgnoringCase("gzip") || name.equalsIgnoringCase("x-gzip") { return .gzip }
+        guard name.equalsIgnoringCase("deflate") else { throw .unknownEncoding }
+        return .deflate
+    }
+}

@@ -1,0 +1,218 @@
+import Config
+import HTTP
+import LineProtocol
+import Platform
+import Spool
+
+/// Who writes, and where to, under one routing table.
+struct WriteTarget {
+    let routing: LoopRouting
+    let writer: Writer
+    let routes: BucketRoutes
+
+    /// The same write under a table that a reload has brought since.
+    func moved(to routing: LoopRouting) throws(RequestRefusal) -> WriteTarget {
+        guard let writer = routing.writer(named: writer.token.name) else { throw .unknownSecret }
+        let routes = try writer.routes(toBucketNamed: Array(routes.bucket.name.utf8)[...])
+        return WriteTarget(routing: routing, writer: writer, routes: routes)
+    }
+}
+
+/// One write, from its first byte to its answer: receive, inflate, admit, scan, store.
+///
+/// Inflating and scanning go a slice at a time, and the loop serves others between slices. Everything
+/// that the write holds is charged to its token's memory as it grows.
+final class WriteExchange: Exchange {
+    /// Up to this size a body is dealt with as it arrives. Larger ones queue, so that many of them
+    /// cannot make one iteration long.
+    private static let promptBytes = 16 << 10
+    private static let sliceBytes = 64 << 10
+    /// Allowances for this object, and for the message and excerpt of each refused line.
+    private static let ownBytes = 1 << 10
+    private static let bytesPerError = 512
+
+    private let handler: ClientHandler
+    private let options: WriteOptions
+    private let client: IPAddress
+    private let style: AnswerStyle
+    private let startedAt: Instant
+    private let arrival: Int64
+    private var target: WriteTarget
+    private var body: WriteBody
+    private var memory: Reservation
+    private var responder: Responder?
+    /// Nil until the write is admitted.
+    private var job: LineJob?
+    /// The points that the write was charged when it was admitted.
+    private var estimatedPoints = 0
+
+    init(
+        _ body: WriteBody, to target: WriteTarget, _ options: WriteOptions, from client: IPAddress,
+        style: AnswerStyle, at now: Instant, handler: ClientHandler
+    ) {
+        (self.body, self.target, self.options, self.client) = (body, target, options, client)
+        (self.style, self.startedAt, self.handler) = (style, now, handler)
+        arrival = handler.intake.time.wallNanoseconds
+        memory = Reservation(from: target.writer.account.memory)
+    }
+
+    func receive(_ piece: Span<UInt8>) -> Response? {
+        do {
+            try body.append(piece)
+            try chargeMemory()
+            return nil
+        } catch {
+            return response(refusing: error)
+        }
+    }
+
+    func fail(_ failure: RequestFailure) -> Response { response(refusing: RequestRefusal(failure)) }
+
+    func finish(_ responder: Responder) {
+        self.responder = responder
+        guard body.heldBytes <= Self.promptBytes else { return continueLater() }
+        work(sliceBytes: Self.promptBytes)
+    }
+
+    /// The spool has decided.
+    func conclude(_ outcome: WriteOutcome) {
+        switch outcome {
+        case .stored: answerWithVerdict()
+        case .repeated(let status):
+            target.writer.recorder.recordUncounted(startedAt: startedAt)
+            respond(status == 204 ? style.finished(handler.noContent) : style.response(refusing: .repeated))
+        case .keyConflict: respond(response(refusing: .keyConflict))
+        case .refused(let refusal): respond(response(refusing: RequestRefusal(refusal)))
+        }
+    }
+
+    // MARK: Working through the body
+
+    private func continueLater() { handler.loop.yield { self.work(sliceBytes: Self.sliceBytes) } }
+
+    private func work(sliceBytes: Int) {
+        do throws(RequestRefusal) {
+            if !body.isInflated {
+                try inflate(sliceBytes: sliceBytes)
+                guard body.isInflated else { return continueLater() }
+            }
+            var job = if let begun = self.job.take() { begun } else { try admit() }
+            let text = body.text
+            let progress = target.routing.processor.advance(&job, through: text.span, sliceBytes: sliceBytes)
+            self.job = consume job
+            guard progress != .tooLarge else { throw target.writer.sizes.rewritten.refusal }
+            try chargeMemory()
+            if progress == .finished { try store() } else { continueLater() }
+        } catch {
+            respond(response(refusing: error))
+        }
+    }
+
+    private func inflate(sliceBytes: Int) throws(RequestRefusal) {
+        do {
+            try body.inflate(sliceBytes: sliceBytes, using: handler.inflaters)
+            try chargeMemory()
+        } catch {
+            // Or else a token could have weir inflate without limit, so long as each body failed.
+            charge(Cost(points: 0, bytes: body.text.count))
+            throw error
+        }
+    }
+
+    /// Checks and charges the rate limits in one step, so that writes on other loops see the debt at once.
+    private func admit() throws(RequestRefusal) -> LineJob {
+        if target.routing.version != handler.intake.routingVersion {
+            target = try target.moved(to: handler.routing)
+        }
+        let now = handler.intake.time.now
+        if let rates = target.writer.rates {
+            let lastIsOpen = body.text.last.map { $0 != UInt8(ascii: "\n") } ?? false
+            let cost = Cost(points: body.lineFeeds + (lastIsOpen ? 1 : 0), bytes: body.text.count)
+            let debt = target.writer.account.limiter.withLock {
+                $0.admit(cost, from: client, under: rates, at: now)
+            }
+            if let debt { throw .throttled(debt) }
+            estimatedPoints = cost.points
+        }
+        return target.routing.processor.job(
+            LineRequest(
+                tokenIndex: target.writer.index, routes: target.routes, precision: options.precision,
+                arrival: arrival, now: now, sentAt: options.sentAt, headerTags: options.headerTags,
+                isDryRun: options.isDryRun))
+    }
+
+    private func charge(_ cost: Cost) {
+        guard let rates = target.writer.rates, cost != Cost(points: 0, bytes: 0) else { return }
+        let now = handler.intake.time.now
+        target.writer.account.limiter.withLock { $0.charge(cost, to: client, under: rates, at: now) }
+    }
+
+    private func chargeMemory() throws(RequestRefusal) {
+        let lines = (job?.outputBytes ?? 0) + (job?.errors.count ?? 0) * Self.bytesPerError
+        let needed = Self.ownBytes + body.heldBytes + lines
+        guard !memory.grow(to: needed) else { return memory.shrink(to: needed) }
+        // Asking for a retry would have the client repeat for ever what can never fit.
+        throw needed > memory.budget.limit ? .neverFits(share: memory.budget.limit) : .outOfMemory
+    }
+
+    // MARK: Storing and answering
+
+    private func store() throws(RequestRefusal) {
+        guard let job else { return }
+        // Blank lines, comments and newlines in strings were charged as points.
+        charge(Cost(points: job.accepted + job.rejected - estimatedPoints, bytes: 0))
+        let key = idempotencyKey(status: job.rejected == 0 ? 204 : 400)
+        body.discard()
+        try chargeMemory()
+        guard !options.isDryRun else { return answerDryRun(job) }
+        guard !handler.intake.isDraining else { throw .draining }
+
+        let parts = keepsGoodLines(of: job) ? job.parts(rules: target.routing.rules) : []
+        // With a key, the spool is asked even so: this may repeat a write whose lines have since aged.
+        guard !parts.isEmpty || key != nil else { return answerWithVerdict() }
+        handler.outbox.add(Submission(parts: parts, key: key), for: self)
+    }
+
+    private func keepsGoodLines(of job: LineJob) -> Bool { options.acceptsPartial || job.rejected == 0 }
+
+    private func idempotencyKey(status: Int) -> IdempotencyKey? {
+        guard let key = options.idempotencyKey else { return nil }
+        let (bucket, text) = (Array(target.routes.bucket.name.utf8), body.text)
+        let fingerprint = hash64(text.span, seed: hash64(bucket.span, seed: 0))
+        return IdempotencyKey(
+            token: target.writer.token.name, key: key.span, fingerprint: fingerprint, status: status)
+    }
+
+    private func answerWithVerdict() {
+        guard let job else { return }
+        let isStored = keepsGoodLines(of: job)
+        target.writer.recorder.record(job, isStored: isStored, from: client, startedAt: startedAt)
+        respond(
+            job.rejected == 0
+                ? style.finished(handler.noContent) : style.response(badLinesOf: job, isStored: isStored))
+    }
+
+    private func answerDryRun(_ job: LineJob) {
+        target.writer.recorder.recordUncounted(startedAt: startedAt)
+        let text = job.parts(rules: target.routing.rules).first?.text ?? []
+        var report = DryRunReport(text: text, errors: job.errors)
+        let first = report.nextPiece()
+        guard !report.isFinished else { return respond(style.finished(.influx(status: 200, json: first))) }
+
+        var held: [UInt8]? = first
+        let response = Response(status: 200, headers: ["Content-Type": "application/json"]) { [self] in
+            // The lines stay charged to the token until the client has read them.
+            withExtendedLifetime(self) {
+                held.take().map { .bytes($0) } ?? (report.isFinished ? .end : .bytes(report.nextPiece()))
+            }
+        }
+        respond(style.finished(response))
+    }
+
+    private func response(refusing refusal: RequestRefusal) -> Response {
+        target.writer.recorder.record(refusal, from: client, startedAt: startedAt)
+        return style.response(refusing: refusal)
+    }
+
+    private func respond(_ response: Response) { responder.take()?.respond(response) }
+}
