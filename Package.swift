@@ -64,6 +64,7 @@ let package = Package(
         tests(of: "Ingest"),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
+        tests(of: "Admin"),
         tests(of: "Rollup", using: ["Simulated"]),
     ],
     swiftLanguageModes: [.v6],

@@ -1,6 +1,6 @@
 /// Why a configuration cannot be used. It never holds a secret, nor a value read from `${…}`.
 public struct ConfigError: Error, Equatable, CustomStringConvertible {
-    public struct Problem: Error, Equatable, Sendable {
+    public struct Problem: Error, Encodable, Equatable, Sendable {
         /// Nil where the file as a whole is at fault.
         public let line: Int?
         public let message: String
@@ -12,6 +12,13 @@ public struct ConfigError: Error, Equatable, CustomStringConvertible {
     /// A line for each problem, as `file:line: cause`.
     public var description: String {
         problems.map { "\(file)\($0.line.map { ":\($0)" } ?? ""): \($0.message)" }.joined(separator: "\n")
+    }
+}
+
+extension ConfigError {
+    /// A problem that no one line has.
+    public init(file: String, cause: String) {
+        self.init(file: file, problems: [Problem(line: nil, message: cause)])
     }
 }
 

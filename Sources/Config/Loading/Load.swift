@@ -8,13 +8,17 @@ extension Configuration {
 
     /// Reads only `admin_listen` and `admin_secret`. A command that talks to a running gateway then
     /// needs none of its other secrets, and works while the rest of the file is being edited.
+    /// A `secret` that is given stands in for the file's, which is then not read.
     public static func loadAdminAccess(
-        file: String, surroundings: Surroundings = .system
+        file: String, secret: Secret? = nil, surroundings: Surroundings = .system
     ) throws(ConfigError) -> (address: ListenAddress, secret: Secret?) {
         try read(file, surroundings, reportsUnknownKeys: false) { root, _ in
-            var server = ServerSettings()
-            root.table("server") { server.readAdminKeys($0) }
-            return (server.adminListen, server.adminSecret)
+            root.table("server") { table in
+                (
+                    table.optional("admin_listen", .address) ?? ServerSettings().adminListen,
+                    secret ?? table.optional("admin_secret", .secret)
+                )
+            }
         }
     }
 

@@ -7,7 +7,8 @@ extension ServerSettings {
     init(_ table: TableReader) {
         self.init()
         table.read("listen", .address, into: &listen)
-        readAdminKeys(table)
+        table.read("admin_listen", .address, into: &adminListen)
+        adminSecret = table.optional("admin_secret", .secret)
         table.read("threads", .count(0...1024), into: &threads)
         table.read("max_body", .size(atLeast: 1, atMost: 1 << 30), into: &maxBody)
         table.read("max_inflated", .size(atLeast: 1, atMost: 1 << 30), into: &maxInflated)
@@ -41,11 +42,6 @@ extension ServerSettings {
                 table.has("admin_listen") ? "admin_listen" : "listen",
                 "listen and admin_listen need different ports")
         }
-    }
-
-    mutating func readAdminKeys(_ table: TableReader) {
-        table.read("admin_listen", .address, into: &adminListen)
-        adminSecret = table.optional("admin_secret", .secret)
     }
 }
 

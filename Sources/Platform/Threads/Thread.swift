@@ -36,6 +36,9 @@ public final class Thread: @unchecked Sendable {
     /// Waits for the body to return. Call it once.
     public func join() { pthread_join(handle, nil) }
 
+    /// For a thread that nobody will wait for: its stack is freed when the body returns.
+    public func detach() { pthread_detach(handle) }
+
     /// As `join()`, but gives up after `limit` and returns false.
     @discardableResult
     public func join(upTo limit: Duration) -> Bool {

@@ -2,10 +2,5 @@ extension Command {
     static let weir = Command(
         name: "weir",
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
-        subcommands: [
-            .initialise,
-            .token,
-            .lint,
-            .send,
-        ])
+        subcommands: [.initialise, .token, .check, .lint, .send, .status, .tap, .spool, .dead, .drain])
 }

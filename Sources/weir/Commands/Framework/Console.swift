@@ -1,4 +1,4 @@
-import FoundationEssentials
+import Admin
 import Glibc
 import Platform
 
@@ -10,10 +10,16 @@ enum Console {
 
     /// One line, with keys in snake case.
     static func printJSON(_ value: some Encodable) throws {
-        let encoder = JSONEncoder()
-        encoder.keyEncodingStrategy = .convertToSnakeCase
-        encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        write(Array(try encoder.encode(value)) + [UInt8(ascii: "\n")])
+        write(try JSON.encode(value) + [UInt8(ascii: "\n")])
+    }
+
+    /// Clients' lines: exactly as they are, except that a terminal gets no control characters.
+    static func printLines(_ bytes: [UInt8]) {
+        guard isatty(STDOUT_FILENO) == 1 else { return write(bytes) }
+        write(
+            bytes.flatMap {
+                ($0 < 32 && $0 != 10) || $0 == 127 ? Array(String(Unicode.Scalar($0)).printable.utf8) : [$0]
+            })
     }
 
     /// Ends the process where the output cannot be written, so that no script takes a part for the whole.
@@ -51,9 +57,11 @@ enum Console {
 }
 
 extension Console {
+    static var showsProgress: Bool { isatty(STDERR_FILENO) == 1 }
+
     /// Replaces the line of progress, which only a terminal shows. An empty text clears it.
     static func progress(_ text: String) {
-        guard isatty(STDERR_FILENO) == 1 else { return }
+        guard showsProgress else { return }
         // With wrapping off, a line longer than the terminal is wide can still be replaced.
         _ = write(Array("\r\u{1B}[K\u{1B}[?7l\(text.printable)\u{1B}[?7h".utf8), to: STDERR_FILENO)
     }

@@ -16,7 +16,7 @@ extension Command {
         for path in arguments.operands {
             var report = try FileReport(path: path, arguments)
             do {
-                try check(path, precision: precision, into: &report)
+                try checkLines(of: path, precision: precision, into: &report)
             } catch let failure as CommandFailure {
                 report.failure = failure.message
             }
@@ -28,7 +28,7 @@ extension Command {
     }
 }
 
-private func check(_ path: String, precision: Precision?, into report: inout FileReport) throws {
+private func checkLines(of path: String, precision: Precision?, into report: inout FileReport) throws {
     let now = SystemTime().wallNanoseconds
     let file = try LineFile(path: path, precision: precision ?? .nanoseconds, now: now)
     try file.forEachEvent { event in

@@ -1,0 +1,184 @@
+import Delivery
+import Ingest
+import Rollup
+import Spool
+
+/// The answer to `GET /health`. Anyone may read it, so it quotes no client, upstream or file.
+public struct Health: Codable, Sendable {
+    public enum Status: String, Codable, CaseIterable, Comparable, Sendable {
+        case pass, warn, fail
+
+        var level: Int { Self.allCases.firstIndex(of: self) ?? 0 }
+
+        public static func < (left: Status, right: Status) -> Bool { left.level < right.level }
+    }
+
+    public struct Check: Codable, Sendable {
+        public enum Name: String, Codable, CaseIterable, Sendable {
+            case writes, spool, upstreams, rollup, certificate, configuration
+        }
+
+        public let name: Name
+        public let status: Status
+        public let message: String
+        /// What to do about it, unless it passes.
+        public var advice: String?
+        public var upstream: String?
+    }
+
+    /// The worst of the checks.
+    public let status: Status
+    /// Whether data flows, in a few words.
+    public let headline: String
+    /// How much of it, and how long the spool lasts.
+    public let summary: String
+    public let checks: [Check]
+
+    init(_ snapshot: Snapshot, rates: Stats.Rates, wallSeconds: Int) {
+        checks =
+            [Self.writes(snapshot), Self.spool(snapshot.spool)] + snapshot.upstreams.map(Self.upstream)
+            + [Self.rollup(snapshot)]
+            + (snapshot.intake.certificateExpiry.map {
+                [Self.certificate(secondsLeft: Double($0) - Double(wallSeconds))]
+            } ?? [])
+            + [Self.configuration(snapshot.lastReload)]
+        status = checks.map(\.status).max() ?? .pass
+
+        let stuck = snapshot.upstreams.count { $0.state != .ok }
+        if status == .fail {
+            headline =
+                snapshot.intake.isDraining ? "Draining: writes are refused" : "Writes are being refused"
+        } else if stuck > 0 {
+            let isAll = snapshot.upstreams.allSatisfy { $0.state != .ok && $0.heldBuckets.isEmpty }
+            headline = "Writes are safe, but \(isAll ? "nothing is" : "not all are") being delivered"
+        } else {
+            let flow =
+                rates.accepted > 0 || rates.delivered > 0
+                ? "Data is flowing" : "Ready, but no data is arriving"
+            headline = flow + (status == .warn ? "; something needs attention" : "")
+        }
+
+        let left = snapshot.spool.secondsUntilFull
+        let outlook = left.map {
+            $0 > 0
+                ? "At this rate the spool is full in \(Rounded.time(seconds: $0))." : "The spool has no room."
+        }
+        summary =
+            "\(Rounded.number(rates.accepted)) points a second in, \(Rounded.number(rates.delivered)) out. "
+            + (outlook ?? "The spool is not filling.")
+    }
+}
+
+extension Health {
+    private static func writes(_ snapshot: Snapshot) -> Check {
+        func failing(_ cause: String, _ advice: String) -> Check {
+            Check(name: .writes, status: .fail, message: "Writes get 503: \(cause).", advice: advice)
+        }
+        if snapshot.intake.isDraining {
+            return failing(
+                "weir is draining", "Stop it once nothing is pending. A restart makes it take writes again.")
+        }
+        guard let refusal = snapshot.spool.refusal else {
+            return Check(name: .writes, status: .pass, message: "Writes are accepted.")
+        }
+        let advice =
+            switch refusal {
+            case .spoolFull, .bucketHeld, .tooLarge:
+                #"Bring the upstreams back, raise max_size, or set when_full = "drop_oldest"."#
+            case .diskLow: "Free space on that disk, or lower min_free. Writes resume by themselves."
+            case .diskFailing: "Find the disk's error in the log. Writes resume by themselves once it works."
+            case .stopping, .unroutable: "Send writes to another replica until this one is back."
+            }
+        return failing(refusal.message, advice)
+    }
+
+    private static func spool(_ spool: SpoolStatus) -> Check {
+        let percent = 100 * Double(spool.bytes) / Double(max(spool.maxBytes, 1))
+        let level = "The spool is \(Rounded.number(percent))% full"
+        let advice =
+            "Mend the upstream that is behind, or make room: writes stop at 90% of max_size, or at min_free."
+        if let left = spool.secondsUntilFull, left < 3600 {
+            let outlook = left > 0 ? "will have no room in \(Rounded.time(seconds: left))" : "has no room"
+            return Check(name: .spool, status: .warn, message: "\(level), and \(outlook).", advice: advice)
+        }
+        if percent > 80 { return Check(name: .spool, status: .warn, message: "\(level).", advice: advice) }
+        if spool.diskError != nil {
+            return Check(
+                name: .spool, status: .warn, message: "The spool's disk has reported an error.",
+                advice: "Find it in the log, and check the disk.")
+        }
+        return Check(name: .spool, status: .pass, message: "\(level).")
+    }
+
+    private static func upstream(_ upstream: UpstreamStatus) -> Check {
+        func check(_ state: String, advice: String? = nil) -> Check {
+            let waiting =
+                advice == nil ? "" : ", with \(Rounded.count(upstream.ledger.pending, "point")) waiting"
+            return Check(
+                name: .upstreams, status: advice == nil ? .pass : .warn,
+                message: "The upstream \(upstream.name) \(state)\(waiting).", advice: advice,
+                upstream: upstream.name)
+        }
+        switch upstream.state {
+        case .retrying:
+            return check(
+                "is down or overloaded",
+                advice: "Check that it runs and can be reached. weir keeps trying, and catches up by itself.")
+        case .held where !upstream.heldBuckets.isEmpty:
+            return check(
+                "has \(Rounded.count(upstream.heldBuckets.count, "bucket")) held",
+                advice:
+                    "Create the bucket or allow writes to it, or set create_buckets or bucket_map and reload."
+            )
+        case .held:
+            return check(
+                "is held",
+                advice:
+                    "It refuses weir's requests. Mend its url, credentials or ca_file, and reload; `weir check --connect` tests them."
+            )
+        case .ok where upstream.lagSeconds >= 300:
+            return check(
+                "is \(Rounded.time(seconds: upstream.lagSeconds)) behind",
+                advice:
+                    "If the lag is not falling, it takes points more slowly than they arrive: give it more capacity."
+            )
+        case .ok:
+            return check("is keeping up")
+        }
+    }
+
+    private static func rollup(_ snapshot: Snapshot) -> Check {
+        guard snapshot.rollup.lastError != nil else {
+            return Check(name: .rollup, status: .pass, message: "Rollups are running.")
+        }
+        return Check(
+            name: .rollup, status: .warn,
+            message: "Rollups are held up, with \(Rounded.count(snapshot.rollup.backlog, "point")) waiting.",
+            advice:
+                "Find the cause in the log; it is usually a full spool or disk. They resume by themselves.")
+    }
+
+    private static func certificate(secondsLeft: Double) -> Check {
+        let message =
+            secondsLeft > 0
+            ? "The certificate ends in \(Rounded.time(seconds: secondsLeft))." : "The certificate has ended."
+        guard secondsLeft < 14 * 86_400 else {
+            return Check(name: .certificate, status: .pass, message: message)
+        }
+        return Check(
+            name: .certificate, status: .warn, message: message,
+            advice: "Renew tls_cert and tls_key, and reload.")
+    }
+
+    /// It always passes: a refused reload changes nothing, and the gateway is as healthy as before.
+    private static func configuration(_ reload: ReloadOutcome?) -> Check {
+        let message =
+            switch reload {
+            case .refused: "The last reload was refused, so the earlier configuration is in force."
+            case .applied(let keys) where !keys.isEmpty:
+                "These settings wait for a restart: \(keys.joined(separator: ", "))."
+            case .applied, nil: "The configuration is in force."
+            }
+        return Check(name: .configuration, status: .pass, message: message)
+    }
+}

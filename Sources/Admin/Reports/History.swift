@@ -1,0 +1,78 @@
+import Platform
+
+/// The last minutes of traffic, so that the page has charts from the moment it opens.
+struct History {
+    static let interval = Duration.seconds(2)
+    private static let mostSamples = 300
+    /// Rates span this many readings, so that clients which send every few seconds do not make them jump.
+    private static let readingsForRates = 5
+
+    /// Running totals at one moment.
+    struct Reading {
+        var time: Instant
+        var accepted: [String: Int] = [:]
+        var rejected: [String: Int] = [:]
+        var delivered: [String: Int] = [:]
+        /// Of the upstream that has the most.
+        var pending = 0
+    }
+
+    /// An element of `GET /history`.
+    struct Sample: Encodable, Equatable {
+        let secondsAgo: Double
+        let accepted: Double
+        let rejected: Double
+        let delivered: Double
+        let pending: Int
+    }
+
+    private var readings: [Reading] = []
+    private var past: [(time: Instant, rates: Stats.Rates, pending: Int)] = []
+
+    mutating func record(_ reading: Reading) {
+        var rates = rates(upTo: reading)
+        rates.tokens = [:]
+        past = past.suffix(Self.mostSamples - 1) + [(reading.time, rates, reading.pending)]
+        readings = readings.suffix(Self.readingsForRates - 1) + [reading]
+    }
+
+    func rates(upTo latest: Reading) -> Stats.Rates {
+        guard let first = readings.first else { return Stats.Rates() }
+        let seconds = max((latest.time - first.time).inSeconds, 1)
+        // Name by name, since a reload may add or remove one along with its total.
+        func rates(_ totals: KeyPath<Reading, [String: Int]>) -> [String: Double] {
+            Dictionary(
+                uniqueKeysWithValues: latest[keyPath: totals].map { name, total in
+                    let before = readings.lazy.compactMap { $0[keyPath: totals][name] }.first ?? total
+                    return (name, Self.hundredths(Double(max(total - before, 0)) / seconds))
+                })
+        }
+        func sum(_ rates: [String: Double]) -> Double { Self.hundredths(rates.values.reduce(0, +)) }
+        let tokens = rates(\.accepted)
+        return Stats.Rates(
+            accepted: sum(tokens), rejected: sum(rates(\.rejected)), delivered: sum(rates(\.delivered)),
+            tokens: tokens)
+    }
+
+    /// The oldest first.
+    func samples(now: Instant) -> [Sample] {
+        past.map { time, rates, pending in
+            Sample(
+                secondsAgo: Self.hundredths((now - time).inSeconds), accepted: rates.accepted,
+                rejected: rates.rejected,
+                delivered: rates.delivered, pending: pending)
+        }
+    }
+
+    private static func hundredths(_ value: Double) -> Double { (value * 100).rounded() / 100 }
+}
+
+extension History.Reading {
+    init(_ snapshot: Snapshot, at time: Instant) {
+        self.init(
+            time: time, accepted: snapshot.intake.tokens.mapValues(\.accepted),
+            rejected: snapshot.intake.tokens.mapValues(\.rejected),
+            delivered: Dictionary(snapshot.upstreams.map { ($0.name, $0.ledger.delivered) }) { $1 },
+            pending: snapshot.upstreams.map(\.ledger.pending).max() ?? 0)
+    }
+}

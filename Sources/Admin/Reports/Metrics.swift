@@ -1,0 +1,132 @@
+// What `/metrics` holds. Labels come only from the configuration and from fixed lists.
+
+import Delivery
+import Ingest
+import Rollup
+import Spool
+
+extension Exposition {
+    init(_ snapshot: Snapshot, health: Health, startSeconds: Int, usage: ProcessUsage) {
+        self.init()
+        gauge("build_info", "Always 1; the label is the version.", [([("version", weirVersion)], 1)])
+        gauge("start_time_seconds", "When the process started, in Unix time.", startSeconds)
+        add(health, snapshot)
+        add(snapshot.intake)
+        add(snapshot.spool)
+        add(snapshot.rollup)
+        add(snapshot.upstreams)
+        add(usage)
+    }
+
+    private mutating func add(_ health: Health, _ snapshot: Snapshot) {
+        let levels = Health.Check.Name.allCases.map { name in
+            (
+                [("check", name.rawValue)],
+                health.checks.filter { $0.name == name }.map(\.status.level).max() ?? 0
+            )
+        }
+        gauge("health", "Each check's status: 0 pass, 1 warn, 2 fail.", levels)
+        gauge("accepting_writes", "1 while writes can be taken.", health.status != .fail)
+        gauge("draining", "1 once a drain has begun.", snapshot.intake.isDraining)
+        let wasRefused = if case .refused = snapshot.lastReload { true } else { false }
+        gauge("config_last_reload_successful", "0 if the last reload was refused.", !wasRefused)
+        if let expiry = snapshot.intake.certificateExpiry.map(Int.init(clamping:)) {
+            gauge(
+                "tls_certificate_expiry_timestamp_seconds",
+                "With TLS: when the certificate ends, in Unix time.", expiry)
+        }
+    }
+
+    private mutating func add(_ intake: IngestStatus) {
+        func byToken(_ count: KeyPath<TokenCounts, Int>) -> [(Labels, Int)] {
+            intake.tokens.sorted { $0.key < $1.key }.map { ([("token", $0.key)], $0.value[keyPath: count]) }
+        }
+        gauge("connections", "Open client connections.", intake.connections)
+        counter(
+            "connections_refused_total", "Connections turned away by max_connections.",
+            intake.refusedConnections)
+        gauge("request_memory_bytes", "Memory that requests hold.", intake.requestMemoryBytes)
+        gauge("request_memory_max_bytes", "Its limit, max_in_flight.", intake.requestMemoryLimit)
+        counter("requests_total", "Write requests.", byToken(\.requests))
+        counter("requests_throttled_total", "Requests refused by a rate limit.", byToken(\.throttled))
+        counter(
+            "requests_refused_total", "Requests refused whole.",
+            RefusalCause.allCases.map { ([("cause", $0.rawValue)], intake.refusals[$0] ?? 0) })
+        counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
+        counter("points_rejected_total", "Lines refused.", byToken(\.rejected))
+        counter(
+            "lines_refused_total", "The same lines, by cause.",
+            RejectionCause.allCases.map { ([("cause", $0.label)], intake.rejections[$0]) })
+        histogram("request_duration_seconds", "Time to answer a write.", [([], intake.requestTimes)])
+    }
+
+    private mutating func add(_ spool: SpoolStatus) {
+        gauge("spool_bytes", "What counts against max_size.", spool.bytes)
+        gauge("spool_max_bytes", "Its limit. Writes stop at 90% of it.", spool.maxBytes)
+        gauge("spool_held_bytes", "The part of the spool that held buckets take.", spool.heldBytes)
+        gauge(
+            "spool_seconds_until_full", "Until writes stop, at the present rate; +Inf unless it is filling.",
+            spool.secondsUntilFull ?? .infinity)
+        counter("spool_corrupt_records_total", "Damaged records that were set aside.", spool.corruptRecords)
+        histogram(
+            "spool_sync_duration_seconds", "Time to make a group of writes durable.", [([], spool.syncTimes)])
+        gauge("disk_free_bytes", "Free space on the spool's disk.", spool.diskFreeBytes)
+        gauge("dead_letter_bytes", "What counts against dead_letter_size.", spool.deadLetterBytes)
+    }
+
+    private mutating func add(_ rollup: RollupStatus) {
+        gauge("rollup_backlog_points", "Points accepted and not yet in a window.", rollup.backlog)
+        gauge("rollup_windows", "Windows that can still be corrected.", rollup.liveWindows)
+        gauge("rollup_memory_bytes", "What counts against rollup_memory.", rollup.memoryBytes)
+        gauge("rollup_state_bytes", "What counts against rollup_state_size.", rollup.stateBytes)
+        counter("rollup_rows_total", "Rows written: first rows, corrections and supplements.", rollup.rows)
+        counter(
+            "rollup_supplements_total", "Rows written for points whose window was forgotten.",
+            rollup.supplements)
+        counter(
+            "rollup_lost_points_total", "Points that damage kept out of their windows.", rollup.lostPoints)
+        counter(
+            "rollup_state_losses_total", "Times that the state was unreadable, and begun anew.",
+            rollup.stateLosses)
+    }
+
+    private mutating func add(_ upstreams: [UpstreamStatus]) {
+        func each<Value>(_ value: KeyPath<UpstreamStatus, Value>) -> [(Labels, Value)] {
+            upstreams.map { ([("upstream", $0.name)], $0[keyPath: value]) }
+        }
+        let states = upstreams.flatMap { upstream in
+            UpstreamStatus.State.allCases.map {
+                ([("upstream", upstream.name), ("state", $0.rawValue)], $0 == upstream.state)
+            }
+        }
+        gauge("upstream_state", "1 for the state that it is in: ok, retrying or held.", states)
+        gauge("upstream_pending_points", "Points and rows that wait for it.", each(\.ledger.pending))
+        gauge("upstream_lag_seconds", "How long the oldest of them has waited.", each(\.lagSeconds))
+        gauge("upstream_held_buckets", "Buckets that it does not take.", each(\.heldBuckets.count))
+        counter("upstream_enqueued_points_total", "Points and rows accepted for it.", each(\.ledger.enqueued))
+        counter("upstream_delivered_points_total", "Those that it has stored.", each(\.ledger.delivered))
+        counter(
+            "upstream_dead_lettered_points_total", "Those that it refused for good.",
+            each(\.ledger.deadLettered))
+        counter(
+            "upstream_dropped_points_total", "Those lost to drop_oldest or to damage.", each(\.ledger.dropped)
+        )
+        gauge(
+            "upstream_dead_letter_points", "Points in the dead letters that are kept.",
+            each(\.deadLetterPoints))
+        counter(
+            "upstream_dead_letter_lost_points_total", "Points in dead letters that went for lack of room.",
+            each(\.lostDeadLetterPoints))
+        counter("upstream_retries_total", "Requests that had to be made again.", each(\.retries))
+        histogram(
+            "upstream_request_duration_seconds", "Time that it takes over a request.", each(\.requestTimes))
+    }
+
+    private mutating func add(_ usage: ProcessUsage) {
+        counter("process_cpu_seconds_total", "Processor time used.", usage.cpuSeconds)
+        if let bytes = usage.residentBytes {
+            gauge("process_resident_memory_bytes", "Resident memory.", bytes)
+        }
+        if let count = usage.openDescriptors { gauge("process_open_fds", "Open files and sockets.", count) }
+    }
+}

@@ -1,0 +1,109 @@
+import Delivery
+import Ingest
+import Platform
+import Rollup
+import Spool
+
+/// The answer to `GET /stats`, which the status page and `weir status` draw from.
+public struct Stats: Codable, Sendable {
+    public struct Spool: Codable, Sendable {
+        public var bytes: Int
+        public var maxBytes: Int
+        @Nullable public var secondsUntilFull: Double?
+        public var corruptRecords: Int
+        public var diskFreeBytes: Int
+    }
+
+    public struct Token: Codable, Sendable {
+        public var requests: Int
+        public var accepted: Int
+        public var rejected: Int
+        public var throttled: Int
+    }
+
+    public struct Upstream: Codable, Sendable {
+        public var state: String
+        public var enqueued: Int
+        public var delivered: Int
+        public var deadLettered: Int
+        public var dropped: Int
+        public var pending: Int
+        public var retries: Int
+        public var lagSeconds: Double
+        @Nullable public var lastError: String?
+        @Nullable public var lastErrorAt: String?
+        public var heldBuckets: [String]
+        /// Of `deadLettered`, those that are still kept.
+        public var deadLetterPoints: Int
+
+        /// `lastError` stays after a recovery; this does not.
+        public var trouble: String? { state == "ok" ? nil : lastError }
+    }
+
+    /// Points a second, over the last few seconds. `delivered` adds up all upstreams.
+    public struct Rates: Codable, Equatable, Sendable {
+        public var accepted = 0.0
+        public var rejected = 0.0
+        public var delivered = 0.0
+        /// Accepted, by token.
+        public var tokens: [String: Double] = [:]
+    }
+
+    public struct Refusal: Codable, Sendable {
+        public var time: String
+        @Nullable public var token: String?
+        public var cause: String
+        public var message: String
+        @Nullable public var line: String?
+    }
+
+    public var version = weirVersion
+    @Nullable public var instance: String?
+    public var uptimeSeconds: Int
+    public var rollupBacklog: Int
+    public var spool: Spool
+    public var tokens: [String: Token]
+    public var upstreams: [String: Upstream]
+    public var health: Health
+    public var rates: Rates
+    /// The newest first.
+    public var refusals: [Refusal]
+}
+
+extension Stats {
+    init(_ snapshot: Snapshot, health: Health, rates: Rates, instance: String?, uptime: Duration) {
+        let spool = snapshot.spool
+        self.init(
+            instance: instance, uptimeSeconds: Int(uptime.components.seconds),
+            rollupBacklog: snapshot.rollup.backlog,
+            spool: Spool(
+                bytes: spool.bytes, maxBytes: spool.maxBytes,
+                secondsUntilFull: spool.secondsUntilFull?.rounded(.up),
+                corruptRecords: spool.corruptRecords, diskFreeBytes: spool.diskFreeBytes),
+            tokens: snapshot.intake.tokens.mapValues {
+                Token(
+                    requests: $0.requests, accepted: $0.accepted, rejected: $0.rejected,
+                    throttled: $0.throttled)
+            },
+            upstreams: Dictionary(snapshot.upstreams.map { ($0.name, Upstream($0)) }) { $1 }, health: health,
+            rates: rates,
+            refusals: snapshot.intake.recentRefusals.prefix(20).map {
+                Refusal(
+                    time: formatTimestamp($0.wallNanoseconds), token: $0.token, cause: $0.cause,
+                    message: $0.message, line: $0.line)
+            })
+    }
+}
+
+extension Stats.Upstream {
+    fileprivate init(_ status: UpstreamStatus) {
+        let ledger = status.ledger
+        self.init(
+            state: status.state.rawValue, enqueued: ledger.enqueued, delivered: ledger.delivered,
+            deadLettered: ledger.deadLettered, dropped: ledger.dropped, pending: ledger.pending,
+            retries: status.retries,
+            lagSeconds: (status.lagSeconds * 1000).rounded() / 1000, lastError: status.lastError,
+            lastErrorAt: status.lastErrorAt.map(formatTimestamp), heldBuckets: status.heldBuckets.map(\.name),
+            deadLetterPoints: status.deadLetterPoints)
+    }
+}

@@ -1,0 +1,73 @@
+import Config
+import FoundationEssentials
+
+/// What decides whether a request may use the routes that are not open to all.
+struct Access {
+    enum Verdict: Equatable {
+        case allowed
+        case needsSecret
+        case forbidden(String)
+    }
+
+    var isFromLoopback: Bool
+    /// By their names in lower case.
+    var headers: [String: String]
+    /// A link on another site, in an alert say, may lead to the page; it cannot read it.
+    var isForPage = false
+
+    static let headerNames = [
+        "authorization", "host", "origin", "sec-fetch-site", "sec-fetch-dest", "forwarded", "x-forwarded-for",
+    ]
+
+    func verdict(secret: Secret?) -> Verdict {
+        // Also with a secret, since a browser adds a remembered password to any site's requests.
+        if isFromAnotherSite { return .forbidden("the admin routes are not served to another web origin") }
+        if let secret {
+            let offered = offeredSecret ?? []
+            return secret.matches(offered.span) ? .allowed : .needsSecret
+        }
+        let remedy = "; set admin_secret to allow more"
+        guard isFromLoopback, headers["forwarded"] == nil, headers["x-forwarded-for"] == nil else {
+            return .forbidden("the admin routes are served to this machine only" + remedy)
+        }
+        // A site can point its own name at 127.0.0.1, and the browser then takes weir for that site.
+        guard headers["host"].map(Self.namesThisMachine) ?? true else {
+            return .forbidden(
+                "the admin routes are served under localhost or a loopback address only" + remedy)
+        }
+        return .allowed
+    }
+
+    private var isFromAnotherSite: Bool {
+        if let site = headers["sec-fetch-site"] {
+            return
+                !(site == "same-origin" || site == "none"
+                || (isForPage && headers["sec-fetch-dest"] == "document"))
+        }
+        guard let origin = headers["origin"]?.lowercased() else { return false }
+        let host = headers["host"]?.lowercased() ?? ""
+        return origin != "http://\(host)" && origin != "https://\(host)"
+    }
+
+    private var offeredSecret: [UInt8]? {
+        let words = (headers["authorization"] ?? "").utf8.split(separator: UInt8(ascii: " "), maxSplits: 1)
+        guard words.count == 2 else { return nil }
+        let value = Array(words[1].drop { $0 == UInt8(ascii: " ") })
+        switch String(decoding: words[0], as: UTF8.self).lowercased() {
+        case "bearer", "token":
+            return value
+        case "basic":
+            return Data(base64Encoded: Data(value)).map {
+                Array($0.drop { $0 != UInt8(ascii: ":") }.dropFirst())
+            }
+        default:
+            return nil
+        }
+    }
+
+    private static func namesThisMachine(_ host: String) -> Bool {
+        guard let address = ListenAddress(host.lowercased()) ?? ListenAddress(host.lowercased() + ":80")
+        else { return false }
+        return address.isLoopback || address.isWildcard
+    }
+}

@@ -1,0 +1,117 @@
+import Config
+import Delivery
+import HTTP
+import LineProtocol
+import Platform
+import Spool
+
+/// The answer to `GET /dead`.
+public struct DeadLetterList: Codable, Sendable {
+    public struct Letter: Codable, Sendable {
+        public let id: String
+        public let time: String
+        public let upstream: String
+        public let bucket: String
+        public let points: Int
+        public let reason: String
+    }
+
+    /// The newest of those chosen, with the oldest first.
+    public var letters: [Letter] = []
+    /// Of all that were chosen.
+    public var count = 0
+    public var points = 0
+}
+
+/// The routes under `/dead`. All of them read the disk, so none runs on the loop.
+struct DeadLetterRoutes {
+    private static let mostListed = 10_000
+
+    let delivery: DeliveryService
+    let slowWork: SlowWork
+    let logger: Logger
+
+    func list(_ query: Parameters) throws(RouteError) -> Reception {
+        let selection = try selection(query)
+        guard let limit = Int(query.text("limit") ?? "\(Self.mostListed)"),
+            (0...Self.mostListed).contains(limit)
+        else {
+            throw RouteError(400, "limit must be from 0 to \(Self.mostListed)")
+        }
+        return slowWork.answer { [delivery] in
+            var list = DeadLetterList()
+            func keepNewest() { list.letters = list.letters.sorted { $0.time < $1.time }.suffix(limit) }
+            try delivery.forEachDeadLetter(selection) { letter in
+                list.count += 1
+                list.points += letter.points
+                list.letters.append(
+                    .init(
+                        id: letter.id, time: formatTimestamp(letter.time), upstream: letter.upstream,
+                        bucket: letter.bucket.name, points: letter.points, reason: letter.reason))
+                if list.letters.count > 2 * limit { keepNewest() }
+                return true
+            }
+            keepNewest()
+            return try Response(json: list)
+        }
+    }
+
+    func lines(_ query: Parameters) throws(RouteError) -> Reception {
+        let selection = try selection(query)
+        return slowWork.answer { [delivery, slowWork] in
+            try delivery.checkIDs(of: selection)
+            return slowWork.stream(contentType: "text/plain; charset=utf-8") { send in
+                try delivery.forEachDeadLetter(selection) { send(try $0.text()) }
+            }
+        }
+    }
+
+    func replay(_ query: Parameters) throws(RouteError) -> Reception {
+        try change(query, event: "dead letters were replayed") { [delivery] in try delivery.replay($0) }
+    }
+
+    func purge(_ query: Parameters) throws(RouteError) -> Reception {
+        try change(query, event: "dead letters were purged") { [delivery] in try delivery.purge($0) }
+    }
+
+    private func change(
+        _ query: Parameters, event: String,
+        _ act: @escaping @Sendable (DeadLetterSelection) throws -> DeliveryService.Handled
+    ) throws(RouteError) -> Reception {
+        let selection = try selection(query)
+        // Or a misspelt parameter would choose everything.
+        guard selection != DeadLetterSelection() || query.text("all") == "true" else {
+            throw RouteError(400, "choose letters by id, upstream or bucket, or say all=true")
+        }
+        return slowWork.answer { [delivery, logger] in
+            try delivery.checkIDs(of: selection)
+            let handled = try act(selection)
+            logger.info(event, ["letters": "\(handled.letters)", "points": "\(handled.points)"])
+            return try Response(json: PointCount(points: handled.points))
+        }
+    }
+
+    private func selection(_ query: Parameters) throws(RouteError) -> DeadLetterSelection {
+        let upstream = query.text("upstream")
+        if let upstream, !delivery.statuses.contains(where: { $0.name == upstream }) {
+            throw RouteError(404, "no upstream is named \(upstream.quoted)")
+        }
+        return DeadLetterSelection(
+            ids: Set(query.all("id").map { String(decoding: $0, as: UTF8.self) }), upstream: upstream,
+            bucket: query.text("bucket").map(Bucket.init))
+    }
+}
+
+extension DeliveryService {
+    fileprivate func checkIDs(of selection: DeadLetterSelection) throws {
+        var missing = selection.ids
+        guard !missing.isEmpty else { return }
+        try forEachDeadLetter(selection) { letter in
+            missing.remove(letter.id)
+            return !missing.isEmpty
+        }
+        if let id = missing.min() {
+            throw RouteError(404, "no dead letter has the id \(id.quoted); `weir dead ls` shows them")
+        }
+    }
+}

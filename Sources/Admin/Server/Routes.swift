@@ -1,0 +1,173 @@
+import Config
+import HTTP
+import Ingest
+import Platform
+
+/// Finds a request's route, checks that it may use it, and serves it.
+final class Routes: RequestHandler {
+    private enum Route: String {
+        case health = "/health"
+        case metrics = "/metrics"
+        case page = "/"
+        case style = "/status.css"
+        case script = "/status.js"
+        case stats = "/stats"
+        case history = "/history"
+        case tap = "/tap"
+        case dead = "/dead"
+        case deadLines = "/dead/lines"
+        case replay = "/dead/replay"
+        case purge = "/dead/purge"
+        case flush = "/flush"
+        case reload = "/reload"
+        case drain = "/drain"
+        case forget = "/forget"
+
+        var isOpen: Bool { self == .health || self == .metrics }
+        var changesSomething: Bool { [.replay, .purge, .flush, .reload, .drain, .forget].contains(self) }
+    }
+
+    private let gateway: any Administered
+    private let time: any TimeSource
+    private let logger: Logger
+    private let slowWork = SlowWork()
+    private let deadLetters: DeadLetterRoutes
+    private let started: (instant: Instant, wallSeconds: Int)
+    private var history = History()
+    private var sampler: LoopTimer?
+
+    init(gateway: any Administered, loop: EventLoop, time: any TimeSource, logger: Logger) {
+        self.gateway = gateway
+        self.time = time
+        self.logger = logger
+        deadLetters = DeadLetterRoutes(delivery: gateway.delivery, slowWork: slowWork, logger: logger)
+        started = (time.now, time.wallSeconds)
+        sampler = LoopTimer(on: loop) { [weak self] in self?.sample() }
+        sampler?.start(after: History.interval, repeating: true)
+        sample()
+    }
+
+    func receive(_ head: RequestHead, from peer: IPAddress) -> Reception {
+        do {
+            guard let route = Route(rawValue: String(decoding: head.path, as: UTF8.self)) else {
+                let hint = head.method == .post ? "; this is the admin port, and writes go to `listen`" : ""
+                throw RouteError(404, "no such route" + hint)
+            }
+            if !route.isOpen { try admit(head, from: peer, to: route) }
+            guard route.changesSomething ? head.method == .post : head.method == .get || head.method == .head
+            else {
+                let allowed = route.changesSomething ? "POST" : "GET, HEAD"
+                var response = Response(RouteError(405, "this route takes \(allowed)"))
+                response.addHeader("Allow", allowed)
+                return .answer(response.secured)
+            }
+            let reception = try serve(route, head.query)
+            if case .answer(let response) = reception { return .answer(response.secured) }
+            return reception
+        } catch {
+            return .answer(Response(error).secured)
+        }
+    }
+
+    private func admit(_ head: RequestHead, from peer: IPAddress, to route: Route) throws(RouteError) {
+        var access = Access(isFromLoopback: peer.isLoopback, headers: [:], isForPage: route == .page)
+        for name in Access.headerNames {
+            access.headers[name] = head.headers(named: name).first.map { String(decoding: $0, as: UTF8.self) }
+        }
+        switch access.verdict(secret: gateway.configuration.server.adminSecret) {
+        case .allowed: return
+        case .needsSecret:
+            throw RouteError(401, "this route needs admin_secret, as a bearer token or a Basic password")
+        case .forbidden(let cause): throw RouteError(403, cause)
+        }
+    }
+
+    private func serve(_ route: Route, _ query: Parameters) throws -> Reception {
+        let gateway = gateway
+        switch route {
+        case .health:
+            let health = stats(of: gateway.snapshot()).health
+            return .answer(try Response(status: health.status == .fail ? 503 : 200, json: health))
+        case .metrics:
+            let snapshot = gateway.snapshot()
+            let text = Exposition(
+                snapshot, health: stats(of: snapshot).health, startSeconds: started.wallSeconds,
+                usage: .current
+            ).text
+            return .answer(
+                Response(status: 200, contentType: "text/plain; version=0.0.4; charset=utf-8", text: text))
+        case .page: return .answer(StatusPage.page)
+        case .style: return .answer(StatusPage.styleSheet)
+        case .script: return .answer(StatusPage.program)
+        case .stats: return .answer(try Response(json: stats(of: gateway.snapshot())))
+        case .history: return .answer(try Response(json: history.samples(now: time.now)))
+        case .tap: return .answer(try tap(token: query.required("token")))
+        case .dead: return try deadLetters.list(query)
+        case .deadLines: return try deadLetters.lines(query)
+        case .replay: return try deadLetters.replay(query)
+        case .purge: return try deadLetters.purge(query)
+        case .flush:
+            return slowWork.answer {
+                try gateway.flush()
+                return Response(status: 204)
+            }
+        case .reload:
+            return slowWork.answer {
+                switch gateway.reload() {
+                case .applied(let needsRestart):
+                    return try Response(json: ReloadAnswer(needsRestart: needsRestart))
+                case .refused(let cause): throw RouteError(400, cause)
+                }
+            }
+        case .drain:
+            return slowWork.answer { [logger] in
+                gateway.startDraining()
+                logger.info("draining: writes get 503 until a restart")
+                return Response(status: 204)
+            }
+        case .forget:
+            let name = try query.required("upstream")
+            return slowWork.answer {
+                do {
+                    return try Response(json: PointCount(points: gateway.forget(upstream: name)))
+                } catch {
+                    throw RouteError(400, "\(error)")
+                }
+            }
+        }
+    }
+
+    private func tap(token: String) throws(RouteError) -> Response {
+        guard let tap = gateway.tap(token: token) else {
+            let names = gateway.configuration.tokens.map(\.name)
+            // The name is not repeated, in case a secret was given in its place.
+            throw RouteError(404, "no token has that name; there are: \(names.joined(separator: ", "))")
+        }
+        var stream = TapStream(tap)
+        let headers: KeyValuePairs = ["Content-Type": "text/event-stream", "X-Accel-Buffering": "no"]
+        return Response(status: 200, headers: headers) { [time] in stream.next(now: time.now) }
+    }
+
+    private func stats(of snapshot: Snapshot) -> Stats {
+        let now = time.now
+        let rates = history.rates(upTo: History.Reading(snapshot, at: now))
+        return Stats(
+            snapshot, health: Health(snapshot, rates: rates, wallSeconds: time.wallSeconds), rates: rates,
+            instance: gateway.configuration.server.instance, uptime: now - started.instant)
+    }
+
+    private func sample() { history.record(History.Reading(gateway.snapshot(), at: time.now)) }
+}
+
+extension TimeSource {
+    fileprivate var wallSeconds: Int { Int(wallNanoseconds / 1_000_000_000) }
+}
+
+extension Parameters {
+    func text(_ name: StaticString) -> String? { self[name].map { String(decoding: $0, as: UTF8.self) } }
+
+    func required(_ name: StaticString) throws(RouteError) -> String {
+        guard let value = text(name) else { throw RouteError(400, "this route needs ?\(name)=NAME") }
+        return value
+    }
+}

@@ -1,0 +1,20 @@
+import Delivery
+import Ingest
+import Rollup
+import Spool
+
+/// The state of every part of the gateway, read at about the same moment.
+public struct Snapshot: Sendable {
+    public var intake: IngestStatus
+    public var spool: SpoolStatus
+    public var rollup: RollupStatus
+    public var upstreams: [UpstreamStatus]
+    public var lastReload: ReloadOutcome?
+
+    public init(intake: IngestStatus, spool: SpoolStatus, rollup: RollupStatus, upstreams: [UpstreamStatus]) {
+        self.intake = intake
+        self.spool = spool
+        self.rollup = rollup
+        self.upstreams = upstreams
+    }
+}
