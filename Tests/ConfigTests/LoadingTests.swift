@@ -62,7 +62,8 @@ import Testing
 @Test func `a file reads the same however an editor saved it`() throws {
     let lines = everyKey.split(separator: "\n")
     for text in [
-        "\u{FEFF}" + everyKey, lines.joined(separator: "\r\n"), lines.map { " \t\($0)  \n\n" }.joined(),
+        "\u{FEFF}" + everyKey, lines.joined(separator: "\r\n"), lines.joined(separator: "\r"),
+        lines.map { " \t\($0)  \n\n" }.joined(),
     ] {
         #expect(try loadEveryKey(text) == loadEveryKey())
     }
@@ -95,7 +96,7 @@ func `variables and files are filled in once`(written: String, expected: String)
 }
 
 @Test func `a reload takes what it can and names the rest`() throws {
-    let running = try load("")
+    let running = try load("[server]")
     let edited = try loadEveryKey()
     let (result, needsRestart) = running.reloaded(from: edited)
     var expected = edited

@@ -97,7 +97,8 @@ private let problems: [(text: String, line: Int, cause: String)] = [
 
 @Test(
     arguments: [
-        ([0xFF, 0xFE, 0x5B, 0], "UTF-16"), ([0, 0x5B], "UTF-16"), ([0x1F, 0x8B, 8], "gzip"),
+        ([0xFF, 0xFE, 0x5B, 0], "UTF-16"), ([0, 0x5B], "UTF-16"), ([], "no settings"),
+        (Array("```toml".utf8), "Markdown"), ([0x1F, 0x8B, 8], "gzip"),
         ([0x23, 0xE9], "not UTF-8"),
         (Array(#" {"server": {}}"#.utf8), "JSON"), (Array("---\nserver:".utf8), "YAML"),
     ] as [([UInt8], String)])

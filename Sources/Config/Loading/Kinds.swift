@@ -2,7 +2,7 @@
 
 extension Kind<String> {
     static var name: Kind {
-        scalar("a name of 1 to 255 bytes, with no control characters") {
+        scalar("text of 1 to 255 bytes, with no control characters") {
             (1...255).contains($0.utf8.count) && !$0.hasControlCharacter ? $0 : nil
         }.inQuotes
     }

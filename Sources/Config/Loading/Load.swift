@@ -78,6 +78,10 @@ extension Configuration {
                 error as? ConfigError.Problem ?? .init(line: nil, message: "cannot be read: \(error)")
             throw ConfigError(file: file, problems: [problem])
         }
+        // A file that is caught while it is being rewritten must not reload as "no tokens".
+        guard !members.isEmpty else {
+            throw ConfigError(file: file, cause: "the file has no settings; `weir init` writes an example")
+        }
         let folder = "/" + path.split(separator: "/").dropLast().joined(separator: "/")
         let loading = Loading(substitution: Substitution(surroundings: surroundings, folder: folder))
         let value = body(TableReader(members, heading: "", line: 1, loading: loading), loading)

@@ -19,7 +19,10 @@ struct TOMLNode {
 
     /// Reads a document as people save one, and names what a file is if it is something else.
     static func parse(_ file: [UInt8]) throws(ConfigError.Problem) -> TOMLNode {
-        let bytes = Array(file.dropFirst(file.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0))
+        var bytes = Array(file.dropFirst(file.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0))
+        if !bytes.contains(UInt8(ascii: "\n")) {
+            bytes = bytes.map { $0 == UInt8(ascii: "\r") ? UInt8(ascii: "\n") : $0 }
+        }
         if let problem = problemBeforeParsing(bytes) { throw problem }
         var builder = Builder()
         withUnsafeMutablePointer(to: &builder) { builder in
@@ -81,6 +84,7 @@ struct TOMLNode {
 
     private static func hint(for line: String) -> String {
         if line.contains(where: "“”‘’".contains) { return "; use straight quotes, not curly ones" }
+        if line.hasPrefix("```") { return "; remove the Markdown fence" }
         if line.unicodeScalars.contains("\u{A0}") { return "; the line holds a no-break space" }
         guard let equals = line.firstIndex(of: "=") else {
             return line.contains(":") ? "; write key = value, not key: value" : ""
