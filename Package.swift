@@ -62,6 +62,9 @@ let package = Package(
             swiftSettings: gateway),
         tests(of: "LineProtocol", using: ["Platform"]),
         tests(of: "Ingest"),
+        .executableTarget(
+            name: "weir-simulation", dependencies: ["Delivery", "Simulated"], path: "Tests/Simulation",
+            exclude: ["mutants"], swiftSettings: gateway),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
         tests(of: "Admin"),

@@ -79,15 +79,8 @@ public final class DeliveryService: Sendable {
     /// A letter is removed only once its lines are in the spool again.
     public func replay(_ selection: DeadLetterSelection) throws -> Handled {
         try handle(selection) { [spool] letters in
-            let outcomes = Locked<[WriteOutcome]>([])
-            let answered = Signal()
-            spool.submit(try letters.map { try $0.replay() }) { results in
-                outcomes.withLock { $0 = results }
-                answered.notify()
-            }
-            answered.wait()
-            return outcomes.withLock { $0 }.map {
-                if case .refused(let refusal) = $0 { refusal } else { nil }
+            spool.store(try letters.map { try $0.replay() }).map { outcome in
+                if case .refused(let refusal) = outcome { refusal } else { nil }
             }
         }
     }

@@ -161,7 +161,11 @@ private final class SimulatedFile: File, @unchecked Sendable {
                 throw FileError("write", path, .noSpace)
             }
         } catch {
-            contents.make(.write(Array(bytes.prefix(bytes.count / 2)), offset: offset))
+            if error.cause == .inputOutput || error.cause == .noSpace {
+                let room = max(contents.visible.count - offset, 0).saturatingAdd(
+                    max(disk.freeBytes(at: path), 0))
+                contents.make(.write(Array(bytes.prefix(min(bytes.count / 2, room))), offset: offset))
+            }
             throw error
         }
         contents.make(.write(bytes, offset: offset))

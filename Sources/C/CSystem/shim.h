@@ -16,3 +16,12 @@ static inline const char *weir_entry_name(const struct dirent *entry) { return e
 
 // glibc hides memfd_create behind _GNU_SOURCE, and syscall is variadic. The flag is MFD_CLOEXEC.
 static inline int weir_memory_file(void) { return (int)syscall(SYS_memfd_create, "weir", 1); }
+
+// sched_getaffinity is hidden in the same way.
+static inline int weir_allowed_processors(void) {
+    unsigned long mask[64] = {0};
+    int count = 0;
+    if (syscall(SYS_sched_getaffinity, 0, sizeof mask, mask) < 0) return 1;
+    for (int word = 0; word < 64; word++) count += __builtin_popcountl(mask[word]);
+    return count;
+}

@@ -25,7 +25,7 @@ struct LineRefusal: Equatable {
         words = body.message
         let text = Array(body.message.utf8)[...]
         // Only at the end, where no client's text can be; newer versions add the database after it.
-        if let last = text.ranges(of: " dropped=".utf8).last {
+        if let last = text.last(" dropped=") {
             let digits = text[last.upperBound...].prefix { (0x30...0x39).contains($0) }
             let rest = text[digits.endIndex...]
             if rest.isEmpty || rest.starts(with: " for database".utf8) {
@@ -42,12 +42,13 @@ struct LineRefusal: Equatable {
     /// `unable to parse 'LINE': REASON`, one to a line.
     private static func quotedLines(in text: ArraySlice<UInt8>) -> Clue? {
         var reasons: [[UInt8]: String] = [:]
-        for part in text.split(separator: "unable to parse '".utf8, omittingEmptySubsequences: false)
-            .dropFirst()
-        {
-            guard let close = part.ranges(of: "': ".utf8).last else { continue }
+        var rest = text
+        while let opening = rest.first("unable to parse '") {
+            rest = rest[opening.upperBound...]
+            let part = rest.first("unable to parse '").map { rest[..<$0.lowerBound] } ?? rest
+            guard let close = part.last("': ") else { continue }
             let reason = part[close.upperBound...].prefix { $0 != UInt8(ascii: "\n") }
-            let cause = reason.firstRange(of: " dropped=".utf8).map { reason[..<$0.lowerBound] } ?? reason
+            let cause = reason.first(" dropped=").map { reason[..<$0.lowerBound] } ?? reason
             reasons[Array(part[..<close.lowerBound])] =
                 "unable to parse: \(String(decoding: cause, as: UTF8.self))"
         }
@@ -66,7 +67,7 @@ struct LineRefusal: Equatable {
     /// `invalid column type for column 'F', expected iox::column_type::field::U, got iox::column_type::field::T`
     private static func columnConflict(in text: ArraySlice<UInt8>) -> Clue? {
         guard let field = text.between("invalid column type for column '", "', expected "),
-            let got = text[field.endIndex...].firstRange(of: ", got iox::column_type::field::".utf8),
+            let got = text[field.endIndex...].first(", got iox::column_type::field::"),
             let type = fieldType(text[got.upperBound...].prefix { (0x61...0x7A).contains($0) })
         else { return nil }
         return .columnConflict(field: Array(field), type: type)
@@ -74,21 +75,12 @@ struct LineRefusal: Equatable {
 
     private static func age(in text: ArraySlice<UInt8>) -> Clue? {
         let phrases = ["points beyond retention policy", "points outside retention policy"]
-        return phrases.contains { text.firstRange(of: $0.utf8) != nil } ? .tooOld : nil
+        return phrases.contains { text.first($0) != nil } ? .tooOld : nil
     }
 
     private static func fieldType(_ name: ArraySlice<UInt8>) -> FieldType? {
         let name = String(decoding: name, as: UTF8.self)
         return FieldType(rawValue: name)
             ?? ["float64": .float, "int64": .integer, "uinteger": .unsigned, "bool": .boolean][name]
-    }
-}
-
-extension ArraySlice<UInt8> {
-    fileprivate func between(_ opening: String, _ closing: String) -> ArraySlice<UInt8>? {
-        guard let start = firstRange(of: opening.utf8)?.upperBound,
-            let end = self[start...].firstRange(of: closing.utf8)?.lowerBound
-        else { return nil }
-        return self[start..<end]
     }
 }

@@ -129,7 +129,7 @@ private enum Topic {
     init?(of message: String) {
         let start = Array(String(decoding: message.utf8.prefix(2048), as: UTF8.self).lowercased().utf8)
         let matches = Self.phrases.flatMap { topic, phrases in
-            phrases.compactMap { start.firstRange(of: $0.utf8).map { (topic: topic, index: $0.lowerBound) } }
+            phrases.compactMap { start[...].first($0).map { (topic: topic, index: $0.lowerBound) } }
         }
         guard let earliest = matches.min(by: { $0.index < $1.index }) else { return nil }
         self = earliest.topic

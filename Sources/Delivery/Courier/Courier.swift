@@ -65,6 +65,8 @@ public final class Courier {
     public func step() -> (parcels: [Parcel], wakeAt: Instant?) {
         let now = time.now
         if inFlight.isEmpty, let settings = nextSettings.take() {
+            // The lanes are rebuilt from `progress`, so it must know of the last answers.
+            save()
             (upstream, batchBytes, backoff) = (settings, settings.batchBytes, Backoff())
             (readers, lanes) = ([:], [:])
         }

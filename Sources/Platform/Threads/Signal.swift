@@ -34,7 +34,7 @@ public final class Signal: @unchecked Sendable {
     @discardableResult
     public func wait(upTo limit: Duration? = nil) -> Bool {
         let end = limit.map { (SystemTime().now + max($0, .zero)).nanoseconds } ?? .max
-        var deadline = timespec(tv_sec: Int(end / 1_000_000_000), tv_nsec: Int(end % 1_000_000_000))
+        var deadline = timespec(nanoseconds: end)
         pthread_mutex_lock(mutex)
         defer { pthread_mutex_unlock(mutex) }
         while !isRaised {
@@ -42,5 +42,18 @@ public final class Signal: @unchecked Sendable {
         }
         defer { isRaised = false }
         return isRaised
+    }
+}
+
+/// Starts something that calls back from another thread, and blocks until it has.
+public func waitForResult<Value: Sendable>(of start: (@escaping @Sendable (Value) -> Void) -> Void) -> Value {
+    let (result, arrived) = (Locked<Value?>(nil), Signal())
+    start { value in
+        result.withLock { $0 = value }
+        arrived.notify()
+    }
+    while true {
+        arrived.wait()
+        if let value = result.withLock({ $0 }) { return value }
     }
 }

@@ -39,6 +39,12 @@ public struct SystemTime: TimeSource {
     }
 }
 
+extension timespec {
+    init(nanoseconds: Int64) {
+        self.init(tv_sec: Int(nanoseconds / 1_000_000_000), tv_nsec: Int(nanoseconds % 1_000_000_000))
+    }
+}
+
 extension Duration {
     /// Whole nanoseconds, clamped to what 64 bits hold (292 years).
     public var nanosecondCount: Int64 {

@@ -21,6 +21,11 @@ extension Spool {
         writerSignal.notify()
     }
 
+    /// As `submit`, but blocks until they are answered.
+    public func store(_ submissions: [Submission]) -> [WriteOutcome] {
+        waitForResult { submit(submissions, completion: $0) }
+    }
+
     /// Refuses writes from now on. Those that wait are still stored.
     public func close() { queue.withLock { $0.isClosed = true } }
 

@@ -2,5 +2,7 @@ extension Command {
     static let weir = Command(
         name: "weir",
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
-        subcommands: [.initialise, .token, .check, .lint, .send, .status, .tap, .spool, .dead, .drain])
+        subcommands: [
+            .serve, .initialise, .token, .check, .lint, .send, .status, .tap, .spool, .dead, .drain,
+        ])
 }

@@ -1,0 +1,10 @@
+import Config
+import Spool
+
+extension SpoolUpstream {
+    public init(_ upstream: Upstream) {
+        self.init(name: upstream.name, dropsOldest: upstream.whenFull == .dropOldest) {
+            upstream.takes(.rollups, of: $0)
+        }
+    }
+}

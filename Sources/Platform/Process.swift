@@ -1,0 +1,54 @@
+import CSystem
+import Glibc
+
+/// The signals that an operator sends, taken one at a time by whichever thread asks.
+public struct ControlSignals {
+    public enum Kind: Sendable { case stop, reload }
+
+    private var signals = sigset_t()
+
+    /// Make it before any thread, so that all of them inherit the mask.
+    public init() {
+        // A closed log pipe, or a file past `ulimit -f`, is an error to handle and no reason to die.
+        for number in [SIGPIPE, SIGXFSZ] { signal(number, SIG_IGN) }
+        sigemptyset(&signals)
+        for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, number) }
+        pthread_sigmask(SIG_BLOCK, &signals, nil)
+    }
+
+    public func next(within limit: Duration) -> Kind? {
+        var (signals, wait) = (signals, timespec(nanoseconds: limit.nanosecondCount))
+        switch sigtimedwait(&signals, nil, &wait) {
+        case SIGTERM, SIGINT: return .stop
+        case SIGHUP: return .reload
+        default: return nil
+        }
+    }
+}
+
+/// The cores that this process may run on, within its cgroup's quota.
+public func usableProcessors() -> Int {
+    func words(in path: String) -> [Substring] {
+        String(decoding: (try? readFile(path)) ?? [], as: UTF8.self).split(whereSeparator: \.isWhitespace)
+    }
+    var quotas = [
+        words(in: "/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + words(in: "/sys/fs/cgroup/cpu/cpu.cfs_period_us")
+    ]
+    // Under cgroup v2, a limit on any ancestor applies too.
+    var group = (words(in: "/proc/self/cgroup").first { $0.hasPrefix("0::") } ?? "").dropFirst(3).split(
+        separator: "/")
+    repeat {
+        quotas.append(words(in: "/sys/fs/cgroup/\(group.joined(separator: "/"))/cpu.max"))
+    } while group.popLast() != nil
+    return processors(allowed: Int(weir_allowed_processors()), quotas: quotas)
+}
+
+/// A quota is a share and its period. `max` and `-1` mean none.
+func processors(allowed: Int, quotas: [[Substring]]) -> Int {
+    let limits = quotas.compactMap { quota -> Int? in
+        guard quota.count == 2, let share = Int(quota[0]), let period = Int(quota[1]), share > 0, period > 0
+        else { return nil }
+        return (share - 1) / period + 1
+    }
+    return max(min(allowed, limits.min() ?? allowed), 1)
+}

@@ -1,0 +1,124 @@
+import Admin
+import Config
+import Delivery
+import Ingest
+import Platform
+import Rollup
+import Spool
+
+/// The running gateway: it starts the parts in the order that data needs them, and stops them in reverse.
+final class Gateway: Administered {
+    private struct Settings {
+        var configuration: Configuration
+        var lastReload: ReloadOutcome?
+    }
+
+    private struct NoFile: Error, CustomStringConvertible {
+        let description = "weir was started without a configuration file, so there is nothing to reload"
+    }
+
+    let delivery: DeliveryService
+    private let spool: Spool
+    private let spoolService: SpoolService
+    private let rollup: RollupService
+    private let ingest: IngestService
+    private let file: String?
+    private let logger: Logger
+    private let settings: Locked<Settings>
+    /// Held through a reload, which must not keep `/health` waiting for `settings`.
+    private let reloading = Locked(())
+
+    init(_ configuration: Configuration, file: String?, logger: Logger) throws {
+        self.file = file
+        self.logger = logger
+        settings = Locked(Settings(configuration: configuration))
+        let (server, directory) = (configuration.server, configuration.spool.directory)
+        let certificate = try IngestService.certificate(for: server)
+
+        spool = try Spool(
+            directory: directory, limits: Spool.Limits(configuration), disk: SystemDisk(), time: SystemTime(),
+            logger: logger)
+        let store = SQLiteStore(path: "\(directory)/rollup.db")
+        let rules = try spool.configure(for: configuration)
+        rollup = try RollupService(
+            spool: spool, store: store, limits: RollupLimits(configuration.spool), logger: logger)
+        spoolService = SpoolService(spool)
+        delivery = DeliveryService(spool: spool, hookCommand: server.errorHook, logger: logger)
+        delivery.configure(configuration.upstreams)
+        ingest = try IngestService(
+            table: RoutingTable(configuration), rules: rules, certificate: certificate,
+            threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool,
+            time: SystemTime(),
+            logger: logger)
+    }
+
+    var address: SocketAddress { ingest.address }
+    var configuration: Configuration { settings.withLock { $0.configuration } }
+
+    /// Whatever is not delivered waits on disk.
+    func stop() {
+        ingest.stop(within: .seconds(3))
+        rollup.stop(within: .seconds(2))
+        delivery.stop()
+        spoolService.stop()
+    }
+
+    func snapshot() -> Snapshot {
+        var snapshot = Snapshot(
+            intake: ingest.status, spool: spool.status, rollup: rollup.status, upstreams: delivery.statuses)
+        snapshot.lastReload = settings.withLock { $0.lastReload }
+        return snapshot
+    }
+
+    func tap(token: String) -> Tap? { ingest.tap(token: token) }
+
+    func startDraining() {
+        ingest.drain()
+        // Writes are stored in order, so the answer to an empty one comes after all that were under way.
+        _ = spool.store([Submission(parts: [])])
+        logger.info("draining: writes get 503 from now on")
+    }
+
+    func flush() throws { try waitForResult(of: rollup.flush).get() }
+
+    @discardableResult
+    func reload() -> ReloadOutcome {
+        do { return .applied(needsRestart: try reload(forgetting: nil)) } catch {
+            return .refused(cause: "\(error)")
+        }
+    }
+
+    func forget(upstream: String) throws -> Int {
+        let pending = spool.ledger(of: upstream).pending
+        _ = try reload(forgetting: upstream)
+        logger.warn("forgot an upstream", ["upstream": upstream, "pending": "\(pending)"])
+        return pending
+    }
+
+    /// Returns the changed settings that need a restart.
+    private func reload(forgetting forgotten: String?) throws -> [String] {
+        try reloading.withLock { _ in
+            do {
+                guard let file else { throw NoFile() }
+                // All that can fail comes before the first change.
+                let (next, needsRestart) = configuration.reloaded(from: try Configuration.load(file: file))
+                let certificate = try IngestService.certificate(for: next.server)
+                let rules = try spool.configure(for: next, forgetting: forgotten)
+                delivery.configure(next.upstreams)
+                ingest.update(table: RoutingTable(next), rules: rules, certificate: certificate)
+
+                settings.withLock {
+                    $0 = Settings(configuration: next, lastReload: .applied(needsRestart: needsRestart))
+                }
+                logger.info("reloaded the configuration")
+                for warning in next.warnings { logger.warn("check the configuration", ["warning": warning]) }
+                for key in needsRestart { logger.warn("a changed setting needs a restart", ["setting": key]) }
+                return needsRestart
+            } catch {
+                settings.withLock { $0.lastReload = .refused(cause: "\(error)") }
+                logger.error("the reload was refused, and nothing has changed", ["error": "\(error)"])
+                throw error
+            }
+        }
+    }
+}

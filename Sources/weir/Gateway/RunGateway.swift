@@ -1,0 +1,44 @@
+import Admin
+import Config
+import Glibc
+import Platform
+
+/// SIGTERM promises an exit within ten seconds.
+private let longestStop = Duration.seconds(9)
+
+/// Serves until SIGTERM or SIGINT.
+func runGateway(_ configuration: Configuration, file: String?) throws {
+    let signals = ControlSignals()
+    let logger = Logger(format: configuration.server.logFormat == .json ? .json : .text)
+    for warning in configuration.warnings { logger.warn("check the configuration", ["warning": warning]) }
+
+    let gateway = try Gateway(configuration, file: file, logger: logger)
+    let admin = try AdminServer(gateway: gateway, logger: logger)
+    logger.info(
+        "serving",
+        [
+            "version": weirVersion, "listen": "\(gateway.address)", "admin": "\(admin.address)",
+            "spool": configuration.spool.directory,
+        ])
+
+    while true {
+        let signal = signals.next(within: .seconds(5))
+        if signal == .stop { break }
+        if signal == .reload { gateway.reload() }
+        logger.summariseRepeats()
+    }
+
+    logger.info("stopping")
+    let stopping = Thread(name: "weir-stop") {
+        gateway.stop()
+        admin.stop()
+    }
+    // Every acknowledged point is on disk already, so leaving early costs at most a resend.
+    let isClean = stopping.join(upTo: longestStop)
+    logger.summariseRepeats(all: true)
+    guard isClean else {
+        logger.warn("stopped without waiting any longer for the disk")
+        _exit(0)
+    }
+    logger.info("stopped")
+}

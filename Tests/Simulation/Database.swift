@@ -1,0 +1,87 @@
+import Delivery
+import LineProtocol
+import Platform
+
+/// A simulated InfluxDB. It reads lines with its own few splits, and shares no code with weir's parser.
+final class Database {
+    struct Cell: Hashable {
+        let bucket: Bucket
+        let seriesKey: String
+        let nanoseconds: Int
+    }
+
+    enum Mood: CaseIterable { case well, down, flaky, throttling, unauthorized, oneBucketFails }
+
+    var mood = Mood.well
+    var missingBuckets: Set<Bucket> = []
+    var mostBodyBytes = Int.max
+
+    /// As in InfluxDB, a write to the same series and time merges its fields over the old ones.
+    private(set) var cells: [Cell: [String: Double]] = [:]
+    private(set) var storedIDs: Set<Int> = []
+    /// Every different row that has arrived, with its bucket.
+    private(set) var rows: Set<String> = []
+    private(set) var corrections = 0
+
+    func answer(_ parcel: Parcel, using random: inout SeededRandom) throws -> Result<Reply, NoReply> {
+        switch mood {
+        case .down: return .failure(NoReply(.unreachable, "refused"))
+        case .unauthorized: return reply(401, "authorization failed")
+        case .throttling where random.chance(0.7):
+            return .success(Reply(status: 429, retryAfter: .seconds(2)))
+        case .oneBucketFails where parcel.bucket == Settings.buckets[1]: return reply(500, "engine is closed")
+        case .flaky where random.chance(0.25): return .failure(NoReply(.timeout, "timed out before storing"))
+        default: break
+        }
+        guard case .write(let payload) = parcel.errand else {
+            missingBuckets.remove(parcel.bucket)
+            return .success(Reply(status: 200))
+        }
+        guard !missingBuckets.contains(parcel.bucket) else { return reply(404, "database not found") }
+        let text = try payload.text()
+        guard text.count <= mostBodyBytes else { return reply(413, "Request Entity Too Large") }
+        let result = try write(text.split(separator: UInt8(ascii: "\n")), to: parcel.bucket)
+        return mood == .flaky && random.chance(0.3)
+            ? .failure(NoReply(.timeout, "timed out after storing")) : result
+    }
+
+    private func write(_ lines: [ArraySlice<UInt8>], to bucket: Bucket) throws -> Result<Reply, NoReply> {
+        guard !lines.contains(where: { $0.starts(with: "poison".utf8) }) else { return reply(400, "no") }
+        var conflicts = 0
+        for line in lines {
+            let parts = line.split(separator: UInt8(ascii: " "))
+            guard parts.count == 3, let time = Int(text(parts[2])) else {
+                throw BrokenPromise(description: "garbled: \(text(line))")
+            }
+            if line.starts(with: "raw".utf8),
+                parts[1].prefix(while: { $0 != UInt8(ascii: ",") }).last == UInt8(ascii: "i")
+            {
+                conflicts += 1
+                continue
+            }
+            var fields: [String: Double] = [:]
+            for field in parts[1].split(separator: UInt8(ascii: ",")) {
+                let pair = field.split(separator: UInt8(ascii: "="))
+                fields[text(pair[0])] = Double(text(pair[1].filter { $0 != UInt8(ascii: "i") }[...]))
+            }
+            let cell = Cell(bucket: bucket, seriesKey: text(parts[0]), nanoseconds: time)
+            if let id = fields["id"] {
+                storedIDs.insert(Int(id))
+            } else if rows.insert("\(bucket) \(text(line))").inserted, cells[cell] != nil {
+                corrections += 1
+            }
+            cells[cell, default: [:]].merge(fields) { $1 }
+        }
+        guard conflicts > 0 else { return .success(Reply(status: 204)) }
+        return reply(
+            400,
+            #"partial write: field type conflict: input field \"v\" on measurement \"raw\" is type integer, "#
+                + "already exists as type float dropped=\(conflicts)")
+    }
+
+    private func reply(_ status: Int, _ message: String) -> Result<Reply, NoReply> {
+        .success(Reply(status: status, body: Array(#"{"error":"\#(message)"}"#.utf8)))
+    }
+
+    private func text(_ bytes: ArraySlice<UInt8>) -> String { String(decoding: bytes, as: UTF8.self) }
+}

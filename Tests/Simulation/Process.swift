@@ -1,0 +1,51 @@
+import Delivery
+import Platform
+import Rollup
+import Spool
+
+/// One life of the gateway: the real parts, with their threads left to the world.
+final class Process {
+    let spool: Spool
+    let rollup: RollupEngine
+    private(set) var generation: RuleGeneration
+    private(set) var couriers: [Courier] = []
+    /// Requests that have left, and have not been answered.
+    var parcels: [(courier: Courier, parcel: Parcel)] = []
+
+    init(in world: World) throws(SpoolError) {
+        let settings = world.settings
+        spool = try Spool(
+            directory: "/spool", limits: settings.limits, disk: world.disk, time: world.time,
+            logger: world.logger)
+        generation = try Self.configure(spool, settings, forgetting: world.forgettable(in: spool))
+        rollup = RollupEngine(
+            spool: spool, store: world.store, time: world.time, limits: settings.rollupLimits,
+            seed: world.random.next(),
+            logger: world.logger)
+        matchCouriers(to: settings, in: world)
+    }
+
+    func reload(_ settings: Settings, forgetting: String?, in world: World) throws(SpoolError) {
+        generation = try Self.configure(spool, settings, forgetting: forgetting)
+        matchCouriers(to: settings, in: world)
+    }
+
+    private static func configure(_ spool: Spool, _ settings: Settings, forgetting: String?)
+        throws(SpoolError) -> RuleGeneration
+    {
+        try spool.configure(
+            upstreams: settings.upstreams.map(SpoolUpstream.init), rules: settings.rules.encoded(),
+            forgetting: forgetting)
+    }
+
+    private func matchCouriers(to settings: Settings, in world: World) {
+        couriers = settings.upstreams.map { upstream in
+            let running = couriers.first { $0.upstream.name == upstream.name }
+            running?.reconfigure(upstream)
+            return running
+                ?? Courier(
+                    upstream, spool: spool, time: world.time, logger: world.logger, seed: world.random.next())
+        }
+        parcels.removeAll { sent in !couriers.contains { $0 === sent.courier } }
+    }
+}

@@ -1,0 +1,56 @@
+import Platform
+
+/// The faults that one run may meet. Each run has a few, since all at once would hide each other.
+struct Scenario: CustomStringConvertible {
+    enum Fault: CaseIterable {
+        case crashes, diskErrors, fullDisk, bitFlips, clockJumps, reloads
+        case upstreamFailures, lostBuckets, refusedLines, smallSpool, dropOldest, smallRollup
+    }
+
+    private let faults: [Fault]
+
+    init(using random: inout SeededRandom) {
+        faults = Fault.allCases.filter { fault in
+            // These excuse some losses, so most runs go without them.
+            random.chance(fault == .bitFlips || fault == .dropOldest || fault == .fullDisk ? 0.15 : 0.6)
+        }
+    }
+
+    func has(_ fault: Fault) -> Bool { faults.contains(fault) }
+
+    var description: String { faults.map { "\($0)" }.joined(separator: " ") }
+}
+
+/// How often each thing worth testing happened.
+struct Coverage: CustomStringConvertible {
+    enum Event: CaseIterable {
+        case acknowledgedPoints, powerCuts, kills, diskErrors, bitFlips, clockJumps, reloads, refusedWrites
+        case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements
+    }
+
+    private var counts: [Event: Int] = [:]
+
+    mutating func note(_ event: Event, _ count: Int = 1) { counts[event, default: 0] += count }
+    mutating func add(_ other: Coverage) { counts.merge(other.counts, uniquingKeysWith: +) }
+
+    var unreached: [Event] { Event.allCases.filter { counts[$0, default: 0] == 0 } }
+    var description: String {
+        Event.allCases.map { "\(counts[$0, default: 0]) \($0)" }.joined(separator: ", ")
+    }
+}
+
+struct BrokenPromise: Error, CustomStringConvertible {
+    let description: String
+}
+
+func require(_ isKept: Bool, _ complaint: @autoclosure () -> String) throws {
+    if !isKept { throw BrokenPromise(description: complaint()) }
+}
+
+extension SeededRandom {
+    mutating func chance(_ probability: Double) -> Bool {
+        Double.random(in: 0..<1, using: &self) < probability
+    }
+    mutating func number(_ range: ClosedRange<Int>) -> Int { Int.random(in: range, using: &self) }
+    mutating func pick<Element>(_ elements: [Element]) -> Element { elements[number(0...elements.count - 1)] }
+}

@@ -1,0 +1,45 @@
+import Glibc
+import Platform
+
+// Runs the real spool, rollup and delivery through seeded faults, and checks the promises.
+//
+//     weir-simulation [--seeds COUNT] [--first SEED] [--trace]
+
+let arguments = Array(CommandLine.arguments.dropFirst())
+
+func option(_ name: String, default fallback: UInt64) -> UInt64 {
+    guard let index = arguments.firstIndex(of: name) else { return fallback }
+    guard let value = arguments.dropFirst(index + 1).first.flatMap({ UInt64($0) }) else {
+        print("\(name) needs a number")
+        exit(2)
+    }
+    return value
+}
+
+let first = option("--first", default: 1)
+let seeds = option("--seeds", default: 2000)
+let start = SystemTime().now
+var coverage = Coverage()
+var (passed, failed) = (0, 0)
+
+for seed in first..<first + seeds where failed < 5 {
+    let world = World(seed: seed, isTracing: arguments.contains("--trace"))
+    do {
+        try world.run()
+        passed += 1
+    } catch {
+        failed += 1
+        print("seed \(seed) (\(world.scenario)): \(error)")
+        print("  replay it with: weir-simulation --first \(seed) --seeds 1 --trace")
+    }
+    coverage.add(world.coverage)
+}
+
+print("\(coverage), in \(Int((SystemTime().now - start).inSeconds)) s")
+// A simulation that no longer reaches a fault would pass for the wrong reason.
+if seeds >= 1000, failed == 0, !coverage.unreached.isEmpty {
+    print("never reached: \(coverage.unreached)")
+    failed += 1
+}
+print("simulation: \(passed) passed, \(failed) failed")
+exit(failed == 0 ? 0 : 1)
