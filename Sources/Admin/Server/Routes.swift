@@ -29,7 +29,6 @@ final class Routes: RequestHandler {
 
     private let gateway: any Administered
     private let time: any TimeSource
-    private let logger: Logger
     private let slowWork = SlowWork()
     private let deadLetters: DeadLetterRoutes
     private let started: (instant: Instant, wallSeconds: Int)
@@ -39,7 +38,6 @@ final class Routes: RequestHandler {
     init(gateway: any Administered, loop: EventLoop, time: any TimeSource, logger: Logger) {
         self.gateway = gateway
         self.time = time
-        self.logger = logger
         deadLetters = DeadLetterRoutes(delivery: gateway.delivery, slowWork: slowWork, logger: logger)
         started = (time.now, time.wallSeconds)
         sampler = LoopTimer(on: loop) { [weak self] in self?.sample() }
@@ -120,9 +118,8 @@ final class Routes: RequestHandler {
                 }
             }
         case .drain:
-            return slowWork.answer { [logger] in
+            return slowWork.answer {
                 gateway.startDraining()
-                logger.info("draining: writes get 503 until a restart")
                 return Response(status: 204)
             }
         case .forget:

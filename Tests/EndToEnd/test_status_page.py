@@ -1,0 +1,90 @@
+"""The status page, in a real browser."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from harness import SECRET, Answer
+
+pytestmark = pytest.mark.full
+
+MARKUP = "<img/src=x/onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a gateway's page. The test fails if its script raises, or it asks another origin."""
+    faults = []
+
+    def open_page(gateway, **options):
+        page = browser.new_page(**options)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on(
+            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+        )
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith(gateway.admin_url) or faults.append(sent.url),
+        )
+        page.goto(gateway.admin_url)
+        return page
+
+    yield open_page
+    for context in browser.contexts:
+        context.close()
+    assert faults == []
+
+
+def test_it_follows_an_outage_from_start_to_end(weir, scripted, visit):
+    answers = [Answer(204)]
+    gateway = weir(upstream=scripted(lambda _: answers[0]).upstream(max_backoff="100ms"))
+    page = visit(gateway)
+    expect(page.locator("h1")).to_have_text("Ready, but no data is arriving")
+    gateway.write([f"m v=1 {n}" for n in range(1234)]).expect(204)
+    expect(page.locator("h1")).to_have_text("Data is flowing")
+    expect(page.locator("#tokens")).to_contain_text("1,234")
+    expect(page.locator("#rates polyline")).to_have_count(3)
+
+    gateway.wait_until_delivered()
+    answers[0] = Answer(503, '{"error": "engine is closed"}')
+    gateway.write("m v=1").expect(204)
+    expect(page.locator("h1")).to_have_text("Writes are safe, but nothing is being delivered")
+    expect(page.locator("#problems")).to_contain_text("engine is closed")
+    expect(page.locator("#upstreams .pill")).to_have_text("retrying")
+
+    answers[0] = Answer(204)
+    expect(page.locator("#problems li")).to_have_count(0)
+    gateway.stop()
+    expect(page.locator("h1")).to_have_text("weir does not answer")
+    gateway.start()
+    expect(page.locator("#upstreams .pill")).to_have_text("ok")
+    expect(page.locator("#verdict")).to_have_class(re.compile("pass"))
+
+
+def test_what_clients_and_upstreams_write_stays_text(weir, db, visit):
+    token = {"name": MARKUP, "secret": SECRET, "buckets": ["*"]}
+    gateway = weir(token=token, upstream=db.upstream(), server={"admin_secret": "sesame"})
+    phone = {"width": 390, "height": 800}
+    page = visit(gateway, http_credentials={"username": "", "password": "sesame"}, viewport=phone)
+    expect(page.locator("#tokens")).to_contain_text(MARKUP)
+    page.click("#tap-switch")
+    expect(page.locator("#tap-state")).to_have_text("Listening")
+
+    gateway.write(f"{MARKUP} v=1 1").expect(204)
+    gateway.wait_until_delivered()
+    gateway.write(f"{MARKUP} v=true 2\n{MARKUP}{'x' * 300}").expect(400)
+    for panel in ("#tap", "#refusals", "#dead"):
+        expect(page.locator(panel)).to_contain_text(MARKUP)
+    expect(page.locator("#tap")).to_contain_text("Refused")
+    assert page.locator("img").count() == 0
+    assert page.locator("body").bounding_box()["width"] <= phone["width"]
+    assert page.locator("html").evaluate("page => page.scrollWidth") <= phone["width"]
