@@ -103,10 +103,12 @@ class Nginx(Process):
 
     def __init__(self, folder: Path, wrapper: Sequence[str] = (), *, as_sink: bool = True) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        port = free_port()
+        self.port = port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        # A bare `return` answers before the body has come. `mirror` has it read whole first.
-        action = "mirror /answer; try_files /none /answer;" if as_sink else "return 204;"
+        # A bare `return` answers before the body has come. `mirror` has it read whole first;
+        # then `empty_gif` refuses the POST, and that refusal becomes the 204.
+        read_then_answer = "mirror /answer; empty_gif; error_page 405 = /answer;"
+        action = read_then_answer if as_sink else "return 204;"
         (folder / "nginx.conf").write_text(_NGINX_CONFIG.format(port=port, action=action))
         command = [*wrapper, tool("nginx"), "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"]
         super().__init__(command, folder / "nginx.log")
