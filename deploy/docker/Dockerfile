@@ -1,0 +1,26 @@
+# From the project's root: docker build -f deploy/docker/Dockerfile -t weir:0.1.0 .
+
+FROM swift:6.3-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends \
+    g++ libcurl4-openssl-dev libisal-dev libsqlite3-dev libssl-dev libtomlplusplus-dev \
+    libuv1-dev libxxhash-dev zlib1g-dev
+WORKDIR /src
+COPY Package.swift Package.swift
+COPY Sources Sources
+COPY Tests Tests
+RUN swift build -c release --static-swift-stdlib --product weir \
+    && strip --strip-debug -o /weir .build/release/weir
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends \
+    ca-certificates libcurl4 libisal2 libsqlite3-0 libssl3 libstdc++6 libuv1 libxxhash0 zlib1g \
+    && rm -rf /var/lib/apt/lists/* \
+    && install -d -o 8186 -g 8186 /var/lib/weir
+COPY --from=build /weir /usr/bin/weir
+USER 8186:8186
+# Mount weir.toml here, where every weir command looks for it.
+WORKDIR /etc/weir
+VOLUME /var/lib/weir
+EXPOSE 8186 8187
+ENTRYPOINT ["weir"]
+CMD ["serve", "--config", "/etc/weir/weir.toml"]
