@@ -49,8 +49,20 @@ private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Sna
         $0.spool.secondsUntilFull = 11_000
     }
     #expect(outage.headline == "Writes are safe, but not all are being delivered")
-    #expect(outage.summary == "1,234 points a second in, 0.5 out. At this rate the spool is full in 3 h.")
+    #expect(
+        outage.summary
+            == "1,234 points a second in, 0.5 out to all upstreams together. At this rate the spool is full in 3 h."
+    )
     #expect(health(rates: busy) { _ in }.headline == "Data is flowing")
+    #expect(
+        health(rates: .init(refusedRequests: 1)) { _ in }.headline == "Ready, but all that arrives is refused"
+    )
+    #expect(
+        health(rates: .init(dropped: 1)) { $0.upstreams[0].state = .held }.headline
+            == "Accepted points are being dropped")
+    #expect(
+        health(rates: .init(accepted: 1)) { $0.upstreams[0].lagSeconds = 20 }.headline
+            == "Writes are safe, and waiting for delivery")
     #expect(health { _ in }.headline == "Ready, but no data is arriving")
 }
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import subprocess
 
@@ -155,6 +156,23 @@ def test_health_fails_while_the_disk_is_low(weir):
     assert "min_free" in checks(gateway)["writes"]["message"]
     assert gateway.metrics()["weir_accepting_writes"] == 0
     gateway.request("GET", "/ready").expect(503)
+
+
+def test_health_fails_while_the_spool_is_full_and_recovers_unaided(weir, scripted):
+    answers = [503]
+    gateway = weir(
+        spool={"max_size": "256KiB"},
+        upstream=scripted(lambda _: answers[0]).upstream(max_backoff="50ms"),
+    )
+    wait_until(
+        lambda: gateway.write(f'm v="{os.urandom(4000).hex()}"').status == 503, "a full spool"
+    )
+    gateway.admin("GET", "/health").expect(503)
+    assert set(checks(gateway)) == {"writes", "spool", "upstreams"}
+    assert gateway.stats()["spool"]["seconds_until_full"] == 0
+    assert gateway.run("status").returncode == 1
+    answers[0] = 204
+    wait_until(lambda: gateway.health()["status"] == "pass", lambda: str(gateway.health()))
 
 
 def test_health_warns_of_a_certificate_until_it_is_renewed(weir, certificate):

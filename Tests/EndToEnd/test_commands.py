@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import pty
 import re
 import signal
 import subprocess
@@ -9,7 +11,8 @@ import tomllib
 
 import pytest
 
-from harness import BINARY, ROOT, SECRET, free_port, run_weir, wait_until
+from harness import BINARY, ROOT, SECRET, Answer, Process, free_port, request, run_weir, wait_until
+from harness.process import is_free
 
 COMMANDS = [
     *["serve", "init", "token", "check", "lint", "send", "status", "tap", "drain"],
@@ -249,3 +252,41 @@ def test_commands_need_none_of_the_gateways_other_secrets(weir):
         succeed(run_weir("--config", gateway.config_path, *command.split()))
     gateway.signal(signal.SIGINT)
     assert gateway.wait_for_exit() == 0
+
+
+def test_serve_with_no_file_prints_a_token_that_works(tmp_path):
+    if not (is_free(8186) and is_free(8187)):
+        pytest.skip("the default ports are in use")
+    with Process([BINARY, "serve"], tmp_path / "weir.log") as process:
+        process.wait_until_ready(lambda: " serving " in process.log)
+        secret = re.search(r"Token: +(\S+)", process.log)[1]
+        url = re.search(r"'(http://\S+)'", process.log)[1]
+        request("POST", url, "cpu load=0.5 1").expect(401)
+        request("POST", url, "cpu load=0.5 1", headers={"Authorization": f"Token {secret}"}).expect(
+            204
+        )
+        succeed(run_weir("drain", cwd=tmp_path))
+        assert process.stop() == 0
+    assert (tmp_path / "weir-out/demo.lp").read_text() == "cpu load=0.5 1\n"
+
+
+def test_many_dead_letters_are_streamed_whole_and_replayed_with_progress(weir, scripted):
+    answers = [Answer(413, "Request Entity Too Large")]
+    upstream = scripted(lambda _: answers[0])
+    gateway = weir(upstream=upstream.upstream())
+    lines = [f'm v="{"x" * 500_000}" {n}' for n in range(20)]
+    gateway.write(lines).expect(204)
+    gateway.wait_until_delivered()
+    assert succeed(gateway.run("dead", "cat")).splitlines() == lines
+
+    answers[0] = Answer(204)
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown:
+        done = subprocess.run(
+            [BINARY, "dead", "replay"], cwd=gateway.folder, stdout=terminal, stderr=terminal
+        )
+        os.close(terminal)
+        text = shown.read(1 << 16)
+    assert done.returncode == 0
+    assert b"so far" in text and b"Queued 20 points again." in text
+    assert gateway.wait_until_delivered()["upstreams"]["main"]["delivered"] == 20

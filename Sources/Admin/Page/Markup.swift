@@ -30,7 +30,7 @@ extension StatusPage {
               <h2>Tokens</h2>
               <p class="figure"><b id="rate-in">–</b> points/s accepted</p>
               <div class="scroll"><table>
-                <thead><tr><th>Name<th>Per second<th>Accepted<th>Rejected
+                <thead><tr><th>Name<th>Rate<th>Accepted<th>Rejected
                   <th title="Requests over a rate limit">Throttled</tr></thead>
                 <tbody id="tokens"></tbody>
               </table></div>

@@ -65,7 +65,8 @@ extension StatusPage {
         th, td { padding: 4px 0 4px 10px; text-align: right; white-space: nowrap; }
         th { font-size: 12px; }
         td { border-top: 1px solid var(--rule); }
-        tr > :first-child { padding-left: 0; text-align: left; white-space: normal; overflow-wrap: anywhere; }
+        tr > :first-child { min-width: 5.5em; padding-left: 0; text-align: left; white-space: normal;
+          overflow-wrap: anywhere; }
         .gauge { position: relative; height: 10px; margin-bottom: 12px; border-radius: 5px; overflow: hidden;
           background: var(--rule); }
         .gauge div { min-width: 3px; width: 0; height: 100%; background: var(--tone); }
@@ -75,7 +76,7 @@ extension StatusPage {
         .upstream dl { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 14px; }
         .upstream dl div { display: block; }
         .upstream dt { font-size: 12px; }
-        .upstream code { display: block; color: var(--quiet); }
+        .upstream code { display: block; margin-top: 4px; color: var(--quiet); }
         .pill { margin-left: 8px; padding: 1px 9px; border-radius: 10px; color: var(--tone); font-size: 12px;
           font-weight: 600; background: color-mix(in srgb, var(--tone) 13%, var(--card)); }
 

@@ -44,27 +44,40 @@ public struct Health: Codable, Sendable {
             + [Self.configuration(snapshot.lastReload)]
         status = checks.map(\.status).max() ?? .pass
 
-        let stuck = snapshot.upstreams.count { $0.state != .ok }
-        if status == .fail {
-            headline =
-                snapshot.intake.isDraining ? "Draining: writes are refused" : "Writes are being refused"
-        } else if stuck > 0 {
-            let isAll = snapshot.upstreams.allSatisfy { $0.state != .ok && $0.heldBuckets.isEmpty }
-            headline = "Writes are safe, but \(isAll ? "nothing is" : "not all are") being delivered"
-        } else {
-            let flow =
-                rates.accepted > 0 || rates.delivered > 0
-                ? "Data is flowing" : "Ready, but no data is arriving"
-            headline = flow + (status == .warn ? "; something needs attention" : "")
-        }
+        headline = Self.headline(status, snapshot, rates)
+        summary = Self.summary(snapshot, rates)
+    }
 
-        let left = snapshot.spool.secondsUntilFull
-        let outlook = left.map {
+    /// The worst thing that is true comes first.
+    private static func headline(_ status: Status, _ snapshot: Snapshot, _ rates: Stats.Rates) -> String {
+        let upstreams = snapshot.upstreams
+        if status == .fail {
+            return snapshot.intake.isDraining ? "Draining: writes are refused" : "Writes are being refused"
+        }
+        if rates.dropped > 0 { return "Accepted points are being dropped" }
+        if upstreams.contains(where: { $0.state != .ok }) {
+            let isAll = upstreams.allSatisfy { $0.state != .ok && $0.heldBuckets.isEmpty }
+            return "Writes are safe, but \(isAll ? "nothing is" : "not all are") being delivered"
+        }
+        if rates.accepted == 0, rates.rejected + rates.refusedRequests > 0 {
+            return "Ready, but all that arrives is refused"
+        }
+        // An upstream that hangs is still `ok` until the request times out.
+        if rates.delivered == 0, upstreams.contains(where: { $0.lagSeconds >= 10 }) {
+            return "Writes are safe, and waiting for delivery"
+        }
+        let flow = rates.accepted + rates.delivered > 0 ? "Data is flowing" : "Ready, but no data is arriving"
+        return flow + (status == .warn ? "; something needs attention" : "")
+    }
+
+    private static func summary(_ snapshot: Snapshot, _ rates: Stats.Rates) -> String {
+        let outlook = snapshot.spool.secondsUntilFull.map {
             $0 > 0
                 ? "At this rate the spool is full in \(Rounded.time(seconds: $0))." : "The spool has no room."
         }
-        summary =
-            "\(Rounded.number(rates.accepted)) points a second in, \(Rounded.number(rates.delivered)) out. "
+        let scope = snapshot.upstreams.count > 1 ? " to all upstreams together" : ""
+        return
+            "\(Rounded.number(rates.accepted)) points a second in, \(Rounded.number(rates.delivered)) out\(scope). "
             + (outlook ?? "The spool is not filling.")
     }
 }

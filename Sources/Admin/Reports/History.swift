@@ -13,6 +13,8 @@ struct History {
         var accepted: [String: Int] = [:]
         var rejected: [String: Int] = [:]
         var delivered: [String: Int] = [:]
+        var dropped: [String: Int] = [:]
+        var refusedRequests: [String: Int] = [:]
         /// Of the upstream that has the most.
         var pending = 0
     }
@@ -51,7 +53,7 @@ struct History {
         let tokens = rates(\.accepted)
         return Stats.Rates(
             accepted: sum(tokens), rejected: sum(rates(\.rejected)), delivered: sum(rates(\.delivered)),
-            tokens: tokens)
+            dropped: sum(rates(\.dropped)), refusedRequests: sum(rates(\.refusedRequests)), tokens: tokens)
     }
 
     /// The oldest first.
@@ -73,6 +75,8 @@ extension History.Reading {
             time: time, accepted: snapshot.intake.tokens.mapValues(\.accepted),
             rejected: snapshot.intake.tokens.mapValues(\.rejected),
             delivered: Dictionary(snapshot.upstreams.map { ($0.name, $0.ledger.delivered) }) { $1 },
+            dropped: Dictionary(snapshot.upstreams.map { ($0.name, $0.ledger.dropped) }) { $1 },
+            refusedRequests: ["all": snapshot.intake.refusals.values.reduce(0, +)],
             pending: snapshot.upstreams.map(\.ledger.pending).max() ?? 0)
     }
 }

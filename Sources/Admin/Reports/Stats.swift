@@ -45,6 +45,9 @@ public struct Stats: Codable, Sendable {
         public var accepted = 0.0
         public var rejected = 0.0
         public var delivered = 0.0
+        public var dropped = 0.0
+        /// Requests a second that are refused whole.
+        public var refusedRequests = 0.0
         /// Accepted, by token.
         public var tokens: [String: Double] = [:]
     }
