@@ -62,6 +62,8 @@ struct WriteGroup {
                 return .dependsOnRecord(twin.outcome(for: key))
             }
         }
+        // A request with no lines only asks after its key, which stays free for a corrected one.
+        guard !submission.parts.isEmpty else { return .settled(.stored) }
         for lines in submission.parts {
             if let refusal = refusal(of: lines) { return .settled(.refused(refusal)) }
         }
