@@ -78,9 +78,7 @@ final class WriteExchange: Exchange {
     func conclude(_ outcome: WriteOutcome) {
         switch outcome {
         case .stored: answerWithVerdict()
-        case .repeated(let status):
-            target.writer.recorder.recordUncounted(startedAt: startedAt)
-            respond(status == 204 ? style.finished(handler.noContent) : style.response(refusing: .repeated))
+        case .repeated(let status): answerRepeat(status: status)
         case .keyConflict: respond(response(refusing: .keyConflict))
         case .refused(let refusal): respond(response(refusing: RequestRefusal(refusal)))
         }
@@ -190,6 +188,17 @@ final class WriteExchange: Exchange {
         respond(
             job.rejected == 0
                 ? style.finished(handler.noContent) : style.response(badLinesOf: job, isStored: isStored))
+    }
+
+    private func answerRepeat(status: Int) {
+        target.writer.recorder.recordUncounted(startedAt: startedAt)
+        if status == 204 {
+            respond(style.finished(handler.noContent))
+        } else if let job, job.rejected > 0 {
+            respond(style.response(badLinesOf: job, isStored: true))
+        } else {
+            respond(style.response(refusing: .repeated))
+        }
     }
 
     private func answerDryRun(_ job: LineJob) {
