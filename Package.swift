@@ -61,10 +61,11 @@ let package = Package(
             name: "Simulated", dependencies: ["Platform", "Rollup"], path: "Tests/Simulated",
             swiftSettings: gateway),
         tests(of: "LineProtocol", using: ["Platform"]),
-        tests(of: "Ingest"),
         .executableTarget(
             name: "weir-simulation", dependencies: ["Delivery", "Simulated"], path: "Tests/Simulation",
             exclude: ["mutants"], swiftSettings: gateway),
+        tests(of: "HTTP"),
+        tests(of: "Ingest", using: ["Simulated"]),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
         tests(of: "Admin"),
