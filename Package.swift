@@ -68,6 +68,8 @@ let package = Package(
         tests(of: "Ingest", using: ["Simulated"]),
         tests(of: "Platform", using: ["Simulated"]),
         tests(of: "Config"),
+        tests(of: "Spool", using: ["Simulated"]),
+        tests(of: "Delivery", using: ["Simulated"]),
         tests(of: "Admin"),
         tests(of: "Rollup", using: ["Simulated"]),
     ],

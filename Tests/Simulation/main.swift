@@ -3,7 +3,7 @@ import Platform
 
 // Runs the real spool, rollup and delivery through seeded faults, and checks the promises.
 //
-//     weir-simulation [--seeds COUNT] [--first SEED] [--trace]
+//     weir-simulation [--seeds COUNT] [--first SEED] [--most-failures COUNT] [--trace]
 
 let arguments = Array(CommandLine.arguments.dropFirst())
 
@@ -22,7 +22,7 @@ let start = SystemTime().now
 var coverage = Coverage()
 var (passed, failed) = (0, 0)
 
-for seed in first..<first + seeds where failed < 5 {
+for seed in first..<first + seeds where failed < option("--most-failures", default: 5) {
     let world = World(seed: seed, isTracing: arguments.contains("--trace"))
     do {
         try world.run()

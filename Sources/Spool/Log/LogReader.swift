@@ -38,12 +38,13 @@ public final class LogReader {
         let tip = walker.log.syncedTip.cursor(of: consumer)
         walker.position = cursor.position
         var missing: Range<Position>?
+        var isReported = false
 
         func loss(before total: Int) -> Int {
             let lost = max(total - cursor.total, 0)
             // Files with nothing for this consumer are freed without waiting for it, so a hole is
             // damage only if the totals say so.
-            if lost > 0, let missing { reportDamage(missing) }
+            if lost > 0, !isReported, let missing { reportDamage(missing) }
             return lost
         }
 
@@ -51,6 +52,7 @@ public final class LogReader {
             switch step {
             case .damage(let range):
                 reportDamage(range)
+                isReported = true
             case .missing(let range):
                 missing = missing ?? range
             case .record(let record, let position):
@@ -61,7 +63,7 @@ public final class LogReader {
                     sequence: record.sequence, reason: record.reason)
                 cursor = Cursor(position: walker.position, total: total.before + total.added)
                 if !entry.sections.isEmpty || entry.lostPoints > 0 { return entry }
-                missing = nil
+                (missing, isReported) = (nil, false)
             }
         }
 

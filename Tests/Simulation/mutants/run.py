@@ -1,1 +1,138 @@
-"""Breaks weir in one way at a time, in a copy, and checks that the simulation notices."""
+"""Shows that the simulation can fail: breaks weir in one way at a time, in a copy, and runs it.
+
+usage: run.py [NUMBER...]    (default: every mutant; each costs a build)
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+COPY = ROOT / ".build" / "mutants"
+SEEDS = 2000
+
+
+@dataclass(frozen=True)
+class Mutant:
+    fault: str
+    file: str
+    right: str
+    wrong: str
+
+
+MUTANTS = [
+    Mutant(
+        "no sync before the 204",
+        "Spool/Log/Log.swift",
+        "try file.sync() if extended == nil",
+        'if !folder.hasSuffix("points") { try file.sync() }\nif extended == nil',
+    ),
+    Mutant(
+        "a reader sees unsynced records",
+        "Spool/Log/Log.swift",
+        "try file.sync() if extended == nil",
+        """let synced = state.withLock { $0.synced }
+        state.withLock {
+            $0.synced = draft.tip
+            $0.recent.add(draft.records, keeping: tuning.cacheBytes)
+        }
+        defer { state.withLock { ($0.synced, $0.recent) = (synced, RecentRecords()) } }
+        try file.sync()
+        if extended == nil""",
+    ),
+    Mutant(
+        "counters saved apart from cursors",
+        "Delivery/Courier/Courier+Answers.swift",
+        "progress.delivered += batch.deliveredPoints",
+        "progress.delivered += batch.deliveredPoints\nspool.record(progress, of: name)",
+    ),
+    Mutant(
+        "a segment freed before its checkpoint is durable",
+        "Spool/Checkpoint/Spool+Housekeeping.swift",
+        "try files.save(checkpoint)",
+        "try points.release(before: need(of: .points, in: checkpoint), includingLast: true)\n"
+        "try files.save(checkpoint)",
+    ),
+    Mutant(
+        "new lines passing held ones",
+        "Delivery/Courier/Courier.swift",
+        "lane.sideIDs.isEmpty ? batchFromMemory",
+        "!lane.waiting.isEmpty && !lane.isHeld || lane.sideIDs.isEmpty ? batchFromMemory",
+    ),
+    Mutant(
+        "a key stored apart from its points",
+        "Spool/Keys/KeyStore.swift",
+        "walker = LogWalker(points, from: uncopiedFrom)",
+        "walker = LogWalker(points, from: points.tip.end)",
+    ),
+    Mutant(
+        "rows written before their state commits",
+        "Rollup/RollupEngine.swift",
+        "if session.isCommitted, outbox.hasWaiting",
+        "if outbox.hasWaiting",
+    ),
+    Mutant(
+        "a changed window forgotten unwritten",
+        "Rollup/Engine/WindowPass.swift",
+        "(isForgetting, horizon) = (true, .max)",
+        "(isForgetting, horizon) = (true, now)",
+    ),
+    Mutant(
+        "the supplement counter not stored",
+        "Rollup/Rows/Outbox.swift",
+        "private func supplementOffset(in range: Range<Int64>) -> Int64 {",
+        """private var unstored: Int64 = 0
+        private mutating func supplementOffset(in range: Range<Int64>) -> Int64 {
+            unstored += 1
+            return unstored
+        }
+        private func storedOffset(in range: Range<Int64>) -> Int64 {""",
+    ),
+]
+
+
+def mutate(mutant: Mutant) -> str:
+    """The file with its fault. White space is ignored, so that reformatting breaks no mutant."""
+    source = (ROOT / "Sources" / mutant.file).read_text()
+    pattern = r"\s+".join(map(re.escape, mutant.right.split()))
+    mutated, count = re.subn(pattern, lambda _: mutant.wrong, source)
+    if count != 1:
+        sys.exit(f"{mutant.file} has {count} places for the mutant: {mutant.fault}")
+    return mutated
+
+
+def is_caught(mutant: Mutant) -> bool:
+    for name in ("Sources", "Tests"):
+        shutil.copytree(ROOT / name, COPY / name, dirs_exist_ok=True)
+    shutil.copy2(ROOT / "Package.swift", COPY)
+    (COPY / "Sources" / mutant.file).write_text(mutate(mutant))
+    build = ["swift", "build", "--quiet", "--disable-index-store", "--product", "weir-simulation"]
+    subprocess.run(build, cwd=COPY, check=True)
+    run = [
+        str(COPY / ".build/debug/weir-simulation"),
+        "--seeds",
+        str(SEEDS),
+        "--most-failures",
+        "1",
+    ]
+    report = subprocess.run(run, capture_output=True, text=True, check=False).stdout
+    finding = re.search(r"^(seed \d+) \(.*?\): (.{,150})", report, re.MULTILINE)
+    print(
+        f"{mutant.fault}: {f'caught by {finding[1]}: {finding[2]}' if finding else 'NOT CAUGHT'}",
+        flush=True,
+    )
+    return finding is not None
+
+
+def main() -> None:
+    chosen = [MUTANTS[int(number) - 1] for number in sys.argv[1:]] or MUTANTS
+    caught = sum(map(is_caught, chosen))
+    print(f"mutants: {caught} passed, {len(chosen) - caught} failed")
+    sys.exit(caught < len(chosen))
+
+
+if __name__ == "__main__":
+    main()

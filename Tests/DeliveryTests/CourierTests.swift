@@ -1,0 +1,132 @@
+import Config
+import LineProtocol
+import Platform
+import Simulated
+import Spool
+import Testing
+
+@testable import Delivery
+
+/// A courier over a simulated spool, answered by a function.
+private final class Rig {
+    let time = SimulatedTime()
+    let spool: Spool
+    let courier: Courier
+    private let reported = Locked<[HookEvent]>([])
+
+    init() throws {
+        let upstream = Upstream(name: "main", url: "", api: .v2, batchPoints: 3)
+        spool = try Spool(
+            directory: "/s", limits: .init(minFreeBytes: 0), disk: SimulatedDisk(), time: time,
+            logger: .silent)
+        try spool.configure(upstreams: [SpoolUpstream(upstream)], rules: [])
+        courier = Courier(upstream, spool: spool, time: time, logger: .silent, seed: 1) { [reported] event in
+            reported.withLock { $0.append(event) }
+        }
+    }
+
+    var events: [HookEvent] { reported.withLock { $0 } }
+
+    func write(to buckets: [String]) {
+        let submissions = buckets.map { bucket in
+            let route = Route(bucket: Bucket(bucket), upstreams: ["main"], rules: .unruled)
+            return Submission(parts: [
+                Lines(
+                    route: route, text: Array("m v=1 1\n".utf8), points: 1, rollupPoints: 0,
+                    hasUnsigned: false)
+            ])
+        }
+        spool.submit(submissions) { _ in }
+        spool.commitWaiting()
+    }
+
+    /// Lets time pass, and answers all that is then due.
+    func run(after wait: Duration, _ answer: (Parcel) -> Reply) {
+        time.advance(by: wait)
+        while case let parcels = courier.step().parcels, !parcels.isEmpty {
+            for parcel in parcels { courier.finish(parcel.id, with: .success(answer(parcel))) }
+        }
+    }
+
+    func letters() throws -> [DeadLetter] {
+        var letters: [DeadLetter] = []
+        try DeadLetter.forEach(of: "main", in: spool) {
+            letters.append($0)
+            return true
+        }
+        return letters
+    }
+}
+
+private func failure(_ status: Int, _ words: String) -> Reply {
+    Reply(status: status, body: Array(words.utf8))
+}
+
+@Test func `a send starts at batch_points or after flush_interval`() throws {
+    let rig = try Rig()
+    rig.write(to: ["full", "full", "full", "short"])
+    let first = rig.courier.step()
+    #expect(first.parcels.map(\.bucket.name) == ["full"])
+    #expect(first.wakeAt == rig.time.now + .milliseconds(200))
+    rig.time.advance(by: .milliseconds(200))
+    #expect(rig.courier.step().parcels.map(\.bucket.name) == ["short"])
+}
+
+@Test func `the hook hears of a state once it has lasted 30 seconds, and not of a blip`() throws {
+    let rig = try Rig()
+    var seconds: [Int: UpstreamStatus.State] = [:]
+    for second in 0..<150 {
+        rig.write(to: ["b", "b", "b"])
+        let heard = rig.events.count
+        let isDown = (5..<10).contains(second) || (50..<85).contains(second)
+        rig.run(after: .seconds(1)) { _ in Reply(status: isDown ? 401 : 204) }
+        if rig.events.count > heard { seconds[second] = rig.events.last?.state }
+    }
+    #expect(seconds[80] == .held)
+    #expect(rig.events.map(\.state) == [.held, .ok])
+}
+
+@Test func `past the most held buckets, further ones are dead-lettered and good ones still flow`() throws {
+    let rig = try Rig()
+    for group in 0..<11 {
+        rig.write(to: (0..<100).map { "missing\(group)-\($0)" })
+        rig.run(after: .zero) { _ in Reply(status: 500) }
+    }
+    rig.write(to: ["good"])
+    for _ in 0..<2 {
+        rig.run(after: .seconds(1)) {
+            $0.bucket.name == "good" ? Reply(status: 204) : failure(404, "database not found")
+        }
+    }
+    try rig.spool.checkpoint()
+    #expect(
+        rig.courier.status.ledger
+            == Ledger(enqueued: 1101, delivered: 1, deadLettered: 1100 - Courier.mostSideLogs))
+}
+
+@Test func `letters can be removed in any order`() throws {
+    let rig = try Rig()
+    rig.write(to: ["a", "b", "c", "d", "e"])
+    for _ in 0..<2 { rig.run(after: .seconds(1)) { _ in failure(400, "unable to parse") } }
+    let letters = try rig.letters()
+    for (removed, left) in [([1, 3], "ace"), ([0, 1], "ce"), ([4], "c"), ([2], "")] {
+        rig.courier.remove(removed.map { letters[$0].stub })
+        #expect(try rig.letters().map(\.bucket.name).joined() == left)
+        #expect(rig.courier.status.deadLetterPoints == left.count)
+    }
+    try rig.spool.checkpoint()
+    #expect(rig.spool.status.deadLetterBytes == 0)
+}
+
+@Test(arguments: [
+    (400, #"unable to parse 'database not found v=': missing field value"#, "refused"),
+    (500, #"retention policy not found: field type conflict"#, "noSuchBucket"),
+    (500, #"partial write: field type conflict: input field "hinted handoff queue not empty""#, "refused"),
+    (401, "unable to parse authentication credentials", "hold"),
+    (400, "", "hold"),
+])
+func `words that a client chose cannot change what an error means`(
+    status: Int, words: String, meaning: String
+) {
+    #expect("\(Verdict(.success(failure(status, words))))".hasPrefix(meaning))
+}

@@ -1,0 +1,18 @@
+import LineProtocol
+import Platform
+import Simulated
+import Testing
+
+@testable import Delivery
+
+@Test func `half a line left by a crash is cut off, and appended lines survive a power cut`() throws {
+    let disk = SimulatedDisk()
+    let upstream = FileUpstream(folder: "/out", disk: disk)
+    let path = "/out/..%2Fa%20b.lp"
+    try upstream.append(Array("m v=1 1\n".utf8), to: Bucket("../a b"))
+    disk.damage(path) { $0 += "m v=123456789".utf8 }
+    try upstream.append(Array("m v=2 2\n".utf8), to: Bucket("../a b"))
+    var random = SeededRandom(seed: 1)
+    for _ in 0..<10 { disk.losePower(using: &random) }
+    #expect(disk.contents(of: path) == Array("m v=1 1\nm v=2 2\n".utf8))
+}

@@ -1,0 +1,61 @@
+import LineProtocol
+import Platform
+import Simulated
+
+@testable import Spool
+
+/// A spool on a simulated disk, with one upstream, `main`.
+final class Rig {
+    let disk = SimulatedDisk()
+    let time = SimulatedTime()
+    let limits: Spool.Limits
+    private(set) var spool: Spool
+
+    init(limits: Spool.Limits = Spool.Limits(maxBytes: 1 << 20, minFreeBytes: 0)) throws {
+        self.limits = limits
+        spool = try Spool(directory: "/s", limits: limits, disk: disk, time: time, logger: .silent)
+        try spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: [1])
+    }
+
+    func restart() throws {
+        disk.killProcess()
+        spool = try Spool(directory: "/s", limits: limits, disk: disk, time: time, logger: .silent)
+        try spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: [1])
+    }
+
+    func submission(_ text: String, bucket: String = "b", key: String? = nil, token: String = "app")
+        -> Submission
+    {
+        let bytes = Array(text.utf8)
+        let lines = Lines(
+            route: Route(bucket: Bucket(bucket), upstreams: ["main"], rules: .unruled), text: bytes,
+            points: bytes.count { $0 == 10 }, rollupPoints: 0, hasUnsigned: false)
+        let name = key.map { Array($0.utf8) }
+        return Submission(
+            parts: [lines],
+            key: name.map {
+                IdempotencyKey(
+                    token: token, key: $0.span, fingerprint: hash64(bytes.span, seed: 0), status: 204)
+            })
+    }
+
+    /// Submits each by itself, and then lets the writer run.
+    @discardableResult
+    func write(_ submissions: Submission...) -> [WriteOutcome] {
+        let outcomes = Locked<[WriteOutcome]>([])
+        for submission in submissions {
+            spool.submit([submission]) { new in outcomes.withLock { $0 += new } }
+        }
+        while spool.commitWaiting() == .zero {}
+        return outcomes.withLock { $0 }
+    }
+
+    func sections() throws -> [Section] {
+        let reader = spool.reader(of: .points, for: .upstream("main"), from: Cursor())
+        var sections: [Section] = []
+        while let entry = try reader.next() { sections += entry.sections }
+        return sections
+    }
+
+    func texts() throws -> [String] { try sections().map { String(decoding: try $0.text(), as: UTF8.self) } }
+}

@@ -1,0 +1,85 @@
+import Platform
+import Simulated
+import Testing
+
+@testable import Spool
+
+@Test func `requests that wait together share one sync, and each bucket keeps its order`() throws {
+    let rig = try Rig()
+    rig.write(rig.submission("m v=0 0\n"))
+    var syncs = 0
+    rig.disk.fault = { operation, _ in
+        if operation == .sync { syncs += 1 }
+        return nil
+    }
+    let outcomes = rig.write(
+        rig.submission("m v=1 1\n"), rig.submission("m v=2 2\n", bucket: "c"), rig.submission("m v=3 3\n"))
+    #expect(outcomes == [.stored, .stored, .stored])
+    #expect(syncs == 1)
+    #expect(try rig.texts() == ["m v=0 0\n", "m v=1 1\nm v=3 3\n", "m v=2 2\n"])
+}
+
+@Test func `a large request is cut into sections between lines, never inside a string`() throws {
+    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
+    let line = "m v=\"\(String(repeating: "a\n", count: 150_000))\" 1\n"
+    var submission = rig.submission(String(repeating: line, count: 5))
+    submission.parts[0].points = 5
+    rig.write(submission)
+    #expect(try rig.sections().map(\.points) == [4, 1])
+    #expect(try rig.texts().last == line)
+}
+
+@Test func `a file whose sync failed is never synced again, and its record is never read`() throws {
+    let rig = try Rig()
+    rig.write(rig.submission("m v=1 1\n"))
+    var failed: String?
+    var isSyncedAgain = false
+    rig.disk.fault = { operation, path in
+        if operation == .truncate { return .inputOutput }
+        guard operation == .sync else { return nil }
+        isSyncedAgain = isSyncedAgain || path == failed
+        guard failed == nil else { return nil }
+        failed = path
+        return .inputOutput
+    }
+    #expect(rig.write(rig.submission("m v=2 2\n")) == [.refused(.diskFailing)])
+    #expect(rig.write(rig.submission("m v=3 3\n")) == [.stored])
+    try rig.restart()
+    #expect(try rig.texts() == ["m v=1 1\n", "m v=3 3\n"])
+    #expect(!isSyncedAgain)
+}
+
+@Test func `a record torn at any byte is not damage`() throws {
+    for missing in 1...60 {
+        let rig = try Rig()
+        rig.write(rig.submission("m v=1 1\n"))
+        rig.write(rig.submission("m v=2 2\n"))
+        rig.disk.damage("/s/points/0000000000000000.log") { $0.removeLast(missing) }
+        try rig.restart()
+        rig.write(rig.submission("m v=3 3\n"))
+        #expect(try rig.texts() == ["m v=1 1\n", "m v=3 3\n"])
+        #expect(rig.spool.status.corruptRecords == 0)
+    }
+}
+
+@Test(arguments: [("/s/checkpoint.0", FileHeader.checkpoint), ("/s/points/0000000000000000.log", .segment)])
+func `a newer format is refused untouched`(path: String, header: FileHeader) throws {
+    let rig = try Rig()
+    rig.write(rig.submission("m v=1 1\n"))
+    rig.disk.damage(path) { $0.replaceSubrange(0..<16, with: header.encoded(version: 2)) }
+    let before = rig.disk.paths.map(rig.disk.contents)
+    #expect(throws: SpoolError.newerFormat(path: path, version: 2)) { try rig.restart() }
+    #expect(rig.disk.paths.map(rig.disk.contents) == before)
+}
+
+@Test func `a backlog that keeps growing gives a time until full`() throws {
+    let rig = try Rig()
+    for _ in 0..<10 {
+        rig.write(rig.submission("m v=1 1\n"))
+        rig.time.advance(by: .seconds(1))
+        rig.spool.keepHouse()
+    }
+    let status = rig.spool.status
+    let expected = Double(rig.limits.writableBytes - status.bytes) / (Double(status.bytes - 16) / 10)
+    #expect(abs((status.secondsUntilFull ?? 0) / expected - 1) < 0.01)
+}
