@@ -29,6 +29,7 @@ let package = Package(
     targets: [
         cLibrary("CCurl", debian: "libcurl4-openssl-dev"),
         cLibrary("CISAL", debian: "libisal-dev"),
+        cLibrary("CMemory", debian: "libc6-dev"),
         cLibrary("COpenSSL", debian: "libssl-dev"),
         cLibrary("CSQLite", debian: "libsqlite3-dev"),
         cLibrary("CSystem", debian: "libc6-dev"),
@@ -43,7 +44,7 @@ let package = Package(
         module("Config", uses: ["CTOML", "LineProtocol", "Platform"]),
         module("Spool", uses: ["LineProtocol", "Platform"]),
         module("Ingest", uses: ["Config", "HTTP", "LineProtocol", "Platform", "Spool"]),
-        module("Rollup", uses: ["CSQLite", "Config", "LineProtocol", "Platform", "Spool"]),
+        module("Rollup", uses: ["CMemory", "CSQLite", "Config", "LineProtocol", "Platform", "Spool"]),
         module("Delivery", uses: ["CCurl", "Config", "LineProtocol", "Platform", "Spool"]),
         module("Admin", uses: ["Config", "Delivery", "HTTP", "Ingest", "Rollup", "Spool"]),
         .executableTarget(name: "weir", dependencies: ["Admin"], swiftSettings: gateway),

@@ -34,7 +34,7 @@ struct Feed {
     ) throws(FileError) -> Pause {
         // The tally numbers its contents with 32 bits.
         let memoryBytes = min(limits.memoryBytes, 3 << 30)
-        let stride = max(min(memoryBytes / 256, 16 << 10), 1)
+        let stride = max(min(memoryBytes / 256, 8 << 10), 1)
         var budget = max(limits.stepBytes, 1)
         while budget > 0 {
             guard let sections, var inside = bookmark.inside else {

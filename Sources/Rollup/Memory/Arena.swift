@@ -1,9 +1,10 @@
+import CMemory
 import Glibc
 
 /// A growing list of plain values, with checked subscripts.
 ///
-/// Unlike an `Array` it checks no uniqueness on a write, and it grows by `realloc`, which moves a large
-/// block without ever holding two copies.
+/// Unlike an `Array` it checks no uniqueness on a write. A large one has a mapping of its own, so that
+/// it grows without a second copy and goes back to the system when it is freed.
 struct Arena<Element: BitwiseCopyable>: ~Copyable {
     private var start: UnsafeMutablePointer<Element>
     private var capacity: Int
@@ -11,7 +12,8 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
 
     init(capacity: Int = 4) {
         self.capacity = max(capacity, 1)
-        start = Self.resize(nil, to: self.capacity)
+        start = Block.allocate(self.capacity * Self.stride).bindMemory(
+            to: Element.self, capacity: self.capacity)
     }
 
     init(repeating element: Element, count: Int) {
@@ -19,10 +21,12 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         append(repeating: element, count: count)
     }
 
-    deinit { free(start) }
+    deinit { Block.release(start, size: capacity * Self.stride) }
+
+    private static var stride: Int { MemoryLayout<Element>.stride }
 
     /// Spare capacity is left out: until it is written to, it takes no memory.
-    var usedBytes: Int { count &* MemoryLayout<Element>.stride }
+    var usedBytes: Int { count &* Self.stride }
 
     subscript(index: Int) -> Element {
         @inline(__always) _read {
@@ -41,8 +45,21 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         }
     }
 
+    /// Has `count` elements from `index` on brought into the cache. They need not exist.
+    @inline(__always) func prefetch(_ index: Int, count: Int = 1) {
+        let cacheLine = 64
+        let first = Int(bitPattern: start) &+ index &* Self.stride
+        var address = first & -cacheLine
+        repeat {
+            weir_prefetch(UnsafeRawPointer(bitPattern: address))
+            address &+= cacheLine
+        } while address < first &+ count &* Self.stride
+    }
+
+    mutating func removeAll() { count = 0 }
+
     /// Returns the new element's index.
-    @discardableResult mutating func append(_ element: Element) -> Int {
+    @discardableResult @inline(__always) mutating func append(_ element: Element) -> Int {
         extend(by: 1).initialize(to: element)
         return count - 1
     }
@@ -58,22 +75,44 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         }
     }
 
-    private mutating func extend(by more: Int) -> UnsafeMutablePointer<Element> {
+    @inline(__always) private mutating func extend(by more: Int) -> UnsafeMutablePointer<Element> {
         precondition(more >= 0)
-        if count + more > capacity {
-            capacity = max(count + more, capacity * 2)
-            start = Self.resize(start, to: capacity)
-        }
+        if count + more > capacity { grow(to: max(count + more, capacity * 2)) }
         defer { count += more }
         return start + count
     }
 
-    private static func resize(_ block: UnsafeMutableRawPointer?, to capacity: Int) -> UnsafeMutablePointer<
-        Element
-    > {
-        guard let block = realloc(block, capacity * MemoryLayout<Element>.stride) else {
-            fatalError("out of memory")
-        }
-        return block.bindMemory(to: Element.self, capacity: capacity)
+    @inline(never) private mutating func grow(to larger: Int) {
+        let block = Block.resize(start, from: capacity * Self.stride, to: larger * Self.stride)
+        (start, capacity) = (block.bindMemory(to: Element.self, capacity: larger), larger)
+    }
+}
+
+/// Raw memory, whose size tells where it came from.
+private enum Block {
+    private static var mappedFrom: Int { 256 << 10 }
+
+    static func allocate(_ size: Int) -> UnsafeMutableRawPointer {
+        if size < mappedFrom { return checked(malloc(size)) }
+        return checked(mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))
+    }
+
+    static func resize(_ block: UnsafeMutableRawPointer, from size: Int, to larger: Int)
+        -> UnsafeMutableRawPointer
+    {
+        if size >= mappedFrom { return checked(weir_remap(block, size, larger)) }
+        let moved = allocate(larger)
+        moved.copyMemory(from: block, byteCount: size)
+        free(block)
+        return moved
+    }
+
+    static func release(_ block: UnsafeMutableRawPointer, size: Int) {
+        if size < mappedFrom { free(block) } else { munmap(block, size) }
+    }
+
+    private static func checked(_ block: UnsafeMutableRawPointer?) -> UnsafeMutableRawPointer {
+        guard let block, block != MAP_FAILED else { fatalError("out of memory") }
+        return block
     }
 }

@@ -58,6 +58,12 @@ struct Cells: ~Copyable {
         set { cells[cell].next = newValue }
     }
 
+    @inline(__always) func prefetch(from cell: Int, count: Int) { cells.prefetch(cell, count: count) }
+
+    @inline(__always) func prefetchBin(of value: Double, in cell: Int) {
+        cells[cell].counters.prefetch(Sketch.key(of: value))
+    }
+
     @inline(__always) mutating func add(_ value: Double, to cell: Int, keepingSketch: Bool) {
         if keepingSketch {
             if cells[cell].counters.isEmpty {

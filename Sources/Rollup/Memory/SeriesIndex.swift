@@ -20,13 +20,6 @@ struct SeriesIndex: ~Copyable {
         let destination: Destination
     }
 
-    struct Run: BitwiseCopyable {
-        let start: UInt32
-        let end: UInt32
-
-        var indices: Range<Int> { Int(start)..<Int(end) }
-    }
-
     private(set) var rules: [RulePlan] = []
     private(set) var streams: [Stream] = []
     /// Tags, in the scope of their stream.
@@ -41,6 +34,7 @@ struct SeriesIndex: ~Copyable {
     private var streamsByMeasurement: [[Int]] = []
     private var series: NameTable
     private var targetsBySeries = Arena<Run>()
+    private var line = FinishedLine()
 
     init(seed: UInt64) {
         groups = NameTable(seed: seed)
@@ -73,37 +67,51 @@ struct SeriesIndex: ~Copyable {
         return sourceNames.insert(key.bytes.span, in: 0)
     }
 
-    /// Where in `targets` the line's groups are.
-    @inline(__always)
-    mutating func targets(of line: borrowing FinishedLine, in text: Span<UInt8>, source: Int) -> Range<Int> {
-        guard let known = series.number(of: text.extracting(line.seriesKey), in: source) else {
-            return learn(line, in: text, source: source)
+    /// Finds where in `targets` each line's groups are.
+    mutating func findTargets(of batch: inout LineBatch, in text: Span<UInt8>, source: Int) {
+        for line in 0..<batch.lines.count {
+            batch.lines[line].hash = series.hash(
+                text.extracting(batch.lines[line].seriesKey.indices), in: source)
+            series.prefetchSlot(hash: batch.lines[line].hash)
         }
-        return targetsBySeries[known].indices
+        for line in 0..<batch.lines.count {
+            batch.lines[line].likelySeries = series.prefetchEntry(hash: batch.lines[line].hash)
+            if let likely = batch.lines[line].likelySeries { targetsBySeries.prefetch(likely) }
+        }
+        for line in 0..<batch.lines.count {
+            guard let likely = batch.lines[line].likelySeries else { continue }
+            series.prefetchName(likely)
+            targets.prefetch(targetsBySeries[likely].indices.lowerBound)
+        }
+        for line in 0..<batch.lines.count {
+            let key = batch.lines[line].seriesKey.indices
+            if let known = series.number(of: text.extracting(key), in: source, hash: batch.lines[line].hash) {
+                batch.lines[line].targets = targetsBySeries[known]
+            } else {
+                batch.lines[line].targets = learn(key, in: text, source: source)
+            }
+        }
     }
 
-    @inline(never)
-    private mutating func learn(_ line: borrowing FinishedLine, in text: Span<UInt8>, source: Int) -> Range<
-        Int
-    > {
+    @inline(never) private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> Run {
+        guard line.read(text, from: key.lowerBound) else { return Run(0..<0) }
         let taking = streams(taking: text.extracting(line.measurement), source: source)
         // A series that no rule takes is not remembered, so it cannot fill the memory.
-        if taking.isEmpty { return 0..<0 }
+        if taking.isEmpty { return Run(0..<0) }
         let tags = line.tags(in: text).sorted { text.extracting($0.key).precedes(text.extracting($1.key)) }
         let start = targets.count
         for stream in taking {
             let rule = streams[stream].rule
             let plan = rules[rule]
-            let key = plan.group(of: tags, in: text)
-            let group = groups.number(of: key.span, in: stream) ?? groups.insert(key.span, in: stream)
+            let name = plan.group(of: tags, in: text)
+            let group = groups.number(of: name.span, in: stream) ?? groups.insert(name.span, in: stream)
             targets.append(
                 Target(
                     windowNanoseconds: plan.windowNanoseconds, group: UInt32(group), rule: UInt32(rule),
                     needs: plan.needs))
         }
-        series.insert(text.extracting(line.seriesKey), in: source)
-        targetsBySeries.append(Run(start: UInt32(start), end: UInt32(targets.count)))
-        return start..<targets.count
+        series.insert(text.extracting(key), in: source)
+        return targetsBySeries[targetsBySeries.append(Run(start..<targets.count))]
     }
 
     private mutating func streams(taking measurement: Span<UInt8>, source: Int) -> [Int] {

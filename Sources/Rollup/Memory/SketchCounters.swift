@@ -1,3 +1,5 @@
+import CMemory
+
 /// A `Sketch` in the form that is quick to add to: one byte a bin, in a small hash table of pages.
 ///
 /// A page counts 28 neighbouring bins. When a byte wraps, it carries into the same place on a page of
@@ -19,6 +21,13 @@ struct SketchCounters: BitwiseCopyable {
     private var used: UInt32 = 0
 
     var isEmpty: Bool { pages == nil }
+
+    @inline(__always) func prefetch(_ key: Int32) {
+        guard let pages else { return }
+        let page = UnsafeRawPointer(pages + Int(Self.location(of: key).page & (capacity &- 1)))
+        weir_prefetch(page)
+        weir_prefetch(page + (MemoryLayout<Page>.size - 1))
+    }
 
     /// Counts one number. `heldBytes` grows by whatever this allocates.
     @inline(__always) mutating func add(_ key: Int32, heldBytes: inout Int) {

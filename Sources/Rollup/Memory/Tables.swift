@@ -35,8 +35,32 @@ struct NameTable: ~Copyable {
 
     func scope(_ number: Int) -> Int { Int(entries[number].scope) }
 
-    @inline(__always) func number(of key: Span<UInt8>, in scope: Int) -> Int? {
-        let hash = hash(key, in: scope)
+    func number(of key: Span<UInt8>, in scope: Int) -> Int? {
+        number(of: key, in: scope, hash: hash(key, in: scope))
+    }
+
+    // A look-up reads a slot, an entry and the bytes. Each of these three needs the one before it done.
+
+    @inline(__always) func prefetchSlot(hash: UInt32) { slots.prefetch(Int(hash) & (slots.count &- 1)) }
+
+    /// Returns the number that the key most likely has.
+    @inline(__always) func prefetchEntry(hash: UInt32) -> Int? {
+        var index = Int(hash) & (slots.count &- 1)
+        while slots[index].number != .max {
+            if slots[index].hash == hash {
+                entries.prefetch(Int(slots[index].number))
+                return Int(slots[index].number)
+            }
+            index = (index &+ 1) & (slots.count &- 1)
+        }
+        return nil
+    }
+
+    @inline(__always) func prefetchName(_ number: Int) {
+        bytes.prefetch(entries[number].start, count: min(Int(entries[number].length), 512))
+    }
+
+    @inline(__always) func number(of key: Span<UInt8>, in scope: Int, hash: UInt32) -> Int? {
         var index = Int(hash) & (slots.count &- 1)
         while slots[index].number != .max {
             let number = Int(slots[index].number)
@@ -63,7 +87,7 @@ struct NameTable: ~Copyable {
         return number
     }
 
-    @inline(__always) private func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
+    @inline(__always) func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
         UInt32(truncatingIfNeeded: hash64(key, seed: seed &+ UInt64(truncatingIfNeeded: scope)))
     }
 
@@ -95,6 +119,11 @@ struct PairTable: ~Copyable {
         return slot.value == .max ? nil : Int(slot.value)
     }
 
+    @inline(__always) func prefetch(_ owner: Int, _ key: Int64) {
+        slots.prefetch(
+            Self.hash(UInt32(truncatingIfNeeded: owner), key, seed: seed) & (slots.count &- 1), count: 2)
+    }
+
     /// The pair must be new.
     mutating func insert(_ value: Int, of owner: Int, _ key: Int64) {
         let slot = Slot(key: key, owner: UInt32(owner), value: UInt32(value))
@@ -113,12 +142,15 @@ struct PairTable: ~Copyable {
     private static func index(of owner: UInt32, _ key: Int64, in slots: borrowing Arena<Slot>, seed: UInt64)
         -> Int
     {
-        let hash = mix(mix(UInt64(bitPattern: key) ^ seed) &+ UInt64(owner))
-        var index = Int(truncatingIfNeeded: hash) & (slots.count &- 1)
+        var index = hash(owner, key, seed: seed) & (slots.count &- 1)
         while slots[index].value != .max, slots[index].owner != owner || slots[index].key != key {
             index = (index &+ 1) & (slots.count &- 1)
         }
         return index
+    }
+
+    @inline(__always) private static func hash(_ owner: UInt32, _ key: Int64, seed: UInt64) -> Int {
+        Int(truncatingIfNeeded: mix(mix(UInt64(bitPattern: key) ^ seed) &+ UInt64(owner)))
     }
 
     @inline(__always) private static func mix(_ value: UInt64) -> UInt64 {

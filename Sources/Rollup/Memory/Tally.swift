@@ -25,6 +25,7 @@ struct Tally: ~Copyable {
     /// No row here is due before this.
     private(set) var earliestDueTime: Int64?
 
+    private var batch = LineBatch()
     private var rows = Arena<Row>()
     private var rowsByGroupAndWindow: PairTable
     private var cells = Cells()
@@ -55,56 +56,90 @@ struct Tally: ~Copyable {
     mutating func addLines(
         of text: Span<UInt8>, beginningIn starts: Range<Int>, source: Int, arrival: Int64
     ) -> (end: Int, points: Int) {
-        var line = FinishedLine()
-        var (offset, points) = (starts.lowerBound, 0)
-        while offset < starts.upperBound {
-            guard line.read(text, from: offset) else {
-                offset = endOfFinishedLine(in: text, from: offset)
-                continue
-            }
-            offset = line.end
-            let targets = index.targets(of: line, in: text, source: source)
-            for target in targets { add(line, in: text, to: index.targets[target], arrival: arrival) }
-            if !targets.isEmpty { points &+= 1 }
-        }
-        return (offset, points)
+        let end = batch.parse(text, beginningIn: starts)
+        index.findTargets(of: &batch, in: text, source: source)
+        let points = findRows(arrival: arrival)
+        findCells(in: text)
+        updateCells(from: text)
+        return (end, points)
     }
 
-    @inline(__always)
-    private mutating func add(
-        _ line: borrowing FinishedLine, in text: Span<UInt8>, to target: SeriesIndex.Target, arrival: Int64
-    ) {
-        let window = RulePlan.windowNumber(of: line.timestamp, length: target.windowNanoseconds)
-        let row =
-            rowsByGroupAndWindow.value(of: Int(target.group), window)
-            ?? addRow(target, window: window, arrival: arrival)
-        let keepsSketch = target.needs.contains(.sketch)
-        let keepsExtras = !target.needs.subtracting(.sketch).isEmpty
-        var previous = Cells.none
-        var expected = rows[row].firstCell
-        for position in line.fields.indices {
-            let field = line.fields[position]
-            // A series nearly always repeats its fields in the same order, which saves looking them up.
-            var cell = Int(expected)
-            if expected == Cells.none || !text.holds(fieldKeys.name(cells.field(of: cell)), at: field.key) {
-                guard
-                    let found = self.cell(
-                        for: text.extracting(field.key), row: row, rule: Int(target.rule), after: previous)
-                else { continue }
-                cell = found
+    /// Returns how many lines some rule takes.
+    private mutating func findRows(arrival: Int64) -> Int {
+        var points = 0
+        for line in 0..<batch.lines.count {
+            let targets = batch.lines[line].targets.indices
+            if !targets.isEmpty { points &+= 1 }
+            for number in targets {
+                let target = index.targets[number]
+                let window = RulePlan.windowNumber(
+                    of: batch.lines[line].timestamp, length: target.windowNanoseconds)
+                rowsByGroupAndWindow.prefetch(Int(target.group), window)
+                batch.visits.append(LineBatch.Visit(target: target, line: line, window: window))
             }
-            previous = UInt32(truncatingIfNeeded: cell)
-            expected = cells[after: cell]
+        }
+        for number in 0..<batch.visits.count {
+            let visit = batch.visits[number]
+            let known = rowsByGroupAndWindow.value(of: Int(visit.target.group), visit.window)
+            let row = known ?? addRow(visit.target, window: visit.window, arrival: arrival)
+            rows.prefetch(row)
+            batch.visits[number].row = row
+        }
+        return points
+    }
 
-            if let value = field.number(in: text) {
-                cells.add(value, to: cell, keepingSketch: keepsSketch)
-                if keepsExtras {
-                    cells.addExtras(value, at: line.timestamp, to: cell, plan: index.rules[Int(target.rule)])
+    private mutating func findCells(in text: Span<UInt8>) {
+        for number in 0..<batch.visits.count {
+            let visit = batch.visits[number]
+            let first = rows[visit.row].firstCell
+            guard first != Cells.none else { continue }
+            cells.prefetch(from: Int(first), count: min(batch.lines[visit.line].values.indices.count, 16))
+        }
+        for number in 0..<batch.visits.count {
+            let visit = batch.visits[number]
+            var (previous, expected) = (Cells.none, rows[visit.row].firstCell)
+            for position in batch.lines[visit.line].values.indices {
+                let value = batch.values[position]
+                // A series nearly always repeats its fields in the same order, which saves looking them up.
+                var cell = Int(expected)
+                if expected == Cells.none
+                    || !text.holds(fieldKeys.name(cells.field(of: cell)), at: value.key.indices)
+                {
+                    let key = text.extracting(value.key.indices)
+                    guard
+                        let found = self.cell(
+                            for: key, row: visit.row, rule: Int(visit.target.rule), after: previous)
+                    else { continue }
+                    cell = found
                 }
-            } else if field.type == .string {
-                let value = text.extracting(field.value.dropFirst().dropLast())
+                (previous, expected) = (UInt32(cell), cells[after: cell])
+                if visit.target.needs.contains(.sketch), let number = value.number {
+                    cells.prefetchBin(of: number, in: cell)
+                }
+                batch.updates.append(
+                    LineBatch.Update(
+                        visit: UInt32(number), value: UInt32(position), cell: previous,
+                        needs: visit.target.needs))
+            }
+        }
+    }
+
+    private mutating func updateCells(from text: Span<UInt8>) {
+        for number in 0..<batch.updates.count {
+            let update = batch.updates[number]
+            let (value, cell) = (batch.values[Int(update.value)], Int(update.cell))
+            if let number = value.number {
+                cells.add(number, to: cell, keepingSketch: update.needs.contains(.sketch))
+                if update.needs.subtracting(.sketch).isEmpty { continue }
+            }
+            let visit = batch.visits[Int(update.visit)]
+            let time = batch.lines[visit.line].timestamp
+            if let number = value.number {
+                cells.addExtras(number, at: time, to: cell, plan: index.rules[Int(visit.target.rule)])
+            } else {
                 cells.add(
-                    text: value, at: line.timestamp, to: cell, keepingEnds: target.needs.contains(.ends))
+                    text: text.extracting(value.text.indices), at: time, to: cell,
+                    keepingEnds: update.needs.contains(.ends))
             }
         }
     }

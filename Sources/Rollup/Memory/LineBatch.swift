@@ -1,0 +1,91 @@
+import LineProtocol
+
+/// A range of indices, as a plain value.
+struct Run: BitwiseCopyable {
+    private let start: UInt32
+    private let end: UInt32
+
+    @inline(__always) init(_ range: Range<Int>) {
+        (start, end) = (UInt32(range.lowerBound), UInt32(range.upperBound))
+    }
+
+    @inline(__always) var indices: Range<Int> { Range(uncheckedBounds: (Int(start), Int(end))) }
+}
+
+/// Some lines, parsed, on their way into a tally.
+///
+/// From a line to its accumulators is a chain of eight reads, each of which may miss the cache. So a few
+/// dozen lines take each link together: one loop asks for the memory that the next will read, and the
+/// misses overlap.
+struct LineBatch: ~Copyable {
+    struct Line: BitwiseCopyable {
+        let timestamp: Int64
+        let seriesKey: Run
+        let values: Run
+        var hash: UInt32 = 0
+        var targets = Run(0..<0)
+        var likelySeries: Int?
+    }
+
+    struct Value: BitwiseCopyable {
+        let key: Run
+        /// A string's text, without its quotes.
+        let text: Run
+        /// Nil for a string.
+        let number: Double?
+    }
+
+    /// A line under one rule.
+    struct Visit: BitwiseCopyable {
+        let target: SeriesIndex.Target
+        let line: Int
+        let window: Int64
+        var row = 0
+    }
+
+    /// A value, and the cell that it goes into.
+    struct Update: BitwiseCopyable {
+        let visit: UInt32
+        let value: UInt32
+        let cell: UInt32
+        let needs: RulePlan.Needs
+    }
+
+    var lines = Arena<Line>()
+    var values = Arena<Value>()
+    var visits = Arena<Visit>()
+    var updates = Arena<Update>()
+    private var line = FinishedLine()
+
+    /// Starts again with the finished lines that begin in `starts`. Returns where the next begins.
+    mutating func parse(_ text: Span<UInt8>, beginningIn starts: Range<Int>) -> Int {
+        lines.removeAll()
+        values.removeAll()
+        visits.removeAll()
+        updates.removeAll()
+        var offset = starts.lowerBound
+        while offset < starts.upperBound {
+            guard line.read(text, from: offset) else {
+                offset = endOfFinishedLine(in: text, from: offset)
+                continue
+            }
+            offset = line.end
+            let first = values.count
+            for index in line.fields.indices {
+                let field = line.fields[index]
+                if let number = field.number(in: text) {
+                    values.append(Value(key: Run(field.key), text: Run(0..<0), number: number))
+                } else if field.type == .string {
+                    values.append(
+                        Value(key: Run(field.key), text: Run(field.value.dropFirst().dropLast()), number: nil)
+                    )
+                }
+            }
+            lines.append(
+                Line(
+                    timestamp: line.timestamp, seriesKey: Run(line.seriesKey),
+                    values: Run(first..<values.count)))
+        }
+        return offset
+    }
+}
