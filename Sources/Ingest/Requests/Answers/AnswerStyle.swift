@@ -49,7 +49,8 @@ struct AnswerStyle {
             isStored
             ? ("partial write of line protocol occurred", "[\(details.joined(separator: ","))]")
             : ("line protocol parsing error", details.first ?? "null")
-        return finished(error(status: 400, message: "\(opening): \(summary)", data: data))
+        let counts = summary.drop { !$0.isNumber }
+        return finished(error(status: 400, message: "\(opening): \(counts)", data: data))
     }
 
     func wrongMethod(allowed methods: String) -> Response {
