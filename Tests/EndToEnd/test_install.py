@@ -87,6 +87,15 @@ def test_the_unpacked_package_runs_the_main_job(package, tmp_path, weir, db):
 
 
 @pytest.mark.full
+def test_the_image_has_every_library_that_the_package_depends_on(package):
+    depends = output_of("dpkg-deb", "--field", package, "Depends").split(",")
+    needed = {entry.split()[0].removesuffix("t64") for entry in depends}
+    last_stage = (ROOT / "deploy/docker/Dockerfile").read_text().split("\nFROM ")[-1]
+    in_every_image = {"libc6", "libgcc-s1", "passwd"}
+    assert needed - set(last_stage.split()) - in_every_image == set()
+
+
+@pytest.mark.full
 @pytest.mark.skipif(os.geteuid() != 0, reason="dpkg sets the owners of files")
 def test_dpkg_installs_upgrades_and_purges_it_in_an_empty_root(package, tmp_path):
     for name in ("etc/passwd", "etc/group", "var/lib/dpkg/status", "var/lib/weir/backlog"):
