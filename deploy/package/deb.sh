@@ -41,5 +41,5 @@ CONTROL
 
 package=$folder/weir_${version}_$architecture.deb
 mkdir -p "$folder"
-dpkg-deb --root-owner-group --build "$root" "$package" >/dev/null
+dpkg-deb -Zgzip -z6 --root-owner-group --build "$root" "$package" >/dev/null
 echo "$package"
