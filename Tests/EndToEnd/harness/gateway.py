@@ -114,7 +114,10 @@ class Gateway:
         """Returns once both ports answer. If weir exits instead, raises with its log."""
         assert self.process is None, "already running"
         command = [*self.wrapper, self.binary, "serve", "--config", self.config_path]
-        process = Process(command, self.log_path, self.env)
+        # The leak checker needs ptrace for itself, and fails under a tracer.
+        is_traced = any(Path(word).name == "strace" for word in self.wrapper[:1])
+        env = self.env | ({"ASAN_OPTIONS": "detect_leaks=0"} if is_traced else {})
+        process = Process(command, self.log_path, env)
         process.wait_until_ready(lambda: is_listening(self.port) and self.admin("GET", "/health"))
         self.process = process
         return self
