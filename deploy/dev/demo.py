@@ -62,7 +62,7 @@ def print_rollup_from_influxdb(database: Database) -> None:
     stored = database.count("APIHealth", "duration")
     print(f"InfluxDB holds {stored:,} of them, and their rollup, APIHealth_1m:\n")
     print(f"  {'UTC':5}  {'host':16} {'calls':>6} {'mean':>8} {'p50':>8} {'p99':>9} {'ok':>7}")
-    for row in database.points("APIHealth_1m"):
+    for row in sorted(database.points("APIHealth_1m"), key=lambda row: (row["host"], row["time"])):
         minute = time.strftime("%H:%M", time.gmtime(row["time"] // 10**9))
         mean, p50, p99 = (f"{row[f'duration_{s}'] * 1000:.0f} ms" for s in ("mean", "p50", "p99"))
         print(
