@@ -87,6 +87,8 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     /// The server is stopping. A request that has begun is still answered.
     func closeIfIdle() {
+        // One may have arrived since the loop last looked.
+        if case .awaitingHead = phase, unparsed.isEmpty { streamIsReady() }
         switch phase {
         case .awaitingHead where unparsed.isEmpty, .skippingBody:
             if unsent.isEmpty { close() } else { phase = .finishing }
