@@ -7,14 +7,15 @@ import Testing
     import FoundationNetworking
 #endif
 
-/// Answers by the request's last path segment: a status, a `URLError` code, or `never`.
+/// Answers by the request's last path segment: a status, a `URLError` code, `write` or `never`.
 private final class ScriptedAPI: URLProtocol {
     override class func canInit(with request: URLRequest) -> Bool { true }
     override class func canonicalRequest(for request: URLRequest) -> URLRequest { request }
     override func stopLoading() {}
 
     override func startLoading() {
-        guard let number = request.url.flatMap({ Int($0.lastPathComponent) }) else { return }
+        let segment = request.url?.lastPathComponent ?? ""
+        guard let number = segment == "write" ? 204 : Int(segment) else { return }
         guard number > 0, let response = response(number, from: request.url) else {
             client?.urlProtocol(self, didFailWithError: NSError(domain: NSURLErrorDomain, code: number))
             return
@@ -83,6 +84,16 @@ struct MeasuringTests {
         weir.start("Work").stop(error: CancellationError())
         weir.start(URLRequest(url: try url("https://weir.test/api/v2/write?bucket=b"))).stop()
         #expect(await recorded(by: weir) == [])
+    }
+
+    @Test func `uploads go through the app's own session`() async throws {
+        var options = WeirClient.Options()
+        options.session = Self.session
+        let weir = try WeirClient(
+            url: url("https://weir.test"), token: "t", bucket: "b", queueDirectory: rig.folder,
+            options: options)
+        weir.record(0..<1)
+        #expect(await weir.flush())
     }
 
     @Test func `a trace carries custom values, and stops once`() async throws {

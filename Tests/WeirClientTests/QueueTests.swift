@@ -53,7 +53,9 @@ struct QueueTests {
     {
         let weir = try rig.client(.init(networks: .none))
         weir.record(0..<3)
-        try await eventually { !rig.files.isEmpty }
+        try await eventually {
+            rig.files.contains { (try? BatchFile.decode(Array(Data(contentsOf: $0))).count) == 3 }
+        }
         rig.seconds.withLock { $0 += 6 * 86400 }
         weir.record(3..<5)
         await weir.flush()
@@ -115,6 +117,8 @@ struct QueueTests {
         let contents = try Data(contentsOf: parent)
         rig.answer { Rig.Reply(status: $0.numbers.count == 4 ? 413 : 503) }
         _ = try await drain()
+        // Another client gets the folder only once that one has stopped.
+        try await rig.queue()
         let (halves, earlier) = (rig.files.count, rig.uploads.count)
         try contents.write(to: parent)
         rig.answer(204)

@@ -33,12 +33,11 @@ struct SendingTests {
     }
 
     @Test func `the interval starts a send, and a failure is retried unasked`() async throws {
-        rig.answer(503)
+        let statuses = Locked([204, 503])
+        rig.answer { _ in Rig.Reply(status: statuses.withLock { $0.popLast() } ?? 0) }
         let weir = try rig.client { $0.flushInterval = 0.05 }
         weir.record(0..<1)
-        try await eventually { rig.uploads.count == 1 }
-        rig.answer(204)
-        try await eventually { rig.files.isEmpty }
+        try await eventually { rig.uploads.count >= 2 && rig.files.isEmpty }
         #expect(rig.uploads.map(\.numbers) == [[0], [0]])
         withExtendedLifetime(weir) {}
     }
@@ -75,10 +74,15 @@ struct SendingTests {
             weir.record(3..<5)
             await weir.flush()
         }
+        let relaunched = try rig.client(.init(networks: .none))
         rig.answer(204)
-        #expect(await (try rig.client()).flush())
-        #expect(rig.uploads.map(\.numbers) == [[0, 1, 2], [0, 1, 2], [0, 1, 2], [3, 4]])
-        #expect(rig.uploads.map { $0.key == rig.uploads[0].key } == [true, true, true, false])
+        relaunched.policy.networks = .any
+        #expect(await relaunched.flush())
+        // One attempt for each flush and launch, and more if a backoff ran out meanwhile.
+        let (attempts, last) = (rig.uploads.dropLast(), rig.uploads.last)
+        #expect(attempts.count >= 3 && Set(attempts.map { [$0.key, $0.text] }).count == 1)
+        #expect(attempts.first?.numbers == [0, 1, 2] && last?.numbers == [3, 4])
+        #expect(last?.key != attempts.first?.key)
     }
 
     @Test func `on 413 the halves get keys of their own, which are on disk before they are sent`()

@@ -101,10 +101,10 @@ final class Courier: @unchecked Sendable {
     }
 
     private func write(to queue: DiskQueue) {
-        let now = wallClock() / 1_000_000_000
         // An opt-out must be seen before anything more is written, so the inbox comes first.
         let wasStuck = !unwritten.isEmpty
         let contents = inbox.take(leavingPoints: wasStuck)
+        let now = wallClock() / 1_000_000_000
         contents.diagnostics.forEach(report)
         if contents.erasesQueue {
             upload?.cancel()
