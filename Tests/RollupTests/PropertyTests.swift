@@ -145,21 +145,22 @@ func `rows and supplements add up to the raw points, whatever is forgotten`(seed
 
 @Test func `a sketch's counters carry past a byte, and keep far bins apart`() {
     var random = SeededRandom(seed: 1)
-    var (counters, heldBytes) = (SketchCounters(), 0)
+    var counters = SketchCounters()
+    var table = SketchCounters.Table()
     var expected: [Int32: Int] = [5: 1 << 40]
-    counters.add(5, count: 1 << 40, heldBytes: &heldBytes)
+    counters.add(5, count: 1 << 40, to: &table)
     for round in 0..<80_000 {
         let key =
             round % 20 == 0
             ? Int32.random(in: -Sketch.largestKey...Sketch.largestKey, using: &random)
             : round % 20 == 1 ? 5 : 6
-        counters.add(key, heldBytes: &heldBytes)
+        counters.add(key, to: &table)
         expected[key, default: 0] += 1
     }
+    let sketch = counters.sketch(of: table)
     #expect(
-        counters.sketch.bins
+        sketch.bins
             == expected.sorted { $0.key < $1.key }.map { Sketch.Bin(key: $0.key, count: $0.value) })
-    counters.release()
 }
 
 @Test func `a percentile's rank is not upset by rounding`() throws {

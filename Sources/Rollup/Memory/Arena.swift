@@ -100,7 +100,12 @@ private enum Block {
     static func resize(_ block: UnsafeMutableRawPointer, from size: Int, to larger: Int)
         -> UnsafeMutableRawPointer
     {
-        if size >= mappedFrom { return checked(weir_remap(block, size, larger)) }
+        if size >= mappedFrom {
+            let moved = checked(weir_remap(block, size, larger))
+            // Reads are scattered, and with small pages most would miss the TLB as well as the cache.
+            if larger >= 4 << 20 { madvise(moved, larger, MADV_HUGEPAGE) }
+            return moved
+        }
         let moved = allocate(larger)
         moved.copyMemory(from: block, byteCount: size)
         free(block)

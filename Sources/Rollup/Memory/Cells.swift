@@ -8,8 +8,8 @@ struct Cells: ~Copyable {
 
     struct Cell: BitwiseCopyable {
         var totals = Totals()
-        /// Empty while all numbers are equal, which spares most sparse series an allocation.
-        var counters = SketchCounters()
+        /// Empty while all numbers are equal, so that most sparse series need none.
+        var sketch = SketchCounters.Table()
         let field: UInt32
         var next: UInt32
         var extras = Cells.none
@@ -31,18 +31,15 @@ struct Cells: ~Copyable {
     }
 
     private var cells = Arena<Cell>()
+    private var counters = SketchCounters()
     private var extras = Arena<Extras>()
     private var histogramBins = Arena<Int>()
     private var texts: [Text] = []
-    /// What sketches and strings have allocated.
+    /// What the strings have allocated.
     private var heldBytes = 0
 
-    deinit {
-        for index in 0..<cells.count { cells[index].counters.release() }
-    }
-
     var usedBytes: Int {
-        cells.usedBytes + extras.usedBytes + histogramBins.usedBytes + heldBytes
+        cells.usedBytes + counters.usedBytes + extras.usedBytes + histogramBins.usedBytes + heldBytes
             + texts.capacity * MemoryLayout<Text>.stride
     }
 
@@ -61,15 +58,15 @@ struct Cells: ~Copyable {
     @inline(__always) func prefetch(from cell: Int, count: Int) { cells.prefetch(cell, count: count) }
 
     @inline(__always) func prefetchBin(of value: Double, in cell: Int) {
-        cells[cell].counters.prefetch(Sketch.key(of: value))
+        counters.prefetch(Sketch.key(of: value), in: cells[cell].sketch)
     }
 
     @inline(__always) mutating func add(_ value: Double, to cell: Int, keepingSketch: Bool) {
         if keepingSketch {
-            if cells[cell].counters.isEmpty {
+            if cells[cell].sketch.isEmpty {
                 startSketch(of: cell, ifAltered: value)
             } else {
-                cells[cell].counters.add(Sketch.key(of: value), heldBytes: &heldBytes)
+                counters.add(Sketch.key(of: value), to: &cells[cell].sketch)
             }
         }
         cells[cell].totals.add(value)
@@ -110,7 +107,7 @@ struct Cells: ~Copyable {
         var summary = FieldSummary(name: name, totals: cell.totals)
         if plan.needs.contains(.sketch), cell.totals.count > 0 {
             let only = Sketch.Bin(key: Sketch.key(of: cell.totals.min), count: cell.totals.count)
-            summary.sketch = cell.counters.isEmpty ? Sketch(bins: [only]) : cell.counters.sketch
+            summary.sketch = cell.sketch.isEmpty ? Sketch(bins: [only]) : counters.sketch(of: cell.sketch)
         }
         if cell.extras != Self.none {
             let extras = extras[Int(cell.extras)]
@@ -128,8 +125,8 @@ struct Cells: ~Copyable {
     private mutating func startSketch(of cell: Int, ifAltered value: Double) {
         let totals = cells[cell].totals
         guard totals.count > 0, value != totals.min else { return }
-        cells[cell].counters.add(Sketch.key(of: totals.min), count: totals.count, heldBytes: &heldBytes)
-        cells[cell].counters.add(Sketch.key(of: value), count: 1, heldBytes: &heldBytes)
+        counters.add(Sketch.key(of: totals.min), count: totals.count, to: &cells[cell].sketch)
+        counters.add(Sketch.key(of: value), count: 1, to: &cells[cell].sketch)
     }
 }
 

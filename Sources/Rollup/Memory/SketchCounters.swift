@@ -1,12 +1,22 @@
-import CMemory
-
-/// A `Sketch` in the form that is quick to add to: one byte a bin, in a small hash table of pages.
+/// `Sketch`es in the form that is quick to add to: one byte a bin, in a small hash table of pages.
 ///
 /// A page counts 28 neighbouring bins. When a byte wraps, it carries into the same place on a page of
-/// the next level, as digits do. This is a plain value so that it can lie in an `Arena`; whoever holds
-/// it calls `release` once.
-struct SketchCounters: BitwiseCopyable {
-    private struct Page: BitwiseCopyable {
+/// the next level, as digits do. All tables lie in one arena. One that grows leaves its old place
+/// unused, which costs little, since they all go at the next commit.
+struct SketchCounters: ~Copyable {
+    /// One sketch's share of the arena.
+    struct Table: BitwiseCopyable {
+        fileprivate var start: UInt32 = 0
+        /// A power of two, of which at most three quarters are used.
+        fileprivate var capacity: UInt32 = 0
+        fileprivate var used: UInt32 = 0
+
+        var isEmpty: Bool { capacity == 0 }
+
+        fileprivate var slots: Range<Int> { Int(start)..<Int(start + capacity) }
+    }
+
+    struct Page: BitwiseCopyable {
         /// 0 for a free slot, else 1 + the page's number × 8 + its level.
         var tag: UInt32 = 0
         var digits = InlineArray<28, UInt8>(repeating: 0)
@@ -15,109 +25,103 @@ struct SketchCounters: BitwiseCopyable {
     private static var binsPerPage: UInt32 { 28 }
     private static var levels: UInt32 { 8 }
 
-    private var pages: UnsafeMutablePointer<Page>?
-    /// A power of two, of which at most three quarters are used.
-    private var capacity: UInt32 = 0
-    private var used: UInt32 = 0
+    private var pages = Arena<Page>()
 
-    var isEmpty: Bool { pages == nil }
+    var usedBytes: Int { pages.usedBytes }
 
-    @inline(__always) func prefetch(_ key: Int32) {
-        guard let pages else { return }
-        let page = UnsafeRawPointer(pages + Int(Self.location(of: key).page & (capacity &- 1)))
-        weir_prefetch(page)
-        weir_prefetch(page + (MemoryLayout<Page>.size - 1))
+    @inline(__always) func prefetch(_ key: Int32, in table: Table) {
+        if !table.isEmpty {
+            pages.prefetch(Int(table.start &+ (Self.location(of: key).page & (table.capacity &- 1))))
+        }
     }
 
-    /// Counts one number. `heldBytes` grows by whatever this allocates.
-    @inline(__always) mutating func add(_ key: Int32, heldBytes: inout Int) {
+    /// Counts one number.
+    @inline(__always) mutating func add(_ key: Int32, to table: inout Table) {
         let (number, place) = Self.location(of: key)
-        let page = page(tagged: number &* Self.levels &+ 1, heldBytes: &heldBytes)
-        page.pointee.digits[place] &+= 1
-        if page.pointee.digits[place] == 0 { add(key, count: 256, heldBytes: &heldBytes) }
+        let page = page(tagged: number &* Self.levels &+ 1, in: &table)
+        pages[page].digits[place] &+= 1
+        if pages[page].digits[place] == 0 { add(key, count: 256, to: &table) }
     }
 
-    @inline(never) mutating func add(_ key: Int32, count: Int, heldBytes: inout Int) {
+    @inline(never) mutating func add(_ key: Int32, count: Int, to table: inout Table) {
         let (number, place) = Self.location(of: key)
         var (carry, tag) = (count, number * Self.levels + 1)
         while carry > 0 {
-            let page = page(tagged: tag, heldBytes: &heldBytes)
-            carry += Int(page.pointee.digits[place])
-            page.pointee.digits[place] = UInt8(truncatingIfNeeded: carry)
+            let page = page(tagged: tag, in: &table)
+            carry += Int(pages[page].digits[place])
+            pages[page].digits[place] = UInt8(truncatingIfNeeded: carry)
             carry >>= 8
             tag += 1
         }
     }
 
-    var sketch: Sketch {
-        let table = UnsafeBufferPointer(start: pages, count: Int(capacity))
-        let order = table.indices.filter { table[$0].tag != 0 }.sorted { table[$0].tag < table[$1].tag }
-        var bins: [Sketch.Bin] = []
-        bins.reserveCapacity(order.count * Int(Self.binsPerPage))
+    func sketch(of table: Table) -> Sketch {
+        var sorted: [Page] = []
+        sorted.reserveCapacity(Int(table.used))
+        for slot in table.slots where pages[slot].tag != 0 { sorted.append(pages[slot]) }
+        sorted.sort { $0.tag < $1.tag }
+
+        var bins = [Sketch.Bin](
+            repeating: Sketch.Bin(key: 0, count: 0), count: sorted.count * Int(Self.binsPerPage))
+        var filled = 0
         var counts = InlineArray<28, Int>(repeating: 0)
-        for (position, index) in order.enumerated() {
-            let (number, level) = (table[index].tag - 1).quotientAndRemainder(dividingBy: Self.levels)
-            let digits = table[index].digits
-            for place in counts.indices { counts[place] &+= Int(digits[place]) &<< Int(level * 8) }
-            if position + 1 < order.count, (table[order[position + 1]].tag - 1) / Self.levels == number {
+        for (position, page) in sorted.enumerated() {
+            let (number, level) = (page.tag - 1).quotientAndRemainder(dividingBy: Self.levels)
+            for place in counts.indices { counts[place] &+= Int(page.digits[place]) &<< Int(level * 8) }
+            if position + 1 < sorted.count, (sorted[position + 1].tag - 1) / Self.levels == number {
                 continue
             }
             let firstKey = Int32(number * Self.binsPerPage) - Sketch.largestKey
-            for place in counts.indices where counts[place] > 0 {
-                bins.append(Sketch.Bin(key: firstKey + Int32(place), count: counts[place]))
+            // An empty bin is written and then overwritten, since a branch here could not be predicted.
+            for place in counts.indices {
+                bins[filled] = Sketch.Bin(
+                    key: firstKey &+ Int32(truncatingIfNeeded: place), count: counts[place])
+                filled &+= counts[place] == 0 ? 0 : 1
                 counts[place] = 0
             }
         }
+        bins.removeLast(bins.count - filled)
         return Sketch(bins: bins)
     }
-
-    func release() { pages?.deallocate() }
 
     @inline(__always) private static func location(of key: Int32) -> (page: UInt32, place: Int) {
         let bin = UInt32(truncatingIfNeeded: key &+ Sketch.largestKey)
         return (bin / binsPerPage, Int(bin % binsPerPage))
     }
 
-    @inline(__always)
-    private mutating func page(tagged tag: UInt32, heldBytes: inout Int) -> UnsafeMutablePointer<Page> {
-        if let pages {
-            let page = Self.slot(for: tag, in: pages, capacity: capacity)
-            if page.pointee.tag == tag { return page }
+    @inline(__always) private mutating func page(tagged tag: UInt32, in table: inout Table) -> Int {
+        if !table.isEmpty {
+            let slot = slot(for: tag, in: table)
+            if pages[slot].tag == tag { return slot }
         }
-        return insertPage(tagged: tag, heldBytes: &heldBytes)
+        return insertPage(tagged: tag, in: &table)
     }
 
-    private mutating func insertPage(tagged tag: UInt32, heldBytes: inout Int) -> UnsafeMutablePointer<Page> {
-        used += 1
-        let table = pages.flatMap { used * 4 <= capacity * 3 ? $0 : nil } ?? grow(heldBytes: &heldBytes)
-        let page = Self.slot(for: tag, in: table, capacity: capacity)
-        page.pointee.tag = tag
-        return page
-    }
-
-    private mutating func grow(heldBytes: inout Int) -> UnsafeMutablePointer<Page> {
-        let larger = max(capacity * 2, 4)
-        let table = UnsafeMutablePointer<Page>.allocate(capacity: Int(larger))
-        table.initialize(repeating: Page(), count: Int(larger))
-        for page in UnsafeBufferPointer(start: pages, count: Int(capacity)) where page.tag != 0 {
-            Self.slot(for: page.tag, in: table, capacity: larger).pointee = page
+    @inline(never) private mutating func insertPage(tagged tag: UInt32, in table: inout Table) -> Int {
+        table.used += 1
+        if table.used * 4 > table.capacity * 3 {
+            let old = table.slots
+            // Three pages serve a few values, or a narrow spread. Twenty-four span a factor of 1,400.
+            table.capacity = table.isEmpty ? 4 : max(table.capacity * 2, 32)
+            table.start = UInt32(pages.count)
+            pages.append(repeating: Page(), count: Int(table.capacity))
+            for slot in old where pages[slot].tag != 0 {
+                let page = pages[slot]
+                pages[self.slot(for: page.tag, in: table)] = page
+            }
         }
-        release()
-        heldBytes += Int(larger - capacity) * MemoryLayout<Page>.stride
-        (pages, capacity) = (table, larger)
-        return table
+        let slot = slot(for: tag, in: table)
+        pages[slot].tag = tag
+        return slot
     }
 
     /// Where the page is, or would go. Neighbouring pages take neighbouring slots, so the usual run of
     /// them never collides; the odd stride scatters those that do.
-    @inline(__always)
-    private static func slot(
-        for tag: UInt32, in table: UnsafeMutablePointer<Page>, capacity: UInt32
-    ) -> UnsafeMutablePointer<Page> {
-        var index = tag / levels
+    @inline(__always) private func slot(for tag: UInt32, in table: Table) -> Int {
+        var index = tag / Self.levels
         while true {
-            let page = table + Int(index & (capacity &- 1))
-            if page.pointee.tag == tag || page.pointee.tag == 0 { return page }
+            let slot = Int(table.start &+ (index & (table.capacity &- 1)))
+            if pages[slot].tag == tag || pages[slot].tag == 0 { return slot }
             index &+= (tag &* 0x9E37_79B9) &>> 14 | 1
         }
     }
