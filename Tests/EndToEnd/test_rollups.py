@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import resource
 import sqlite3
 import time
 from collections import defaultdict
@@ -202,3 +203,19 @@ def test_a_window_far_larger_than_memory_gives_each_row_once(weir):
         f"t_1m,id={number} v_count=2i,v_sum={2 * number},v_p50={number} {START}"
         for number in series
     )
+
+
+def test_a_state_that_cannot_grow_holds_rollups_up_until_it_can(weir):
+    gateway = weir(rollup=RULE | {"keep_raw": False, "grace": "1h"})
+    gateway.write([f"t,id={number} v=1 {START}" for number in range(20_000)]).expect(204)
+    # The spool's files are compressed, and stay under this.
+    limits = resource.prlimit(gateway.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(gateway.pid, resource.RLIMIT_FSIZE, (512 << 10, limits[1]))
+    assert "rollup.db" in gateway.admin("POST", "/flush").expect(503).text
+    assert gateway.health()["status"] == "warn"
+
+    resource.prlimit(gateway.pid, resource.RLIMIT_FSIZE, limits)
+    assert sorted(gateway.lines()) == sorted(
+        f"t_1m,id={number} v_count=1i,v_sum=1 {START}" for number in range(20_000)
+    )
+    assert gateway.health()["status"] == "pass"
