@@ -9,7 +9,12 @@ final class CourierThread: Sendable {
         var tasks: [@Sendable (Courier) -> Void] = []
         /// Set once it is to stop: until then, answers that are on their way are still taken.
         var stopBy: Instant?
+        /// Set by the spool's first news. Until then, further news does not wake the thread.
+        var deafUntil: Instant?
     }
+
+    /// Waking for every sync of the spool would cost more than sending its lines does.
+    private static let gatherTime = Duration.milliseconds(20)
 
     /// An error can quote every line of a batch. What is cut off costs only a longer search.
     private static let replyLimit = 4 << 20
@@ -20,7 +25,14 @@ final class CourierThread: Sendable {
 
     init(_ upstream: Upstream, spool: Spool, hook: ErrorHook?, logger: Logger) {
         shared = Locked(Shared(status: UpstreamStatus(name: upstream.name)))
-        spool.watch(for: .upstream(upstream.name)) { [pool] in pool.wake() }
+        spool.watch(for: .upstream(upstream.name)) { [pool, shared] in
+            let isListening = shared.withLock { shared in
+                guard shared.deafUntil == nil else { return false }
+                shared.deafUntil = SystemTime().now + Self.gatherTime
+                return true
+            }
+            if isListening { pool.wake() }
+        }
         thread = Thread(name: "weir-delivery") { [pool, shared] in
             let courier = Courier(
                 upstream, spool: spool, time: SystemTime(), logger: logger, seed: .random(in: 0...(.max))
@@ -49,9 +61,10 @@ final class CourierThread: Sendable {
     private static func run(_ courier: Courier, pool: TransferPool, shared: Locked<Shared>) {
         let time = SystemTime()
         while true {
-            let (tasks, stopBy) = shared.withLock { shared in
+            let (tasks, stopBy, deafUntil) = shared.withLock { shared in
                 defer { shared.tasks = [] }
-                return (shared.tasks, shared.stopBy)
+                shared.deafUntil = shared.deafUntil.flatMap { $0 > time.now ? $0 : nil }
+                return (shared.tasks, shared.stopBy, shared.deafUntil)
             }
             for task in tasks { task(courier) }
             var wakeAt = stopBy
@@ -60,7 +73,7 @@ final class CourierThread: Sendable {
                 if courier.inFlight.isEmpty || time.now >= stopBy { return }
             } else {
                 let step = courier.step()
-                wakeAt = step.wakeAt
+                wakeAt = [step.wakeAt, deafUntil].compactMap { $0 }.min()
                 for parcel in step.parcels {
                     guard let result = send(parcel, to: courier.upstream, through: pool) else { continue }
                     courier.finish(parcel.id, with: result)

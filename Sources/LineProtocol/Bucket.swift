@@ -4,13 +4,18 @@
 /// letter, which InfluxDB keeps apart.
 public struct Bucket: Hashable, Comparable, Sendable, CustomStringConvertible {
     public let name: String
+    private let isASCII: Bool
 
-    public init(_ name: String) { self.name = name }
+    public init(_ name: String) {
+        self.name = name
+        isASCII = name.utf8.allSatisfy { $0 < 0x80 }
+    }
 
     public var description: String { name }
 
     public static func == (left: Bucket, right: Bucket) -> Bool {
-        left.name.utf8.elementsEqual(right.name.utf8)
+        left.isASCII && right.isASCII
+            ? left.name == right.name : left.name.utf8.elementsEqual(right.name.utf8)
     }
 
     public static func < (left: Bucket, right: Bucket) -> Bool {

@@ -52,3 +52,10 @@ func processors(allowed: Int, quotas: [[Substring]]) -> Int {
     }
     return max(min(allowed, limits.min() ?? allowed), 1)
 }
+
+/// Has malloc keep a few megabytes of freed memory. Left alone it hands request-sized buffers back to the
+/// kernel, and then pays a fault for every page of the next one.
+public func keepFreedMemoryAtHand() {
+    mallopt(M_MMAP_THRESHOLD, 4 << 20)
+    mallopt(M_TRIM_THRESHOLD, 8 << 20)
+}

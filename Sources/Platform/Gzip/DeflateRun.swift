@@ -48,37 +48,39 @@ public struct DeflateRun: Sendable {
 public final class Deflater {
     private let stream = UnsafeMutablePointer<isal_zstream>.allocate(capacity: 1)
     private let workspace = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: weir_level_one_bytes)
+    private var output = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 0)
 
     public init() {}
 
     deinit {
+        output.deallocate()
         stream.deallocate()
         workspace.deallocate()
     }
 
     /// `text` is under 2 GiB.
     public func compress(_ text: Span<UInt8>) -> DeflateRun {
-        text.withUnsafeBufferPointer { text in
-            // Text that does not shrink is stored, at five bytes for each 64 KiB.
-            let capacity = text.count + text.count / 1024 + 1024
-            let bytes = [UInt8](unsafeUninitializedCapacity: capacity) { output, count in
-                isal_deflate_stateless_init(stream)
-                stream.pointee.level = 1
-                stream.pointee.level_buf = workspace.baseAddress
-                stream.pointee.level_buf_size = UInt32(workspace.count)
-                stream.pointee.flush = UInt16(FULL_FLUSH)
-                stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
-                stream.pointee.avail_in = UInt32(text.count)
-                stream.pointee.next_out = output.baseAddress
-                stream.pointee.avail_out = UInt32(capacity)
-                let status = isal_deflate_stateless(stream)
-                precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
-                count = Int(stream.pointee.total_out)
-            }
-            let checksum = crc32_gzip_refl(0, text.baseAddress, UInt64(text.count))
-            // The copy gives back the worst-case room, as a run may be held for a while.
+        // Text that does not shrink is stored, at five bytes for each 64 KiB.
+        let worstCase = text.count + text.count / 1024 + 1024
+        if output.count < worstCase {
+            output.deallocate()
+            output = .allocate(capacity: worstCase)
+        }
+        return text.withUnsafeBufferPointer { text in
+            isal_deflate_stateless_init(stream)
+            stream.pointee.level = 1
+            stream.pointee.level_buf = workspace.baseAddress
+            stream.pointee.level_buf_size = UInt32(workspace.count)
+            stream.pointee.flush = UInt16(FULL_FLUSH)
+            stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
+            stream.pointee.avail_in = UInt32(text.count)
+            stream.pointee.next_out = output.baseAddress
+            stream.pointee.avail_out = UInt32(worstCase)
+            let status = isal_deflate_stateless(stream)
+            precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
             return DeflateRun(
-                bytes: bytes.withUnsafeBufferPointer { Array($0) }, textBytes: text.count, checksum: checksum)
+                bytes: Array(UnsafeBufferPointer(rebasing: output[..<Int(stream.pointee.total_out)])),
+                textBytes: text.count, checksum: crc32_gzip_refl(0, text.baseAddress, UInt64(text.count)))
         }
     }
 }

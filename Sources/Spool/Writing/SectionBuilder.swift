@@ -20,15 +20,18 @@ struct SectionBuilder {
 
     /// An upstream's batch is made of whole sections, so they are kept well under its usual size.
     static let sectionBytes = 1 << 20
+    /// Requests are joined up to this size. Beyond it they compress no better, and leave the CPU's cache.
+    private static let joinedBytes = 256 << 10
 
     private var sections: [Open] = []
     private var newest: [Lane: Int] = [:]
-    private let expectedBytes: Int
+    /// The text that is yet to be added.
+    private var expectedBytes: Int
 
     /// The points that the rollup will take from these sections.
     private(set) var rollupPoints = 0
 
-    init(expectedBytes: Int) { self.expectedBytes = min(expectedBytes, Self.sectionBytes) }
+    init(expectedBytes: Int) { self.expectedBytes = expectedBytes }
 
     mutating func add(_ lines: Lines) {
         guard lines.points > 0 else { return }
@@ -48,11 +51,12 @@ struct SectionBuilder {
     }
 
     private mutating func add(_ text: [UInt8], points: Int, of lines: Lines) {
+        defer { expectedBytes -= text.count }
         let lane = Lane(bucket: lines.route.bucket, goesRaw: !lines.route.upstreams.isEmpty)
         // Most requests follow one for the same route, which spares hashing the bucket's name.
         let index = sections.last?.route == lines.route ? sections.count - 1 : newest[lane]
         guard let index, sections[index].route == lines.route,
-            sections[index].text.count + text.count <= Self.sectionBytes
+            sections[index].text.count + text.count <= Self.joinedBytes
         else {
             newest[lane] = sections.count
             sections.append(
@@ -61,7 +65,10 @@ struct SectionBuilder {
                     hasUnsigned: lines.hasUnsigned))
             return
         }
-        if sections.count == 1 { sections[index].text.reserveCapacity(expectedBytes) }
+        if index == sections.count - 1, newest.count == 1 {
+            sections[index].text.reserveCapacity(
+                min(sections[index].text.count + expectedBytes, Self.joinedBytes))
+        }
         sections[index].text += text
         sections[index].points += points
         if lines.rollupPoints > 0 { sections[index].isRolledUp = true }

@@ -9,6 +9,7 @@ private let longestStop = Duration.seconds(9)
 /// Serves until SIGTERM or SIGINT.
 func runGateway(_ configuration: Configuration, file: String?) throws {
     let signals = ControlSignals()
+    keepFreedMemoryAtHand()
     let logger = Logger(format: configuration.server.logFormat == .json ? .json : .text)
     for warning in configuration.warnings { logger.warn("check the configuration", ["warning": warning]) }
 
