@@ -39,10 +39,20 @@ public final class Logger: Sendable {
 
     /// A logger on standard error.
     public convenience init(format: Format = .text) {
+        let writing = Locked(())
         self.init(format: format, time: SystemTime()) { line in
-            // If the log's reader has gone, there is nobody left to tell.
-            let bytes = Array((line + "\n").utf8)
-            _ = write(STDERR_FILENO, bytes, bytes.count)
+            writing.withLock { _ in Self.writeUnlessBlocked(Array((line + "\n").utf8)) }
+        }
+    }
+
+    /// A reader that has gone or stalled loses lines, rather than stopping whichever thread has one.
+    private static func writeUnlessBlocked(_ bytes: [UInt8]) {
+        for start in stride(from: 0, to: bytes.count, by: Int(PIPE_BUF)) {
+            var target = pollfd(fd: STDERR_FILENO, events: Int16(POLLOUT), revents: 0)
+            guard poll(&target, 1, 0) == 1 else { return }
+            _ = bytes[start...].prefix(Int(PIPE_BUF)).withUnsafeBytes {
+                write(STDERR_FILENO, $0.baseAddress, $0.count)
+            }
         }
     }
 

@@ -30,20 +30,19 @@ extension Spool {
 
     /// Lets the points before `cursor` be freed. Call it once the state that counts them is durable.
     public func releaseForRollup(upTo cursor: Cursor) {
-        state.withLock { state in
-            if cursor.position > state.checkpoint.rollupCursor.position {
-                state.checkpoint.rollupCursor = cursor
-            }
+        noteProgress { checkpoint in
+            guard cursor.position > checkpoint.rollupCursor.position else { return false }
+            checkpoint.rollupCursor = cursor
+            return true
         }
-        noteProgress()
     }
 
     /// Stores rows for the upstreams that take them, unless rows with this number are there already.
     /// They are synced when it returns.
     public func appendRows(_ batches: [Rows], sequence: UInt64, rollupCursor: Cursor) throws(SpoolError) {
-        let draft = try rowsWriter.withLock { deflater throws(SpoolError) -> Log.Draft? in
+        try rowsWriter.withLock { deflater throws(SpoolError) in
             try SpoolError.wrap(confirmEarlierWork)
-            guard sequence > rows.tip.sequence else { return nil }
+            guard sequence > rows.tip.sequence else { return }
             let upstreams = state.withLock { $0.upstreams }
             let now = time.wallNanoseconds
             let sections = batches.filter { $0.count > 0 }.map { batch in
@@ -60,15 +59,14 @@ extension Spool {
             let draft = rows.draft([
                 Record(acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
             ])
-            // One record larger than the room that writes leave must pass, or the rollup would never
-            // again let go of the points log.
+            // A segment's worth is left for moving held lines aside. But one record must pass whatever its
+            // size, or the rollup would never again let go of the points log.
             let used = state.withLock { usedBytes($0) }
-            guard used + draft.size <= limits.maxBytes || rows.bytes == 0 else { throw .full }
+            guard used + draft.size <= limits.maxBytes - limits.segmentBytes || rows.bytes == 0 else {
+                throw .full
+            }
             do throws(FileError) { try rows.append(draft) } catch { throw .file(error) }
-            return draft
         }
-        guard let draft else { return }
-        noteBuckets(batches.map(\.bucket), at: draft.start, of: .rows)
         wakeWatchers { $0 != .rollup }
     }
 }

@@ -72,11 +72,15 @@ extension Spool {
         return (main + side, side)
     }
 
-    /// True if a write that does not fit now will fit in a moment.
-    func isRoomComing(_ state: State) -> Bool {
+    /// True if a write that does not fit now should fit in a moment. Clients give up after three seconds,
+    /// so room that has not come in two is not counted on.
+    func isRoomComingSoon(_ state: inout State) -> Bool {
         let now = snapshot(state)
-        return bytesOnceFreed(state, now).all + state.wantedBytes <= limits.writableBytes
+        let isComing =
+            bytesOnceFreed(state, now).all + state.wantedBytes <= limits.writableBytes
             || state.upstreams.contains { $0.dropsOldest && sacrifice(of: $0.name, state, now) != nil }
+        state.shortOfRoomSince = isComing ? state.shortOfRoomSince ?? time.now : nil
+        return state.shortOfRoomSince.map { time.now - $0 < .seconds(2) } ?? false
     }
 
     /// Lines that an upstream with `drop_oldest` is to give up.

@@ -26,7 +26,7 @@ extension Spool {
         return state.withLock { state in
             if state.writeError != nil || !state.isConfigurationDurable { return .diskFailing }
             if state.freeBytes < limits.minFreeBytes { return .diskLow }
-            return isShortOfRoom(&state) && !isRoomComing(state) ? .spoolFull : nil
+            return isShortOfRoom(&state) && !isRoomComingSoon(&state) ? .spoolFull : nil
         }
     }
 

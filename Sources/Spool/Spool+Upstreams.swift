@@ -1,4 +1,3 @@
-import LineProtocol
 import Platform
 
 /// What delivery asks of the spool.
@@ -16,27 +15,21 @@ extension Spool {
         }
     }
 
-    struct BucketOfStream: Hashable {
-        let stream: Stream
-        let bucket: Bucket
-    }
-
-    private static let mostRecentBuckets = 1024
-
     public func progress(of upstream: String) -> Progress {
         state.withLock { $0.checkpoint.upstreams[upstream] ?? Progress() }
     }
 
     /// Has the next checkpoint hold `progress`. Every log that it names must be synced that far.
     public func record(_ progress: Progress, of upstream: String) {
-        state.withLock { state in
-            if state.checkpoint.isActive(upstream) { state.checkpoint.upstreams[upstream] = progress }
+        noteProgress { checkpoint in
+            guard checkpoint.isActive(upstream) else { return false }
+            return checkpoint.upstreams.updateValue(progress, forKey: upstream) != progress
         }
-        noteProgress()
     }
 
-    func noteProgress() {
-        if state.withLock(isShortOfRoom) { housekeeperSignal.notify() }
+    /// `update` returns whether it changed anything. When room is short, that is saved at once.
+    func noteProgress(_ update: (inout Checkpoint) -> Bool) {
+        if state.withLock({ update(&$0.checkpoint) && isShortOfRoom(&$0) }) { housekeeperSignal.notify() }
     }
 
     /// Appends to one of an upstream's own logs, syncs it, and returns its new end.
@@ -66,19 +59,4 @@ extension Spool {
 
     /// Each upstream has an equal share of `dead_letter_size`.
     public var deadLetterShare: Int { limits.deadLetterBytes / max(state.withLock { $0.upstreams.count }, 1) }
-
-    /// Buckets known to have lines at or after `position`, for a reader that cannot afford to look.
-    public func buckets(of stream: Stream, from position: Position) -> [Bucket] {
-        state.withLock { $0.recentBuckets.filter { $0.key.stream == stream && $0.value >= position } }
-            .map(\.key.bucket).sorted()
-    }
-
-    func noteBuckets(_ buckets: [Bucket], at position: Position, of stream: Stream) {
-        state.withLock { state in
-            if state.recentBuckets.count >= Self.mostRecentBuckets { state.recentBuckets = [:] }
-            for bucket in buckets {
-                state.recentBuckets[BucketOfStream(stream: stream, bucket: bucket)] = position
-            }
-        }
-    }
 }

@@ -24,7 +24,7 @@ public final class Spool: Sendable {
 
         /// Writes stop here, and the rest is for rollup rows.
         var writableBytes: Int { maxBytes / 10 * 9 }
-        var segmentBytes: Int { min(maxBytes / 32, 32 << 20) }
+        public var segmentBytes: Int { min(maxBytes / 32, 32 << 20) }
 
         func tuning(of log: LogName) -> Log.Tuning {
             switch log {
@@ -50,11 +50,12 @@ public final class Spool: Sendable {
         var upstreamLogs: [LogName: Log]
         var sideBytes = 0
         var watchers: [Consumer: @Sendable () -> Void] = [:]
-        var recentBuckets: [BucketOfStream: Position] = [:]
 
         var freeBytes = Int.max
         /// The size of the write that last found no room, until one finds some.
         var wantedBytes = 0
+        /// Since when room has been on its way.
+        var shortOfRoomSince: Instant?
         var writeError: FileError?
         var checkpointError: FileError?
         var syncTimes = LatencyHistogram()

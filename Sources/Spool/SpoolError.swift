@@ -27,7 +27,7 @@ public enum SpoolError: Error, Equatable, CustomStringConvertible {
         }
     }
 
-    static func wrap<Value>(_ work: () throws(FileError) -> Value) throws(SpoolError) -> Value {
+    public static func wrap<Value>(_ work: () throws(FileError) -> Value) throws(SpoolError) -> Value {
         do { return try work() } catch { throw .file(error) }
     }
 }

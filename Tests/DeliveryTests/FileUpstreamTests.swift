@@ -16,3 +16,12 @@ import Testing
     for _ in 0..<10 { disk.losePower(using: &random) }
     #expect(disk.contents(of: path) == Array("m v=1 1\nm v=2 2\n".utf8))
 }
+
+@Test func `buckets whose names are too long for a file still get one each`() throws {
+    let disk = SimulatedDisk()
+    for ending in ["a", "b"] {
+        try FileUpstream(folder: "/o", disk: disk).append(
+            [10], to: Bucket(String(repeating: "é", count: 60) + ending))
+    }
+    #expect(try disk.list("/o").map { $0.utf8.count <= 255 } == [true, true])
+}

@@ -39,6 +39,8 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
     /// other threads would do meanwhile.
     public var fault: (Operation, _ path: String) -> Errno? = { _, _ in nil }
     public var capacityBytes = Int.max
+    /// Bytes that cannot be read.
+    public var badSectors: [String: Range<Int>] = [:]
 
     private var files: [String: Contents] = [:]
     private var durableNames: [String: Contents] = [:]
@@ -150,6 +152,9 @@ private final class SimulatedFile: File, @unchecked Sendable {
 
     func read(at offset: Int, count: Int) throws(FileError) -> [UInt8] {
         try disk.check(.read, path)
+        if disk.badSectors[path]?.overlaps(offset..<offset + count) == true {
+            throw FileError("read", path, .inputOutput)
+        }
         return Array(contents.visible.dropFirst(offset).prefix(count))
     }
 

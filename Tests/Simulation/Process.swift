@@ -12,6 +12,9 @@ final class Process {
     /// Requests that have left, and have not been answered.
     var parcels: [(courier: Courier, parcel: Parcel)] = []
 
+    /// When each courier asked to be stepped, unless the spool or an answer has woken it since.
+    let alarms = Locked<[String: Instant]>([:])
+
     init(in world: World) throws(SpoolError) {
         let settings = world.settings
         spool = try Spool(
@@ -42,6 +45,10 @@ final class Process {
         couriers = settings.upstreams.map { upstream in
             let running = couriers.first { $0.upstream.name == upstream.name }
             running?.reconfigure(upstream)
+            spool.watch(for: .upstream(upstream.name)) { [alarms] in
+                alarms.withLock { $0[upstream.name] = nil }
+            }
+            alarms.withLock { $0[upstream.name] = nil }
             return running
                 ?? Courier(
                     upstream, spool: spool, time: world.time, logger: world.logger, seed: world.random.next())

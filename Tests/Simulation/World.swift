@@ -85,7 +85,7 @@ final class World: @unchecked Sendable {
         send(request)
     }
 
-    private func send(_ request: Request) {
+    func send(_ request: Request) {
         guard let process else { return }
         attemptCount += 1
         let attempt = Request.Attempt(
@@ -145,10 +145,17 @@ final class World: @unchecked Sendable {
         }
     }
 
-    private func step(_ courier: Courier, of process: Process) {
-        let parcels = courier.step().parcels
+    /// A courier runs only when its thread would, so a missed wake-up shows. Returns whether it ran.
+    @discardableResult
+    private func step(_ courier: Courier, of process: Process) -> Bool {
+        let name = courier.upstream.name
+        guard process.alarms.withLock({ $0[name].map { $0 <= time.now } ?? true }) else { return false }
+        process.alarms.withLock { $0[name] = Instant(nanoseconds: .max) }
+        let (parcels, wakeAt) = courier.step()
+        process.alarms.withLock { if $0[name] != nil, let wakeAt { $0[name] = wakeAt } }
         if !isDead { process.parcels += parcels.map { (courier, $0) } }
         if !courier.status.heldBuckets.isEmpty { coverage.note(.heldBuckets) }
+        return true
     }
 
     func carry(_ sent: (courier: Courier, parcel: Parcel)) throws {
@@ -160,16 +167,17 @@ final class World: @unchecked Sendable {
             )
         }
         if !isDead { sent.courier.finish(sent.parcel.id, with: result) }
+        process?.alarms.withLock { $0[name] = nil }
     }
 
-    private func ensureRunning() throws {
+    func ensureRunning() throws {
         while isDead || process == nil {
             if isDead { try bury() }
             do { process = try Process(in: self) } catch {
                 trace("the start failed: \(error)")
                 guard case .file = error else { throw BrokenPromise(description: "cannot start: \(error)") }
                 disk.killProcess()
-                if disk.capacityBytes != .max { disk.capacityBytes = .max }
+
             }
         }
     }
@@ -190,44 +198,18 @@ final class World: @unchecked Sendable {
         }
     }
 
-    /// With every fault gone, the gateway must finish by itself.
-    private func drain() throws {
-        trace("the faults end")
-        if isDead { try bury() }
-        (operationsToLive, diskErrorRate, disk.capacityBytes) = (nil, 0, .max)
-        for database in databases.values { (database.mood, database.missingBuckets) = (.well, []) }
-        try ensureRunning()
-        guard let process else { return }
-
-        var hasFlushed = false
-        for _ in 0..<2000 {
-            for request in oracle.requests
-            where request.hasKey && !request.isAcknowledged && !request.isWaiting { send(request) }
-            while process.spool.commitWaiting() == .zero {}
-            for _ in 0..<100 where process.rollup.step() != .now { break }
-            for _ in 0..<100 {
-                for courier in process.couriers { step(courier, of: process) }
-                guard !process.parcels.isEmpty else { break }
-                while let sent = process.parcels.popLast() { try carry(sent) }
-            }
-            time.advance(by: .seconds(2))
-            process.spool.keepHouse()
-            try observe()
-
-            guard !oracle.requests.contains(where: { $0.isWaiting || ($0.hasKey && !$0.isAcknowledged) })
-            else { continue }
-            if !hasFlushed {
-                process.rollup.flush()
-                hasFlushed = true
-            } else if !process.rollup.isFlushing, process.spool.status.bytes == 0,
-                process.couriers.allSatisfy({ $0.status.ledger.pending == 0 })
-            {
-                return try require(process.spool.refusal == nil, "an empty spool refuses writes")
-            }
+    /// Lets every thread do all that it can, and then two seconds pass.
+    func settle(_ process: Process) throws {
+        while process.spool.commitWaiting() == .zero {}
+        for _ in 0..<100 where process.rollup.step() != .now { break }
+        var steps = 0
+        while process.couriers.map({ step($0, of: process) }).contains(true) || !process.parcels.isEmpty {
+            while let sent = process.parcels.popLast() { try carry(sent) }
+            steps += 1
+            try require(steps < 5000, "a courier never rests")
         }
-        throw BrokenPromise(
-            description:
-                "it does not drain: \(process.spool.status) \(process.rollup.status) \(process.couriers.map(\.status.ledger))"
-        )
+        time.advance(by: .seconds(2))
+        process.spool.keepHouse()
+        try observe()
     }
 }

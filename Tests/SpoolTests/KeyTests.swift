@@ -30,7 +30,7 @@ import Testing
     let quiet = rig.submission("m v=1 1\n", key: "k", token: "quiet")
     rig.write(quiet)
     func busy(_ number: Int) -> Submission {
-        Submission(parts: [], key: rig.submission("", key: "\(number)").key)
+        rig.submission("m v=1 1\n", key: "\(number)")
     }
     for round in 0..<12 {
         rig.spool.submit((round * 1000..<(round + 1) * 1000).map(busy)) { _ in }
@@ -43,4 +43,10 @@ import Testing
         rig.write(quiet, busy(11_999), busy(11_980)) == [
             .repeated(status: 204), .repeated(status: 204), .stored,
         ])
+}
+
+@Test func `a request that stores nothing does not use up its key`() throws {
+    let rig = try Rig()
+    rig.write(Submission(parts: [], key: rig.submission("all bad", key: "k").key))
+    #expect(rig.write(rig.submission("m v=1 1\n", key: "k")) == [.stored])
 }

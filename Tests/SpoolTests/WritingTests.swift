@@ -83,3 +83,38 @@ func `a newer format is refused untouched`(path: String, header: FileHeader) thr
     let expected = Double(rig.limits.writableBytes - status.bytes) / (Double(status.bytes - 16) / 10)
     #expect(abs((status.secondsUntilFull ?? 0) / expected - 1) < 0.01)
 }
+
+@Test func `a bad sector costs the records in it, and a disk that reads nothing costs none`() throws {
+    let rig = try Rig()
+    for number in 0..<200 { rig.write(rig.submission("m v=1 \(number)\n")) }
+    try rig.spool.checkpoint()
+    rig.disk.badSectors = ["/s/points/0000000000000000.log": 4096..<4097, "/s/checkpoint.0": 0..<1]
+    try rig.restart()
+    rig.disk.fault = { operation, _ in operation == .read ? .inputOutput : nil }
+    #expect(throws: FileError.self) { try rig.sections() }
+    rig.disk.fault = { _, _ in nil }
+    #expect((140..<160).contains(try rig.sections().count))
+    #expect(rig.spool.status.corruptRecords == 2)
+}
+
+@Test func `one write too large for the room that is left does not make the spool look full`() throws {
+    let rig = try Rig(limits: Spool.Limits(maxBytes: 100_000, minFreeBytes: 0))
+    var random = SeededRandom(seed: 1)
+    func noise(_ count: Int) -> Submission {
+        rig.submission((0..<count).map { _ in "m v=\(random.next()) 1\n" }.joined())
+    }
+    #expect(rig.write(noise(4000), noise(6000)) == [.stored, .refused(.spoolFull)])
+    #expect(rig.spool.refusal == nil)
+}
+
+@Test func `progress that has not changed does not wake a spool that is short of room`() throws {
+    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 1 << 40))
+    rig.disk.capacityBytes = 1 << 30
+    try rig.restart()
+    var progress = rig.spool.progress(of: "main")
+    rig.spool.record(progress, of: "main")
+    #expect(!rig.spool.housekeeperSignal.wait(upTo: .zero))
+    progress.delivered += 1
+    rig.spool.record(progress, of: "main")
+    #expect(rig.spool.housekeeperSignal.wait(upTo: .zero))
+}

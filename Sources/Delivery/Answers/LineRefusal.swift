@@ -21,6 +21,8 @@ struct LineRefusal: Equatable {
     /// The N of `dropped=N`. It can leave out other shards' losses.
     var dropped: Int?
 
+    init(words: String) { self.words = words }
+
     init(_ body: ErrorBody) {
         words = body.message
         let text = Array(body.message.utf8)[...]

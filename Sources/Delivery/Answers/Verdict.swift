@@ -9,10 +9,13 @@ enum Verdict: Equatable {
     case timedOut(String)
     /// Somebody has to mend something, and the data is not to blame.
     case hold(Scope, String)
+    /// Or no right to it, which some servers do not tell apart.
     case noSuchBucket(String)
     case tooLarge(String)
     /// Some of the lines will never be taken.
     case refused(LineRefusal)
+    /// The words do not say whether the lines are to blame, or anything would be refused.
+    case unexplained(LineRefusal)
 
     /// The status decides first and the text second, since a 401 from 1.x says `unable to parse`.
     init(_ result: Result<Reply, NoReply>) {
@@ -43,7 +46,8 @@ enum Verdict: Equatable {
         case 408, 429:
             self = .retry(.upstream, words, after: reply.retryAfter)
         case 500...:
-            switch topic {
+            // By itself, `partial write` is how a cluster says that too few nodes answered.
+            switch Topic(of: body.message, ignoring: "partial write") {
             case .queued: self = .stored
             case .missingBucket: self = .noSuchBucket(words)
             case .data: self = .refused(LineRefusal(body))
@@ -55,7 +59,7 @@ enum Verdict: Equatable {
         case _ where reply.isWebPage:
             self = .hold(.upstream, words)
         case 403:
-            self = .hold(.bucket, words)
+            self = .noSuchBucket(words)
         case 404 where topic == .missingBucket:
             self = .noSuchBucket(words)
         case 400, 422:
@@ -65,8 +69,8 @@ enum Verdict: Equatable {
             case .serverTrouble: self = .retry(.bucket, words)
             case .request: self = .hold(.upstream, words)
             case nil where body.message.isEmpty: self = .hold(.upstream, words)
-            // Holding for words that are not known would let one line stop a bucket for good.
-            case .data, .queued, nil: self = .refused(LineRefusal(body))
+            case nil, .queued: self = .unexplained(LineRefusal(body))
+            case .data: self = .refused(LineRefusal(body))
             }
         default:
             self = .hold(.upstream, words)
@@ -76,7 +80,7 @@ enum Verdict: Equatable {
     var complaint: String? {
         switch self {
         case .stored: nil
-        case .refused(let refusal): refusal.words
+        case .refused(let refusal), .unexplained(let refusal): refusal.words
         case .retry(_, let words, _), .timedOut(let words), .hold(_, let words), .noSuchBucket(let words),
             .tooLarge(let words):
             words
@@ -99,7 +103,7 @@ private enum Topic {
                 "points outside retention",
                 "max-series-per-database", "max-values-per-tag", "invalid utf-8", "not valid utf8",
                 "too long line",
-                "would exceed",
+                "would exceed", "write was empty",
             ]
         ),
         (
@@ -126,10 +130,12 @@ private enum Topic {
     ]
 
     /// The earliest phrase wins, because what follows may be a client's text that the server quotes.
-    init?(of message: String) {
+    init?(of message: String, ignoring ignored: String? = nil) {
         let start = Array(String(decoding: message.utf8.prefix(2048), as: UTF8.self).lowercased().utf8)
         let matches = Self.phrases.flatMap { topic, phrases in
-            phrases.compactMap { start[...].first($0).map { (topic: topic, index: $0.lowerBound) } }
+            phrases.filter { $0 != ignored }.compactMap {
+                start[...].first($0).map { (topic: topic, index: $0.lowerBound) }
+            }
         }
         guard let earliest = matches.min(by: { $0.index < $1.index }) else { return nil }
         self = earliest.topic

@@ -18,6 +18,8 @@ struct Batch {
     /// Nil while the batch goes whole, in the compressed form that the spool has.
     private var search: Search?
     private var wasStoredWhole = false
+    /// An empty write has passed, so whatever is refused is refused for its lines.
+    var isToBlame = false
 
     init(_ sections: [Section], from source: Source, signsUnsigned: Bool) {
         self.sections = sections

@@ -9,9 +9,33 @@ extension Courier {
         guard let (lane, sentAt) = inFlight.removeValue(forKey: parcelID) else { return }
         lane.isInFlight = false
         tally.requestTimes.record(time.now - sentAt)
-        switch lane.creation {
-        case .findingOrganization, .creating: continueCreating(lane, after: result)
-        case .notTried, .tried: act(on: Verdict(result), in: lane)
+        let verdict = Verdict(result)
+        switch lane.detour.take() {
+        case nil:
+            act(on: verdict, in: lane)
+        case .findingOrganization:
+            let id = (try? result.get()).flatMap(organizationID)
+            if id != nil {
+                lane.detour = .creating(organizationID: id)
+            } else {
+                lane.creationOutcome = verdict
+            }
+        case .creating:
+            // Whatever came of it, the next write shows whether the bucket is there.
+            lane.creationOutcome = verdict
+            logger.info(
+                "asked an upstream to create a bucket", ["upstream": name, "bucket": lane.key.bucket.name])
+        case .checking(let refusal):
+            switch verdict {
+            // InfluxDB 3 refuses an empty write, but says that it is for being empty.
+            case .stored, .refused:
+                lane.batch?.isToBlame = true
+                act(on: .refused(refusal), in: lane)
+            case .unexplained, .tooLarge:
+                hold(lane, "even an empty write is refused: \(refusal.words)")
+            case .retry, .timedOut, .hold, .noSuchBucket:
+                act(on: verdict, in: lane)
+            }
         }
     }
 
@@ -20,20 +44,21 @@ extension Courier {
         case .stored:
             lane.batch?.stored()
             goOn(with: lane)
-        case .refused(let refusal):
+        case .unexplained(let refusal) where lane.batch?.isToBlame == false:
+            lane.detour = .checking(refusal)
+        case .refused(let refusal), .unexplained(let refusal):
             tally.note(upstream.presentable(refusal.words), at: time.wallNanoseconds)
             lane.batch?.searching { $0.refuse(refusal) }
             goOn(with: lane)
         case .tooLarge(let words):
-            if let batch = lane.batch, batch.currentLineCount > 1 {
-                batchBytes = min(batchBytes, batch.currentBytes / 2)
+            guard let batch = lane.batch, batch.currentLineCount > 1 else {
+                return act(on: .unexplained(LineRefusal(words: words)), in: lane)
             }
-            lane.batch?.searching { $0.tooLarge(words) }
-            goOn(with: lane)
+            halveBatches(from: batch.currentBytes)
         case .timedOut(let words):
             // A batch too large for a slow link would otherwise time out for ever.
-            if lane.backoff.failures % 4 == 3, let batch = lane.batch, batch.currentBytes > 256 << 10 {
-                lane.batch?.searching { $0.halve() }
+            if lane.backoff.failures % 4 == 3, let bytes = lane.batch?.currentBytes, bytes > 256 << 10 {
+                halveBatches(from: bytes)
             }
             retry(lane, .bucket, words)
         case .retry(let scope, let words, let retryAfter):
@@ -42,24 +67,16 @@ extension Courier {
         case .hold(.upstream, let words):
             isHeld = true
             retry(lane, .upstream, words)
-        case .noSuchBucket where upstream.createBuckets && lane.creation == .notTried:
-            lane.creation = upstream.api == .v2 ? .findingOrganization : .creating(organizationID: nil)
+        case .noSuchBucket where upstream.createBuckets && lane.creationOutcome == nil:
+            lane.detour = upstream.api == .v2 ? .findingOrganization : .creating(organizationID: nil)
         case .hold(.bucket, let words), .noSuchBucket(let words):
             hold(lane, words)
         }
     }
 
-    /// Whatever comes of making the bucket, the next write shows whether it is there.
-    private func continueCreating(_ lane: Lane, after result: Result<Reply, NoReply>) {
-        if lane.creation == .findingOrganization {
-            let id = (try? result.get()).flatMap(organizationID)
-            lane.creation =
-                id.map(Lane.Creation.creating) ?? .tried(Verdict(result).complaint ?? "no such organization")
-        } else {
-            lane.creation = .tried(Verdict(result).complaint)
-            logger.info(
-                "asked an upstream to create a bucket", ["upstream": name, "bucket": lane.key.bucket.name])
-        }
+    /// The size is forgotten after a while, in case its cause has passed.
+    private func halveBatches(from bytes: Int) {
+        learntLimit = (min(batchBytes, bytes / 2), until: time.now + .seconds(600))
     }
 
     /// The upstream is up, and takes this bucket.
@@ -68,7 +85,7 @@ extension Courier {
             logger.info(
                 "an upstream is taking writes again", ["upstream": name, "bucket": lane.key.bucket.name])
         }
-        (lane.trouble, lane.backoff, lane.creation) = (nil, Backoff(), .notTried)
+        (lane.trouble, lane.backoff, lane.creationOutcome) = (nil, Backoff(), nil)
         noteUpstreamIsUp()
         lastSuccess = time.now
         // If the disk refuses the dead letters, the batch stays, and is settled at its next turn.
@@ -80,7 +97,7 @@ extension Courier {
         if backoff.until <= time.now { (backoff, isHeld) = (Backoff(), false) }
     }
 
-    private func retry(
+    func retry(
         _ lane: Lane, _ scope: Verdict.Scope, _ words: String, after retryAfter: Duration? = nil
     ) {
         if scope == .upstream {
@@ -90,14 +107,17 @@ extension Courier {
         }
         if lane.trouble == nil { lane.trouble = .failing(since: time.now) }
         // A side log's batch is cheap to read again, and there may be a thousand of them.
-        if !lane.sideIDs.isEmpty, lane.batch?.isUntouched == true { lane.batch = nil }
+        if !lane.sideIDs.isEmpty, lane.batch?.isUntouched == true || sideBatchCount > Self.mostSideBatches / 2
+        {
+            lane.batch = nil
+        }
         delay(lane, words)
     }
 
     private func hold(_ lane: Lane, _ refusal: String) {
         noteUpstreamIsUp()
         var words = refusal
-        if case .tried(let complaint?) = lane.creation { words += "; creating it failed: \(complaint)" }
+        if let complaint = lane.creationOutcome?.complaint { words += "; creating it failed: \(complaint)" }
         guard !lane.sideIDs.isEmpty || progress.sides.count < Self.mostSideLogs else {
             lane.batch?.searching { $0.giveUp("too many buckets are held to hold this one: \(words)") }
             return
@@ -108,7 +128,7 @@ extension Courier {
 
     private func delay(_ lane: Lane, _ complaint: String) {
         let words = upstream.presentable(complaint)
-        lane.creation = .notTried
+        lane.creationOutcome = nil
         lane.backoff.fail(at: time.now, most: upstream.maxBackoff, using: &random)
         tally.retries += 1
         tally.note(words, at: time.wallNanoseconds)

@@ -4,16 +4,34 @@ import Spool
 
 /// Moving a stuck bucket's lines out of the main logs, and sending them from where they went.
 extension Courier {
-    /// Returns true if that made room to read further.
-    func moveBlockingLanesAside() throws(SpoolError) -> Bool {
-        var madeRoom = false
-        for lane in orderedLanes where isInTheWay(lane) {
-            if try moveAside(lane), congested.contains(lane.key.stream) { madeRoom = true }
+    /// Each move costs a sync, so a step makes only a few, and other buckets get their turns between.
+    func moveBlockingLanesAside() throws(SpoolError) {
+        var movesLeft = 8
+        for lane in orderedLanes where movesLeft > 0 && hasSideLogToSpare(for: lane) {
+            guard try SpoolError.wrap({ () throws(FileError) in try isInTheWay(lane) }) else { continue }
+            do throws(SpoolError) {
+                while movesLeft > 0, hasSideLogToSpare(for: lane) {
+                    try moveOldestAside(of: lane)
+                    movesLeft -= 1
+                    resumeAt = time.now
+                }
+            } catch .full {
+                // The next checkpoint may free what earlier moves have left behind.
+                resumeAt = resumeAt ?? time.now + .milliseconds(250)
+            }
         }
-        return madeRoom
     }
 
-    private func isInTheWay(_ lane: Lane) -> Bool {
+    private func hasSideLogToSpare(for lane: Lane) -> Bool {
+        guard let bucket = lane.waiting.first?.section.bucket else { return false }
+        return progress.sides.count < Self.mostSideLogs || sideIndex(of: bucket, in: lane) != nil
+    }
+
+    private func sideIndex(of bucket: Bucket, in lane: Lane) -> Int? {
+        progress.sides.firstIndex { $0.stream == lane.key.stream && $0.bucket == bucket }
+    }
+
+    private func isInTheWay(_ lane: Lane) throws(FileError) -> Bool {
         guard let oldest = lane.waiting.first, !lane.isInFlight || !lane.sideIDs.isEmpty else { return false }
         let isCongested = congested.contains(lane.key.stream)
         switch lane.trouble {
@@ -24,59 +42,62 @@ extension Courier {
             return isCongested || lane.sideIDs.isEmpty || isPinning(lane)
         case .failing:
             // In an outage every bucket fails, and copying the backlog would help none.
-            return isCongested && backoff.failures == 0 && isAnotherBucketWaiting(behind: lane)
+            return isCongested && backoff.failures == 0 ? try isAnotherBucketWaiting(behind: lane) : false
         case nil:
             // It is working off its side logs. New lines wait in memory if they can, so that those end.
-            return !lane.sideIDs.isEmpty
-                && (isCongested && isAnotherBucketWaiting(behind: lane) || isPinning(lane))
+            guard !lane.sideIDs.isEmpty else { return false }
+            return isCongested ? try isAnotherBucketWaiting(behind: lane) : isPinning(lane)
         }
     }
 
     /// True if it holds back a whole segment that everything else has passed.
     private func isPinning(_ lane: Lane) -> Bool {
         let stream = lane.key.stream
-        guard let oldest = lane.waiting.first, let reader = readers[stream], !congested.contains(stream)
-        else { return false }
+        guard let oldest = lane.waiting.first, let reader = readers[stream] else { return false }
         return spool.endOfSegment(of: .main(stream), at: oldest.record) < reader.cursor.position
     }
 
-    private func isAnotherBucketWaiting(behind lane: Lane) -> Bool {
+    private func isAnotherBucketWaiting(behind lane: Lane) throws(FileError) -> Bool {
         let stream = lane.key.stream
-        guard let reader = readers[stream] else { return false }
-        return spool.buckets(of: stream, from: reader.cursor.position).contains { bucket in
+        guard let cursor = readers[stream]?.cursor else { return false }
+        let scout =
+            scouts[stream].flatMap { $0.isAhead(of: cursor) ? $0 : nil }
+            ?? Scout(spool.reader(of: .main(stream), for: .upstream(name), from: cursor))
+        scouts[stream] = scout
+        let finding = try scout.find(from: cursor.position) { bucket in
             let key = Lane.Key(stream: stream, bucket: upstream.mapped(bucket))
             return key != lane.key && lanes[key]?.trouble == nil
-                && upstream.takes(stream == .points ? .raw : .rollups, of: bucket)
         }
+        if finding == .stillLooking { resumeAt = time.now }
+        return finding == .found
     }
 
     /// Each of the clients' buckets has a side log of its own, so that a change to `bucket_map` can
-    /// send them different ways. Returns false if there can be no more side logs.
-    private func moveAside(_ lane: Lane) throws(SpoolError) -> Bool {
-        while let first = lane.waiting.first {
-            let bucket = first.section.bucket
-            let known = progress.sides.firstIndex { $0.stream == lane.key.stream && $0.bucket == bucket }
-            guard known != nil || progress.sides.count < Self.mostSideLogs else { return false }
-            var side =
-                known.map { progress.sides[$0] }
-                ?? Progress.Side(id: progress.nextSideID, stream: lane.key.stream, bucket: bucket)
-            let moving = lane.waiting.prefix { $0.section.bucket == bucket }
-            side.end = try spool.append(
-                moving.map { Spool.Item($0.section, sequence: $0.order) }, to: log(of: side), for: name)
-
-            if lane.sideIDs.isEmpty { (lane.batch, lane.oldestInSides) = (nil, first.section.acceptedAt) }
-            if let known {
-                progress.sides[known] = side
-            } else {
-                progress.sides.append(side)
-                progress.nextSideID += 1
-                lane.sideIDs.append(side.id)
-            }
-            lane.removeOldest(moving.count)
-            // Saved as it goes, so that a long move frees the main log behind it.
-            save()
+    /// send them different ways.
+    private func moveOldestAside(of lane: Lane) throws(SpoolError) {
+        guard let first = lane.waiting.first?.section else { return }
+        let known = sideIndex(of: first.bucket, in: lane)
+        var side =
+            known.map { progress.sides[$0] }
+            ?? Progress.Side(id: progress.nextSideID, stream: lane.key.stream, bucket: first.bucket)
+        // Lines take their room twice until the main log is freed, and a full spool has little to spare.
+        var room = spool.limits.segmentBytes / 2
+        let moving = lane.waiting.prefix { item in
+            defer { room -= item.section.run.bytes.count + 128 }
+            return room > 0 && item.section.bucket == first.bucket
         }
-        return true
+        side.end = try spool.append(
+            moving.map { Spool.Item($0.section, sequence: $0.order) }, to: log(of: side), for: name)
+
+        if lane.sideIDs.isEmpty { (lane.batch, lane.oldestInSides) = (nil, first.acceptedAt) }
+        if let known {
+            progress.sides[known] = side
+        } else {
+            progress.sides.append(side)
+            progress.nextSideID += 1
+            lane.sideIDs.append(side.id)
+        }
+        lane.removeOldest(moving.count)
     }
 
     func log(of side: Progress.Side) -> LogName { .side(upstream: name, side.stream, id: side.id) }

@@ -11,6 +11,8 @@ public final class Courier {
     static let mostInFlight = 8
     /// Past this many, a bucket that would be held has its lines dead-lettered.
     static let mostSideLogs = 1024
+    /// How many lanes may have a batch from their side logs in memory.
+    static let mostSideBatches = 12
 
     public private(set) var upstream: Upstream
     let spool: Spool
@@ -27,7 +29,11 @@ public final class Courier {
     var inFlight: [Int: (lane: Lane, sentAt: Instant)] = [:]
     /// Streams with more to read than there is room for.
     var congested: Set<Stream> = []
-    var batchBytes: Int
+    /// A size below `batch_bytes` that a 413 or timeouts have taught.
+    var learntLimit: (bytes: Int, until: Instant)?
+    var scouts: [Stream: Scout] = [:]
+    /// When to step again for work that had to be left.
+    var resumeAt: Instant?
     /// For failures that are the whole upstream's, whichever bucket met them.
     var backoff = Backoff()
     var isHeld = false
@@ -49,32 +55,36 @@ public final class Courier {
         self.report = report
         random = SeededRandom(seed: seed)
         progress = spool.progress(of: upstream.name)
-        batchBytes = upstream.batchBytes
     }
 
     var name: String { upstream.name }
+    var batchBytes: Int { learntLimit?.bytes ?? upstream.batchBytes }
+    var sideBatchCount: Int { lanes.values.count { $0.batch != nil && !$0.sideIDs.isEmpty } }
     var orderedLanes: [Lane] { lanes.values.sorted { $0.key < $1.key } }
 
     /// New settings apply once the requests in flight have ended, so that none is overtaken.
     public func reconfigure(_ settings: Upstream) {
-        nextSettings = settings == upstream ? nil : settings
+        (nextSettings, learntLimit) = (settings == upstream ? nil : settings, nil)
     }
 
     /// Does what is due. Returns the requests to make, and when to be called again at the latest; it
     /// also needs a call after each answer, and when the spool has news.
     public func step() -> (parcels: [Parcel], wakeAt: Instant?) {
         let now = time.now
+        resumeAt = nil
+        if let limit = learntLimit, limit.until <= now { learntLimit = nil }
         if inFlight.isEmpty, let settings = nextSettings.take() {
             // The lanes are rebuilt from `progress`, so it must know of the last answers.
             save()
-            (upstream, batchBytes, backoff) = (settings, settings.batchBytes, Backoff())
-            (readers, lanes) = ([:], [:])
+            (upstream, backoff) = (settings, Backoff())
+            (readers, scouts, lanes) = ([:], [:], [:])
         }
         if now >= diskBackoff.until {
             usingDisk {
                 if readers.isEmpty { try restore() }
                 if upstream.whenFull == .dropOldest { try shed() }
-                repeat { try readAhead() } while try moveBlockingLanesAside()
+                try readAhead()
+                try moveBlockingLanesAside()
                 diskBackoff = Backoff()
             }
         }
@@ -105,8 +115,11 @@ public final class Courier {
     /// The lane that has waited longest for its turn goes first.
     private func dispatch(at now: Instant) -> [Parcel] {
         var parcels: [Parcel] = []
-        let due = lanes.values.filter { dueTime(of: $0).map { $0 <= now } ?? false }
+        let due = dueTimes.filter { $0.time <= now }.map(\.lane)
         for lane in due.sorted(by: { ($0.lastSent, $0.key) < ($1.lastSent, $1.key) }) where hasFreeSlot {
+            guard lane.batch != nil || lane.sideIDs.isEmpty || sideBatchCount < Self.mostSideBatches else {
+                continue
+            }
             do {
                 guard let errand = try nextErrand(of: lane) else { continue }
                 nextParcelID += 1
@@ -114,8 +127,7 @@ public final class Courier {
                 inFlight[nextParcelID] = (lane, now)
                 parcels.append(Parcel(id: nextParcelID, bucket: lane.key.bucket, errand: errand))
             } catch {
-                logger.error("delivery cannot use the spool", ["upstream": name, "error": "\(error)"])
-                lane.backoff.fail(at: now, most: upstream.maxBackoff, using: &random)
+                retry(lane, .bucket, "weir cannot use its spool: \(error)")
             }
         }
         return parcels
@@ -124,9 +136,15 @@ public final class Courier {
     /// An upstream that is failing as a whole is tried with one request at a time.
     private var hasFreeSlot: Bool { inFlight.count < (backoff.failures > 0 ? 1 : Self.mostInFlight) }
 
-    /// Nil for a lane that has nothing to send, or must wait for an answer.
-    private func dueTime(of lane: Lane) -> Instant? {
-        guard !lane.isInFlight, !lane.isEmpty else { return nil }
+    /// The lanes that have something to send, and need not wait for an answer first.
+    private var dueTimes: [(lane: Lane, time: Instant)] {
+        let mayLoad = sideBatchCount < Self.mostSideBatches
+        return lanes.values
+            .filter { !$0.isInFlight && !$0.isEmpty && (mayLoad || $0.batch != nil || $0.sideIDs.isEmpty) }
+            .map { ($0, dueTime(of: $0)) }
+    }
+
+    private func dueTime(of lane: Lane) -> Instant {
         let allowed = max(lane.backoff.until, backoff.until)
         guard lane.batch == nil, lane.sideIDs.isEmpty, !congested.contains(lane.key.stream),
             lane.waitingPoints < upstream.batchPoints, lane.waitingBytes < batchBytes,
@@ -136,16 +154,18 @@ public final class Courier {
     }
 
     private func nextErrand(of lane: Lane) throws -> Parcel.Errand? {
-        switch lane.creation {
+        switch lane.detour {
         case .findingOrganization: return .findOrganization
         case .creating(let organizationID): return .createBucket(organizationID: organizationID)
-        case .notTried, .tried: break
+        case .checking: return .write(.text([UInt8(ascii: "\n")]))
+        case nil: break
         }
         if lane.batch == nil {
             lane.batch = lane.sideIDs.isEmpty ? batchFromMemory(of: lane) : try batchFromSides(of: lane)
         }
         guard lane.batch?.isFinished == false else {
             try settle(lane)
+            resumeAt = time.now
             return nil
         }
         return (lane.batch?.nextPayload(limitBytes: batchBytes)).map(Parcel.Errand.write)
@@ -161,9 +181,9 @@ public final class Courier {
     }
 
     private func nextWake(after now: Instant) -> Instant? {
-        var times = [announceLastingChange(at: now)]
+        var times = [announceLastingChange(at: now), resumeAt]
         if diskBackoff.failures > 0 { times.append(diskBackoff.until) }
-        if hasFreeSlot, nextSettings == nil { times += lanes.values.map(dueTime) }
+        if hasFreeSlot, nextSettings == nil { times += dueTimes.map(\.time) }
         // Held lines are moved a flush interval's worth at a time.
         for lane in lanes.values where lane.isHeld && !lane.isInFlight {
             times.append(

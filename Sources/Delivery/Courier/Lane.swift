@@ -31,13 +31,12 @@ final class Lane {
         case held
     }
 
-    /// Where the making of a missing bucket stands.
-    enum Creation: Equatable {
-        case notTried
+    /// A request to make before the batch goes on.
+    enum Detour: Equatable {
         case findingOrganization
         case creating(organizationID: String?)
-        /// With the upstream's complaint, if it made one.
-        case tried(String?)
+        /// An empty write, to learn whether this refusal was about the lines.
+        case checking(LineRefusal)
     }
 
     let key: Key
@@ -49,7 +48,9 @@ final class Lane {
     var lastSent = Instant(nanoseconds: .min)
     var backoff = Backoff()
     var trouble: Trouble?
-    var creation = Creation.notTried
+    var detour: Detour?
+    /// Set once this attempt has tried to create the bucket.
+    var creationOutcome: Verdict?
 
     private(set) var waiting: [Waiting] = []
     private(set) var waitingPoints = 0

@@ -43,11 +43,6 @@ struct Search {
         tidy()
     }
 
-    mutating func tooLarge(_ words: String) {
-        if current.count > 1 { halve() } else { condemn(current, words) }
-        tidy()
-    }
-
     mutating func giveUp(_ words: String) {
         condemn(pieces.flatMap(\.lines).filter { refused[$0] == nil }, words)
         tidy()

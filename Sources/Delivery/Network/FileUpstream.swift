@@ -8,7 +8,7 @@ struct FileUpstream {
 
     /// The file is opened each time, so it can be rotated by renaming it.
     func append(_ text: [UInt8], to bucket: Bucket) throws(FileError) {
-        let path = "\(folder)/\(percentEncoded(bucket.name)).lp"
+        let path = "\(folder)/\(Self.fileName(of: bucket))"
         let file: any File
         do { file = try disk.open(path, .write) } catch {
             try disk.makeFolder(folder)
@@ -25,6 +25,14 @@ struct FileUpstream {
             try? file.truncate(to: end)
             throw error
         }
+    }
+
+    /// A name too long for a file is cut short, and ends in a hash of the whole instead.
+    private static func fileName(of bucket: Bucket) -> String {
+        let name = percentEncoded(bucket.name)
+        guard name.utf8.count > 250 else { return name + ".lp" }
+        let whole = Array(name.utf8)
+        return "\(name.prefix(230))+\(String(hash64(whole.span, seed: 0), radix: 16)).lp"
     }
 
     /// A crash can leave half a line, which would spoil the next. It was not counted as delivered.

@@ -3,7 +3,7 @@
 /// Nothing is durable until it is synced: a file's bytes by `File.sync`, and its name by `syncFolder`.
 public protocol Disk: Sendable {
     func open(_ path: String, _ access: FileAccess) throws(FileError) -> any File
-    /// The names in a folder, sorted. A missing folder has none.
+    /// The names in a folder, sorted. What is missing, or is a file, has none.
     func list(_ folder: String) throws(FileError) -> [String]
     /// Makes a folder and its parents, durably. It may exist already.
     func makeFolder(_ path: String) throws(FileError)

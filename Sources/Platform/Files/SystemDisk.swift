@@ -15,7 +15,7 @@ public struct SystemDisk: Disk {
 
     public func list(_ folder: String) throws(FileError) -> [String] {
         guard let stream = opendir(folder) else {
-            if errno == ENOENT { return [] }
+            if errno == ENOENT || errno == ENOTDIR { return [] }
             throw FileError("list", folder, .current)
         }
         defer { closedir(stream) }

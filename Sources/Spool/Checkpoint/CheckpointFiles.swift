@@ -21,6 +21,7 @@ struct CheckpointFiles {
     /// The copy that may not be durable, which must be the first to be overwritten.
     private var doubtful = 0
     private var isNameSynced = [false, false]
+    private var readError: FileError?
 
     /// The newest whole copy at start.
     private(set) var found: Checkpoint?
@@ -32,7 +33,11 @@ struct CheckpointFiles {
         self.disk = disk
         let copies = [try read(0), try read(1)]
         let newest = (copies[0]?.number ?? 0) > (copies[1]?.number ?? 0) ? 0 : 1
-        guard let copy = copies[newest] else { return }
+        guard let copy = copies[newest] else {
+            // An error may pass, and starting over without a checkpoint cannot be undone.
+            if let readError { throw .file(readError) }
+            return
+        }
         (found, copiesWritten) = (copy.checkpoint, copy.number)
         doubtful = copies.firstIndex { $0 == nil } ?? newest
     }
@@ -75,7 +80,7 @@ struct CheckpointFiles {
             let file = try disk.open(path(copy), .read)
             bytes = try file.read(at: 0, count: min(try file.size(), 1 << 30))
         } catch {
-            guard error.cause == .noSuchFile else { throw .file(error) }
+            if error.cause != .noSuchFile { (readError, brokenCopies) = (error, brokenCopies + 1) }
             return nil
         }
         try FileHeader.checkpoint.refuseNewer(bytes, at: path(copy))

@@ -112,7 +112,12 @@ extension Spool {
     @discardableResult
     func free(includingLastSegments: Bool) -> Bool {
         let (durable, upstreamLogs) = state.withLock { ($0.durable, $0.upstreamLogs) }
-        defer { state.withLock(measureSideLogs) }
+        defer {
+            state.withLock { state in
+                measureSideLogs(&state)
+                if !isShortOfRoom(&state) { state.shortOfRoomSince = nil }
+            }
+        }
         do {
             for stream in Stream.allCases {
                 try log(of: stream).release(

@@ -30,7 +30,7 @@ struct Segment: Sendable {
             let header: [UInt8]
             do {
                 let file = try disk.open(path, .read)
-                header = try file.read(at: 0, count: FileHeader.size)
+                header = (try? file.read(at: 0, count: FileHeader.size)) ?? []
                 segment.end = segment.start + max(try file.size() - FileHeader.size, 0)
             } catch {
                 // A running gateway may free a segment while `weir spool` looks.

@@ -56,10 +56,32 @@ struct SegmentScanner {
         guard count <= available else { return nil }
         if position < bufferStart || position + count > bufferStart + buffer.count {
             let wanted = min(max(count, Self.readAheadBytes), available)
-            buffer = try file.read(at: segment.fileOffset(of: position), count: wanted)
+            buffer = try read(at: segment.fileOffset(of: position), count: wanted)
             bufferStart = position
             guard buffer.count >= count else { return nil }
         }
         return position - bufferStart
+    }
+
+    /// A block that keeps failing while its neighbours can be read is a bad sector. It reads as zeros, and
+    /// so as damage. If nothing can be read, the fault is the disk's and may pass.
+    private func read(at offset: Int, count: Int) throws(FileError) -> [UInt8] {
+        do { return try file.read(at: offset, count: count) } catch {
+            guard error.cause == .inputOutput else { throw error }
+            let (blockBytes, tries) = (4096, 16)
+            var bytes: [UInt8] = []
+            var isReadable = (try? file.read(at: 0, count: 1)) != nil
+            while bytes.count < count {
+                let start = offset + bytes.count
+                let size = min(blockBytes - start % blockBytes, count - bytes.count)
+                var block: [UInt8]?
+                for _ in 0..<tries where block == nil { block = try? file.read(at: start, count: size) }
+                isReadable = isReadable || block != nil
+                bytes += block ?? []
+                bytes += repeatElement(0, count: size - (block?.count ?? 0))
+            }
+            guard isReadable else { throw error }
+            return bytes
+        }
     }
 }

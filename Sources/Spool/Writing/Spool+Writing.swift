@@ -2,8 +2,6 @@ import LineProtocol
 import Platform
 
 extension Spool {
-    /// How long a write may wait for room that is being made. Clients give up after three seconds.
-    private static let patience = Duration.seconds(2)
     private static let probeInterval = Duration.seconds(1)
     /// Damage to a record costs all of it, so it stays small unless one request is larger.
     private var groupTextBytes: Int { min(limits.segmentBytes, 2 << 20) }
@@ -94,31 +92,19 @@ extension Spool {
         guard bytes <= min(limits.writableBytes, 1 << 30) else { return .never(.tooLarge) }
         let room = state.withLock { state -> Room in
             guard state.freeBytes >= limits.minFreeBytes else { return .never(.diskLow) }
-            guard usedBytes(state) + bytes <= limits.writableBytes else {
-                state.wantedBytes = bytes
-                return isRoomComing(state) ? .later : .never(.spoolFull)
+            guard usedBytes(state) + bytes > limits.writableBytes else {
+                (state.wantedBytes, state.shortOfRoomSince) = (0, nil)
+                return .now
             }
-            state.wantedBytes = 0
-            return .now
-        }
-        let now = time.now
-        let waitingSince = queue.withLock { queue in
-            if case .now = room { queue.shortOfRoomSince = nil }
-            if case .later = room { queue.shortOfRoomSince = queue.shortOfRoomSince ?? now }
-            return queue.shortOfRoomSince
-        }
-        switch room {
-        case .now:
-            return .now
-        case .later where now - (waitingSince ?? now) < Self.patience:
-            housekeeperSignal.notify()
-            return .later
-        case .later:
+            state.wantedBytes = bytes
+            if isRoomComingSoon(&state) { return .later }
+            // One outsize write must not make the spool look full to everybody else.
+            state.wantedBytes = min(bytes, limits.maxBytes / 16)
             return .never(.spoolFull)
-        case .never(let refusal):
-            logger.warn("refusing writes", ["cause": refusal.message])
-            return room
         }
+        if case .later = room { housekeeperSignal.notify() }
+        if case .never(let refusal) = room { logger.warn("refusing writes", ["cause": refusal.message]) }
+        return room
     }
 
     private func append(_ record: Record, _ draft: Log.Draft) -> Bool {
@@ -138,7 +124,6 @@ extension Spool {
             return state.writeError.take() != nil
         }
         if hadFailed { logger.info("the spool's disk is taking writes again") }
-        noteBuckets(record.sections.map(\.bucket), at: draft.start, of: .points)
         wakeWatchers { consumer in record.sections.contains { $0.consumers.contains(consumer) } }
         return true
     }

@@ -19,8 +19,6 @@ struct WriteQueue {
 
     var tickets: [Ticket] = []
     var isClosed = false
-    /// Since when the oldest request has waited for room.
-    var shortOfRoomSince: Instant?
     var nextProbe = Instant(nanoseconds: 0)
 
     /// The oldest requests, up to about `textBytes`. They stay in the queue until they are answered.

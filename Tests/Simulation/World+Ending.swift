@@ -1,0 +1,56 @@
+import Delivery
+import Platform
+import Rollup
+import Spool
+
+extension World {
+    /// With every fault gone, the gateway must finish by itself.
+    func drain() throws {
+        trace("the faults end")
+        if isDead { try bury() }
+        (operationsToLive, diskErrorRate, disk.capacityBytes) = (nil, 0, .max)
+        try ensureRunning()
+        guard let process else { return }
+        if scenario.has(.lostBuckets) { try deliverPastABrokenBucket(process) }
+        mendUpstreams()
+
+        var hasFlushed = false
+        for _ in 0..<2000 {
+            let unanswered = oracle.requests.filter { $0.isWaiting || ($0.hasKey && !$0.isAcknowledged) }
+            for request in unanswered where !request.isWaiting { send(request) }
+            try settle(process)
+            guard unanswered.isEmpty else { continue }
+            if !hasFlushed {
+                process.rollup.flush()
+                hasFlushed = true
+            } else if !process.rollup.isFlushing, process.spool.status.bytes == 0,
+                process.couriers.allSatisfy({ $0.status.ledger.pending == 0 })
+            {
+                return try require(process.spool.refusal == nil, "an empty spool refuses writes")
+            }
+        }
+        throw BrokenPromise(
+            description: "it does not drain: \(process.spool.status) \(process.couriers.map(\.status.ledger))"
+        )
+    }
+
+    private func mendUpstreams() {
+        for database in databases.values { (database.mood, database.missingBuckets) = (.well, []) }
+    }
+
+    /// Promise 5: while one bucket stays broken, the others' points still arrive.
+    private func deliverPastABrokenBucket(_ process: Process) throws {
+        mendUpstreams()
+        let (broken, first) = (Settings.buckets[1], database("first"))
+        if random.chance(0.5) { first.mood = .oneBucketFails } else { first.missingBuckets = [broken] }
+        let awaited = oracle.requests.filter { $0.isAcknowledged && $0.bucket != broken }.map {
+            $0.points[0].id
+        }
+        for _ in 0..<200 {
+            let mayLose = oracle.isDamaged || process.spool.ledger(of: "first").dropped > 0
+            if mayLose || first.storedIDs.isSuperset(of: awaited) { return }
+            try settle(process)
+        }
+        throw BrokenPromise(description: "a broken bucket holds up the others: \(process.spool.status)")
+    }
+}
