@@ -1,6 +1,6 @@
 /// Reads decimal digits. Nil if there is anything else, or if the number does not fit.
 public func parseUnsigned(_ text: Span<UInt8>, at range: Range<Int>) -> UInt64? {
-    range.isEmpty ? nil : appendDigits(of: text, from: range.lowerBound, to: range.upperBound, onto: 0)
+    range.isEmpty ? nil : digits(of: text, from: range.lowerBound, to: range.upperBound)
 }
 
 /// Reads decimal digits after an optional minus. Nil if there is anything else, or if they do not fit.
@@ -8,7 +8,7 @@ public func parseInteger(_ text: Span<UInt8>, at range: Range<Int>) -> Int64? {
     let isNegative = text.byte(at: range.lowerBound) == ASCII.minus
     let start = range.lowerBound &+ (isNegative ? 1 : 0)
     guard start < range.upperBound,
-        let magnitude = appendDigits(of: text, from: start, to: range.upperBound, onto: 0)
+        let magnitude = digits(of: text, from: start, to: range.upperBound)
     else { return nil }
     guard isNegative else { return Int64(exactly: magnitude) }
     return magnitude <= Int64.min.magnitude ? Int64(truncatingIfNeeded: 0 &- magnitude) : nil
@@ -16,17 +16,39 @@ public func parseInteger(_ text: Span<UInt8>, at range: Range<Int>) -> Int64? {
 
 /// Reads a float of the line protocol, correctly rounded. Nil if it is malformed or too large.
 public func parseFloat(_ text: Span<UInt8>, at range: Range<Int>) -> Double? {
-    let end = range.upperBound
     let isNegative = text.byte(at: range.lowerBound) == ASCII.minus
-    let start = range.lowerBound &+ (isNegative ? 1 : 0)
-    let dot = min(text.endOfDigits(from: start), end)
-    let fraction = dot < end && text.byte(at: dot) == ASCII.dot ? dot &+ 1 : dot
-    guard start < dot, end &- fraction <= maximumFractionDigits,
-        let whole = appendDigits(of: text, from: start, to: dot, onto: 0),
-        let digits = appendDigits(of: text, from: fraction, to: end, onto: whole)
-    else { return parseUnusualFloat(text, at: range) }
-    let magnitude = divide(digits, byPowerOfTen: end &- fraction)
+    let (start, end) = (range.lowerBound &+ (isNegative ? 1 : 0), range.upperBound)
+    let plain =
+        end &- start <= 8 ? shortDecimal(text, from: start, to: end) : longDecimal(text, from: start, to: end)
+    guard let plain else { return parseUnusualFloat(text, at: range) }
+    let magnitude = divide(plain.digits, byPowerOfTen: plain.decimals)
     return isNegative ? -magnitude : magnitude
+}
+
+/// A number without its dot, and how many digits followed the dot.
+private typealias Decimal = (digits: UInt64, decimals: Int)
+
+/// At most eight characters, which fit one word.
+@inline(__always) private func shortDecimal(_ text: Span<UInt8>, from start: Int, to end: Int) -> Decimal? {
+    guard start < end, text.byte(at: start).isDigit else { return nil }
+    let word = DigitWord(text, from: start, count: end &- start)
+    if word.strays == 0 { return (word.value, 0) }
+    let decimals = 7 &- word.strays.trailingZeroBitCount / 8
+    let joined = word.removingByte(7 &- decimals)
+    guard text.byte(at: end &- decimals &- 1) == ASCII.dot, joined.strays == 0 else { return nil }
+    return (joined.value, decimals)
+}
+
+@inline(__always) private func longDecimal(_ text: Span<UInt8>, from start: Int, to end: Int) -> Decimal? {
+    let dot = min(text.endOfDigits(from: start), end)
+    let afterDot = dot < end && text.byte(at: dot) == ASCII.dot ? dot &+ 1 : dot
+    let decimals = end &- afterDot
+    guard start < dot, decimals <= maximumFractionDigits, let whole = digits(of: text, from: start, to: dot),
+        let fraction = digits(of: text, from: afterDot, to: end)
+    else { return nil }
+    let (fives, isTooLarge) = whole.multipliedReportingOverflow(by: powersOfFive[decimals])
+    let (sum, carries) = (fives &<< decimals).addingReportingOverflow(fraction)
+    return isTooLarge || carries || fives > .max &>> decimals ? nil : (sum, decimals)
 }
 
 /// Exponents and very long numbers go to the standard library, which is ten times slower.
@@ -50,43 +72,86 @@ private let powersOfFive: InlineArray<28, UInt64> = [
     7_450_580_596_923_828_125,
 ]
 
+/// 2¹²⁷ over each power of five with its highest bit moved to the top, rounded down.
+private let reciprocalsOfFive = InlineArray<28, UInt64> { exponent in
+    let power = powersOfFive[exponent]
+    return UInt64((UInt128.max >> 1) / UInt128(power << power.leadingZeroBitCount))
+}
+
 /// `digits` ÷ 10ⁿ, rounded once. Since 10ⁿ = 5ⁿ·2ⁿ, only the division by 5ⁿ is inexact.
 @inline(__always) private func divide(_ digits: UInt64, byPowerOfTen exponent: Int) -> Double {
     let divisor = powersOfFive[exponent]
-    if (digits | divisor) < 1 << 53 {
-        return Double(Int64(digits)) / Double(Int64(divisor)) * powerOfTwo(-exponent)
+    // This is exact up to 2⁵³, but that bound would split floats of full precision unpredictably in two.
+    if (digits | divisor) < 1 << 44 {
+        return Double(Int64(digits)) / Double(Int64(divisor)) * powerOfTwo(0 &- exponent)
     }
     guard digits != 0 else { return 0 }
-    // A quotient of 63 or 64 bits, with its lowest bit set if anything remains, rounds as the true one does.
     let (up, down) = (digits.leadingZeroBitCount, divisor.leadingZeroBitCount)
     let dividend = digits &<< up
-    let (quotient, remainder) = (divisor &<< down).dividingFullWidth((dividend &>> 1, dividend &<< 63))
-    return Double(quotient | (remainder == 0 ? 0 : 1)) * powerOfTwo(down &- up &- 63 &- exponent)
+    // A quotient of 63 or 64 bits, with a low bit set if anything remains, rounds as the true one does.
+    // The product falls short of it by less than 2, which matters only next to a multiple of 2⁹.
+    var quotient = dividend.multipliedFullWidth(by: reciprocalsOfFive[exponent]).high
+    var isExact = false
+    if (quotient &+ 1) & 0x1FF <= 1 {
+        let division = (divisor &<< down).dividingFullWidth((dividend &>> 1, dividend &<< 63))
+        (quotient, isExact) = (division.quotient, division.remainder == 0)
+    }
+    let half = Int64(quotient &>> 1 | quotient & 1 | (isExact ? 0 : 1))
+    return Double(half) * powerOfTwo(down &- up &- 62 &- exponent)
 }
 
 @inline(__always) private func powerOfTwo(_ exponent: Int) -> Double {
     Double(bitPattern: UInt64(truncatingIfNeeded: 1023 &+ exponent) &<< 52)
 }
 
-/// `leading` followed by the digits in `start..<end`, taken eight at a time.
-@inline(__always)
-private func appendDigits(of text: Span<UInt8>, from start: Int, to end: Int, onto leading: UInt64) -> UInt64?
-{
-    var value = leading
-    var index = start
-    while index < end {
-        let count = min(8, end &- index)
-        // The shift drops the bytes past the number, and puts zeros before it.
-        var digits = (text.word(at: index) ^ 0x3030_3030_3030_3030) &<< (64 &- 8 &* count)
-        guard (digits | (digits &+ 0x0606_0606_0606_0606)) & 0xF0F0_F0F0_F0F0_F0F0 == 0 else { return nil }
-        digits = (digits &* 10 &+ digits &>> 8) & 0x00FF_00FF_00FF_00FF
-        digits = (digits &* 100 &+ digits &>> 16) & 0x0000_FFFF_0000_FFFF
-        digits = (digits &* 10_000 &+ digits &>> 32) & 0xFFFF_FFFF
-        let (scaled, isTooLarge) = value.multipliedReportingOverflow(by: powersOfFive[count] &<< count)
-        let (sum, carries) = scaled.addingReportingOverflow(digits)
-        guard !isTooLarge, !carries else { return nil }
-        value = sum
-        index &+= count
+/// The number in `start..<end`, which is 0 if that is empty.
+@inline(__always) private func digits(of text: Span<UInt8>, from start: Int, to end: Int) -> UInt64? {
+    if end &- start <= 8 {
+        let word = DigitWord(text, from: start, count: end &- start)
+        return word.strays == 0 ? word.value : nil
     }
-    return value
+    var start = start
+    while end &- start > 24 {
+        guard text.byte(at: start) == ASCII.zero else { return nil }
+        start &+= 1
+    }
+    // Always three words, since a loop over two or three could not be predicted.
+    let middleStart = max(end &- 16, start)
+    let high = DigitWord(text, from: start, count: middleStart &- start)
+    let middle = DigitWord(text, from: middleStart, count: end &- 8 &- middleStart)
+    let low = DigitWord(text, from: end &- 8, count: 8)
+    let (upper, isTooLarge) = high.value.multipliedReportingOverflow(by: 10_000_000_000_000_000)
+    let (sum, carries) = upper.addingReportingOverflow(middle.value &* 100_000_000 &+ low.value)
+    return high.strays | middle.strays | low.strays != 0 || isTooLarge || carries ? nil : sum
+}
+
+/// Eight digits, one in each byte, the first lowest.
+private struct DigitWord {
+    private var bytes: UInt64
+
+    /// Up to eight characters, with zeros put before them.
+    @inline(__always) init(_ text: Span<UInt8>, from start: Int, count: Int) {
+        // In two halves, since one shift cannot drop all 64 bits.
+        let shift = 32 &- 4 &* count
+        bytes = ((text.word(at: start) ^ 0x3030_3030_3030_3030) &<< shift) &<< shift
+    }
+
+    /// Zero if all are digits. Otherwise its lowest set bit is in the first byte that is not.
+    @inline(__always) var strays: UInt64 {
+        (bytes | (bytes &+ 0x0606_0606_0606_0606)) & 0xF0F0_F0F0_F0F0_F0F0
+    }
+
+    @inline(__always) var value: UInt64 {
+        let twos = (bytes &* 10 &+ bytes &>> 8) & 0x00FF_00FF_00FF_00FF
+        let fours = (twos &* 100 &+ twos &>> 16) & 0x0000_FFFF_0000_FFFF
+        return (fours &* 10_000 &+ fours &>> 32) & 0xFFFF_FFFF
+    }
+
+    /// The digits before it move up, and a zero comes first.
+    @inline(__always) func removingByte(_ index: Int) -> DigitWord {
+        let before: UInt64 = (1 &<< (8 &* index)) &- 1
+        var word = self
+        word.bytes = (bytes & before) &<< 8 | bytes & (~before &<< 8)
+        return word
+    }
 }

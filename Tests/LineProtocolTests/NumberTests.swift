@@ -14,6 +14,10 @@ private func parsed(_ text: String) -> Double? {
         "9007199254740993", "9007199254740995", "4503599627370496.5", "4503599627370497.5", "-0", "0.0",
     ]
     texts += ["9007199254740993.001", "18446744073709551615", "18446744073709551616", "1.", ".5", "1.5e-05"]
+    texts += [
+        "7", "12345678", "1234567.", "1.234567", "-0.5", "1e5", String(repeating: "0", count: 30) + "1.5",
+    ]
+    texts += (0..<2000).map { "\($0 * 37 / 100).\($0 % 1000)" }
     for _ in 0..<20_000 {
         let digits =
             String(repeating: "0", count: .random(in: 1...12, using: &random))
@@ -22,7 +26,9 @@ private func parsed(_ text: String) -> Double? {
         texts.append("\(digits.prefix(point)).\(digits.dropFirst(point))")
     }
     #expect(texts.filter { parsed($0)?.bitPattern != Double($0)?.bitPattern } == [])
-    #expect(["", "-", "inf", "nan", "0x1p3", "1e999", "1.2.3", "1:5"].compactMap(parsed) == [])
+    #expect(
+        ["", "-", "inf", "nan", "0x1p3", "1e999", "1.2.3", "1:5", ".", "1..", "1.234567890:1"].compactMap(
+            parsed) == [])
 }
 
 @Test func `integers are written and read back`() {

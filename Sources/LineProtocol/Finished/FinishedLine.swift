@@ -27,7 +27,7 @@ public struct FinishedLine: ~Copyable {
     public mutating func read(_ text: Span<UInt8>, from start: Int) -> Bool {
         guard start >= 0, start < text.count else { return false }
         let nameEnd = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: start)
-        var index = text.nextUnescaped(ASCII.space, or: ASCII.space, from: nameEnd)
+        var index = text.endOfSeriesKey(from: start)
         guard text.byte(at: index) == ASCII.space else { return false }
         measurement = start..<nameEnd
         seriesKey = start..<index
@@ -104,6 +104,25 @@ extension Span<UInt8> {
             if byte(at: index &- 1) != ASCII.backslash || byte(at: index) == ASCII.newline { return index }
             index &+= 1
         }
+    }
+
+    /// As `nextUnescaped` for a space, in longer strides: keys are long, and a loop's end is hard to predict.
+    @inline(__always) fileprivate func endOfSeriesKey(from start: Int) -> Int {
+        func stops(at index: Int) -> UInt32 {
+            let block = block(at: index)
+            return (block.matches(ASCII.space) .| block.matches(ASCII.newline)).bits
+        }
+        var index = start
+        while true {
+            let found = stops(at: index) | stops(at: index &+ 16) &<< 16
+            if found != 0 {
+                index &+= found.trailingZeroBitCount
+                break
+            }
+            index &+= 32
+        }
+        guard _slowPath(byte(at: index &- 1) == ASCII.backslash) else { return index }
+        return nextUnescaped(ASCII.space, or: ASCII.space, from: index)
     }
 
     @inline(__always) fileprivate func finishedField(at start: Int) -> Field? {
