@@ -163,6 +163,24 @@ func `rows and supplements add up to the raw points, whatever is forgotten`(seed
             == expected.sorted { $0.key < $1.key }.map { Sketch.Bin(key: $0.key, count: $0.value) })
 }
 
+@Test(arguments: [1, 22, 23, 24, 5000])
+func `a sketch holds every number, whether it is still buffered or not`(count: Int) {
+    var random = SeededRandom(seed: 1)
+    var sketches = Sketches()
+    sketches.start(for: 2)
+    var keys: [Int32] = []
+    for round in 1...count {
+        let value =
+            round % 97 == 0 ? 0 : Double.random(in: round % 61 == 0 ? -1e300...0 : 0.1...90, using: &random)
+        sketches.add(value, to: 2)
+        keys.append(Sketch.key(of: value))
+        if round % 40 == 0 { sketches.emptyFullBuffers() }
+    }
+    let bins = sketches.sketch(of: 2).bins
+    #expect(bins.flatMap { repeatElement($0.key, count: $0.count) } == keys.sorted())
+    #expect(bins.count == Set(keys).count)
+}
+
 @Test func `a percentile's rank is not upset by rounding`() throws {
     let rig = try Rig([.minutely(.named("p99.9 p7"))])
     rig.write((1...1000).map { "t v=\($0 <= 70 ? 1 : $0 <= 999 ? 10 : 100) 0" })

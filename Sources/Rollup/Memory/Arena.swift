@@ -47,13 +47,7 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
 
     /// Has `count` elements from `index` on brought into the cache. They need not exist.
     @inline(__always) func prefetch(_ index: Int, count: Int = 1) {
-        let cacheLine = 64
-        let first = Int(bitPattern: start) &+ index &* Self.stride
-        var address = first & -cacheLine
-        repeat {
-            weir_prefetch(UnsafeRawPointer(bitPattern: address))
-            address &+= cacheLine
-        } while address < first &+ count &* Self.stride
+        prefetchBytes(from: Int(bitPattern: start) &+ index &* Self.stride, count: count &* Self.stride)
     }
 
     mutating func removeAll() { count = 0 }
@@ -86,6 +80,44 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         let block = Block.resize(start, from: capacity * Self.stride, to: larger * Self.stride)
         (start, capacity) = (block.bindMemory(to: Element.self, capacity: larger), larger)
     }
+}
+
+// Bytes may hold records of several types. A value must be loaded as the type that it was stored as.
+extension Arena<UInt8> {
+    @inline(__always) func load<Value: BitwiseCopyable>(at offset: Int) -> Value {
+        address(offset, size: MemoryLayout<Value>.size).loadUnaligned(as: Value.self)
+    }
+
+    @inline(__always) mutating func store<Value: BitwiseCopyable>(_ value: Value, at offset: Int) {
+        address(offset, size: MemoryLayout<Value>.size).storeBytes(of: value, as: Value.self)
+    }
+
+    mutating func append<Value: BitwiseCopyable>(bytesOf value: Value) {
+        UnsafeMutableRawPointer(extend(by: MemoryLayout<Value>.size)).storeBytes(of: value, as: Value.self)
+    }
+
+    @inline(__always) private func address(_ offset: Int, size: Int) -> UnsafeMutableRawPointer {
+        precondition(offset >= 0 && offset <= count &- size)
+        return UnsafeMutableRawPointer(start + offset)
+    }
+}
+
+extension Span<UInt8> {
+    /// As `Arena.prefetch`.
+    @inline(__always) func prefetch(_ index: Int, count: Int) {
+        withUnsafeBytes { prefetchBytes(from: Int(bitPattern: $0.baseAddress) &+ index, count: count) }
+    }
+}
+
+/// The number of steps does not depend on the alignment, so the processor can predict it.
+@inline(__always) private func prefetchBytes(from address: Int, count: Int) {
+    let cacheLine = 64
+    var offset = 0
+    while offset < count {
+        weir_prefetch(UnsafeRawPointer(bitPattern: address &+ offset))
+        offset &+= cacheLine
+    }
+    weir_prefetch(UnsafeRawPointer(bitPattern: address &+ count &- 1))
 }
 
 /// Raw memory, whose size tells where it came from.

@@ -6,10 +6,9 @@ struct Cells: ~Copyable {
     /// Stands for "none" in the links below, which are 32 bits to keep a cell small.
     static var none: UInt32 { .max }
 
+    /// One cache line.
     struct Cell: BitwiseCopyable {
         var totals = Totals()
-        /// Empty while all numbers are equal, so that most sparse series need none.
-        var sketch = SketchCounters.Table()
         let field: UInt32
         var next: UInt32
         var extras = Cells.none
@@ -31,7 +30,7 @@ struct Cells: ~Copyable {
     }
 
     private var cells = Arena<Cell>()
-    private var counters = SketchCounters()
+    private var sketches = Sketches()
     private var extras = Arena<Extras>()
     private var histogramBins = Arena<Int>()
     private var texts: [Text] = []
@@ -39,12 +38,13 @@ struct Cells: ~Copyable {
     private var heldBytes = 0
 
     var usedBytes: Int {
-        cells.usedBytes + counters.usedBytes + extras.usedBytes + histogramBins.usedBytes + heldBytes
+        cells.usedBytes + sketches.usedBytes + extras.usedBytes + histogramBins.usedBytes + heldBytes
             + texts.capacity * MemoryLayout<Text>.stride
     }
 
-    mutating func append(field: Int, next: UInt32) -> Int {
-        cells.append(Cell(field: UInt32(field), next: next))
+    mutating func append(field: Int, next: UInt32, needs: RulePlan.Needs) -> Int {
+        if needs.contains(.sketch) { sketches.start(for: cells.count) }
+        return cells.append(Cell(field: UInt32(field), next: next))
     }
 
     @inline(__always) func field(of cell: Int) -> Int { Int(cells[cell].field) }
@@ -55,22 +55,17 @@ struct Cells: ~Copyable {
         set { cells[cell].next = newValue }
     }
 
-    @inline(__always) func prefetch(from cell: Int, count: Int) { cells.prefetch(cell, count: count) }
-
-    @inline(__always) func prefetchBin(of value: Double, in cell: Int) {
-        counters.prefetch(Sketch.key(of: value), in: cells[cell].sketch)
+    @inline(__always) func prefetch(from cell: Int, count: Int, needs: RulePlan.Needs) {
+        cells.prefetch(cell, count: count)
+        if needs.contains(.sketch) { sketches.prefetch(from: cell, count: count) }
     }
 
-    @inline(__always) mutating func add(_ value: Double, to cell: Int, keepingSketch: Bool) {
-        if keepingSketch {
-            if cells[cell].sketch.isEmpty {
-                startSketch(of: cell, ifAltered: value)
-            } else {
-                counters.add(Sketch.key(of: value), to: &cells[cell].sketch)
-            }
-        }
+    @inline(__always) mutating func add(_ value: Double, to cell: Int, needs: RulePlan.Needs) {
         cells[cell].totals.add(value)
+        if needs.contains(.sketch) { sketches.add(value, to: cell) }
     }
+
+    mutating func finishBatch() { sketches.emptyFullBuffers() }
 
     /// Follows `add`, for a rule that needs more than totals and a sketch.
     mutating func addExtras(_ value: Double, at time: Int64, to cell: Int, plan: RulePlan) {
@@ -105,10 +100,7 @@ struct Cells: ~Copyable {
     func summary(of index: Int, named name: [UInt8], plan: RulePlan) -> FieldSummary {
         let cell = cells[index]
         var summary = FieldSummary(name: name, totals: cell.totals)
-        if plan.needs.contains(.sketch), cell.totals.count > 0 {
-            let only = Sketch.Bin(key: Sketch.key(of: cell.totals.min), count: cell.totals.count)
-            summary.sketch = cell.sketch.isEmpty ? Sketch(bins: [only]) : counters.sketch(of: cell.sketch)
-        }
+        if plan.needs.contains(.sketch) { summary.sketch = sketches.sketch(of: index) }
         if cell.extras != Self.none {
             let extras = extras[Int(cell.extras)]
             if plan.needs.contains(.spread) { summary.spread = extras.spread }
@@ -120,13 +112,6 @@ struct Cells: ~Copyable {
             summary.textEnds = texts[Int(cell.text)].ends
         }
         return summary
-    }
-
-    private mutating func startSketch(of cell: Int, ifAltered value: Double) {
-        let totals = cells[cell].totals
-        guard totals.count > 0, value != totals.min else { return }
-        counters.add(Sketch.key(of: totals.min), count: totals.count, to: &cells[cell].sketch)
-        counters.add(Sketch.key(of: value), count: 1, to: &cells[cell].sketch)
     }
 }
 

@@ -14,7 +14,7 @@ struct Run: BitwiseCopyable {
 
 /// Some lines, parsed, on their way into a tally.
 ///
-/// From a line to its accumulators is a chain of eight reads, each of which may miss the cache. So a few
+/// From a line to its accumulators is a chain of three reads, each of which may miss the cache. So a few
 /// dozen lines take each link together: one loop asks for the memory that the next will read, and the
 /// misses overlap.
 struct LineBatch: ~Copyable {
@@ -23,8 +23,7 @@ struct LineBatch: ~Copyable {
         let seriesKey: Run
         let values: Run
         var hash: UInt32 = 0
-        var targets = Run(0..<0)
-        var likelySeries: Int?
+        var targets = SeriesTable.Places.none
     }
 
     struct Value: BitwiseCopyable {
@@ -37,24 +36,17 @@ struct LineBatch: ~Copyable {
 
     /// A line under one rule.
     struct Visit: BitwiseCopyable {
-        let target: SeriesIndex.Target
+        let target: SeriesTable.Place
         let line: Int
         let window: Int64
-        var row = 0
-    }
-
-    /// A value, and the cell that it goes into.
-    struct Update: BitwiseCopyable {
-        let visit: UInt32
-        let value: UInt32
-        let cell: UInt32
+        /// Of its row, or `Cells.none` if that is new.
+        let firstCell: UInt32
         let needs: RulePlan.Needs
     }
 
     var lines = Arena<Line>()
     var values = Arena<Value>()
     var visits = Arena<Visit>()
-    var updates = Arena<Update>()
     private var line = FinishedLine()
 
     /// Starts again with the finished lines that begin in `starts`. Returns where the next begins.
@@ -62,9 +54,9 @@ struct LineBatch: ~Copyable {
         lines.removeAll()
         values.removeAll()
         visits.removeAll()
-        updates.removeAll()
         var offset = starts.lowerBound
         while offset < starts.upperBound {
+            text.prefetch(offset &+ 1024, count: 192)
             guard line.read(text, from: offset) else {
                 offset = endOfFinishedLine(in: text, from: offset)
                 continue

@@ -6,11 +6,9 @@ import Platform
 /// Matching rules and sorting tags is slow, so it is done once for each spelling. After that a line
 /// costs one hash of its raw series key.
 struct SeriesIndex: ~Copyable {
-    /// A group, with copies of what the hot loop needs of its rule.
-    struct Target: BitwiseCopyable {
+    /// What the hot loop needs of a rule, as a plain value.
+    struct Outline: BitwiseCopyable {
         let windowNanoseconds: Int64
-        let group: UInt32
-        let rule: UInt32
         let needs: RulePlan.Needs
     }
 
@@ -21,10 +19,11 @@ struct SeriesIndex: ~Copyable {
     }
 
     private(set) var rules: [RulePlan] = []
+    private(set) var outlines = Arena<Outline>()
     private(set) var streams: [Stream] = []
     /// Tags, in the scope of their stream.
     private(set) var groups: NameTable
-    private(set) var targets = Arena<Target>()
+    var series: SeriesTable
 
     /// A source is a bucket under one generation of rules.
     private var sources: [(bucket: Bucket, rules: [Int])] = []
@@ -32,8 +31,6 @@ struct SeriesIndex: ~Copyable {
     private var streamNames: NameTable
     private var measurements: NameTable
     private var streamsByMeasurement: [[Int]] = []
-    private var series: NameTable
-    private var targetsBySeries = Arena<Run>()
     private var line = FinishedLine()
 
     init(seed: UInt64) {
@@ -41,15 +38,14 @@ struct SeriesIndex: ~Copyable {
         sourceNames = NameTable(seed: seed)
         streamNames = NameTable(seed: seed)
         measurements = NameTable(seed: seed)
-        series = NameTable(seed: seed)
+        series = SeriesTable(seed: seed)
     }
 
     var usedBytes: Int {
         // The arrays beside these three hold about as much again, and an allocation for each entry.
         let few = sourceNames.usedBytes + streamNames.usedBytes + measurements.usedBytes
         let allocations = sources.count + streams.count + streamsByMeasurement.count
-        return 2 * few + 128 * allocations + groups.usedBytes + targets.usedBytes + series.usedBytes
-            + targetsBySeries.usedBytes
+        return 2 * few + 128 * allocations + groups.usedBytes + series.usedBytes
     }
 
     /// The number by which lines of `bucket` are added.
@@ -61,57 +57,50 @@ struct SeriesIndex: ~Copyable {
         let numbers = plans.map { rule in
             if let known = rules.firstIndex(where: { $0.id == rule.id }) { return known }
             rules.append(rule)
+            outlines.append(Outline(windowNanoseconds: rule.windowNanoseconds, needs: rule.needs))
             return rules.count - 1
         }
         sources.append((bucket, numbers))
         return sourceNames.insert(key.bytes.span, in: 0)
     }
 
-    /// Finds where in `targets` each line's groups are.
+    /// Finds the targets of each line.
     mutating func findTargets(of batch: inout LineBatch, in text: Span<UInt8>, source: Int) {
         for line in 0..<batch.lines.count {
-            batch.lines[line].hash = series.hash(
-                text.extracting(batch.lines[line].seriesKey.indices), in: source)
-            series.prefetchSlot(hash: batch.lines[line].hash)
+            let key = text.extracting(batch.lines[line].seriesKey.indices)
+            batch.lines[line].hash = series.hashAndPrefetchSlot(key, source: source)
         }
         for line in 0..<batch.lines.count {
-            batch.lines[line].likelySeries = series.prefetchEntry(hash: batch.lines[line].hash)
-            if let likely = batch.lines[line].likelySeries { targetsBySeries.prefetch(likely) }
-        }
-        for line in 0..<batch.lines.count {
-            guard let likely = batch.lines[line].likelySeries else { continue }
-            series.prefetchName(likely)
-            targets.prefetch(targetsBySeries[likely].indices.lowerBound)
+            series.prefetchRecord(
+                hash: batch.lines[line].hash, keyBytes: batch.lines[line].seriesKey.indices.count)
         }
         for line in 0..<batch.lines.count {
             let key = batch.lines[line].seriesKey.indices
-            if let known = series.number(of: text.extracting(key), in: source, hash: batch.lines[line].hash) {
-                batch.lines[line].targets = targetsBySeries[known]
+            if let known = series.targets(
+                of: text.extracting(key), source: source, hash: batch.lines[line].hash)
+            {
+                batch.lines[line].targets = known
             } else {
                 batch.lines[line].targets = learn(key, in: text, source: source)
             }
         }
     }
 
-    @inline(never) private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> Run {
-        guard line.read(text, from: key.lowerBound) else { return Run(0..<0) }
+    @inline(never)
+    private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> SeriesTable.Places {
+        guard line.read(text, from: key.lowerBound) else { return .none }
         let taking = streams(taking: text.extracting(line.measurement), source: source)
         // A series that no rule takes is not remembered, so it cannot fill the memory.
-        if taking.isEmpty { return Run(0..<0) }
-        let tags = line.tags(in: text).sorted { text.extracting($0.key).precedes(text.extracting($1.key)) }
-        let start = targets.count
-        for stream in taking {
+        if taking.isEmpty { return .none }
+        var tags = line.tags(in: text)
+        tags.sort { text.extracting($0.key).precedes(text.extracting($1.key)) }
+        let targets = taking.map { stream in
             let rule = streams[stream].rule
-            let plan = rules[rule]
-            let name = plan.group(of: tags, in: text)
+            let name = rules[rule].group(of: tags, in: text)
             let group = groups.number(of: name.span, in: stream) ?? groups.insert(name.span, in: stream)
-            targets.append(
-                Target(
-                    windowNanoseconds: plan.windowNanoseconds, group: UInt32(group), rule: UInt32(rule),
-                    needs: plan.needs))
+            return Target(group: group, rule: rule)
         }
-        series.insert(text.extracting(key), in: source)
-        return targetsBySeries[targetsBySeries.append(Run(start..<targets.count))]
+        return series.insert(text.extracting(key), source: source, targets: targets)
     }
 
     private mutating func streams(taking measurement: Span<UInt8>, source: Int) -> [Int] {
@@ -134,14 +123,5 @@ struct SeriesIndex: ~Copyable {
         measurements.insert(measurement, in: source)
         streamsByMeasurement.append(taking)
         return taking
-    }
-}
-
-extension Span<UInt8> {
-    func precedes(_ other: Span<UInt8>) -> Bool {
-        for index in 0..<Swift.min(count, other.count) where self[index] != other[index] {
-            return self[index] < other[index]
-        }
-        return count < other.count
     }
 }

@@ -29,10 +29,15 @@ struct SketchCounters: ~Copyable {
 
     var usedBytes: Int { pages.usedBytes }
 
-    @inline(__always) func prefetch(_ key: Int32, in table: Table) {
-        if !table.isEmpty {
-            pages.prefetch(Int(table.start &+ (Self.location(of: key).page & (table.capacity &- 1))))
-        }
+    /// Of a very wide table, only the start.
+    func prefetch(_ table: Table) { pages.prefetch(Int(table.start), count: min(Int(table.capacity), 32)) }
+
+    /// Counters that hold only a copy of `table`, which then refers to them.
+    func copy(of table: inout Table) -> SketchCounters {
+        var copy = SketchCounters()
+        copy.pages.append(pages.span.extracting(table.slots))
+        table.start = 0
+        return copy
     }
 
     /// Counts one number.

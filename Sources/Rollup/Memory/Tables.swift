@@ -1,27 +1,68 @@
-import LineProtocol
 import Platform
 
-// Two hash tables with open addressing, which only grow. Clients choose the keys, so both are seeded.
+// Hash tables with open addressing, which only grow. Clients choose the keys, so all are seeded.
 
-/// Numbers byte strings 0, 1, 2… as they are first seen. Equal strings in different scopes differ.
-struct NameTable: ~Copyable {
+/// Leads from the hashes of byte strings to numbers. Whoever owns it keeps the strings.
+struct HashSlots: ~Copyable {
     struct Slot: BitwiseCopyable {
         var hash: UInt32 = 0
         var number = UInt32.max
     }
 
+    private let seed: UInt64
+    private var slots = Arena(repeating: Slot(), count: 8)
+    private var count = 0
+
+    init(seed: UInt64) { self.seed = seed }
+
+    var usedBytes: Int { slots.usedBytes }
+
+    @inline(__always) func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
+        UInt32(truncatingIfNeeded: hash64(key, seed: seed &+ UInt64(truncatingIfNeeded: scope)))
+    }
+
+    @inline(__always) func prefetch(_ hash: UInt32) { slots.prefetch(Int(hash) & (slots.count &- 1)) }
+
+    @inline(__always) func first(withHash hash: UInt32, where isWanted: (Int) -> Bool) -> Int? {
+        var index = Int(hash) & (slots.count &- 1)
+        while slots[index].number != .max {
+            if slots[index].hash == hash, isWanted(Int(slots[index].number)) {
+                return Int(slots[index].number)
+            }
+            index = (index &+ 1) & (slots.count &- 1)
+        }
+        return nil
+    }
+
+    mutating func insert(_ number: Int, hash: UInt32) {
+        Self.place(Slot(hash: hash, number: UInt32(number)), in: &slots)
+        count += 1
+        guard count * 2 > slots.count else { return }
+        var larger = Arena(repeating: Slot(), count: slots.count * 2)
+        for old in 0..<slots.count where slots[old].number != .max { Self.place(slots[old], in: &larger) }
+        slots = larger
+    }
+
+    private static func place(_ slot: Slot, in slots: inout Arena<Slot>) {
+        var index = Int(slot.hash) & (slots.count - 1)
+        while slots[index].number != .max { index = (index + 1) & (slots.count - 1) }
+        slots[index] = slot
+    }
+}
+
+/// Numbers byte strings 0, 1, 2… as they are first seen. Equal strings in different scopes differ.
+struct NameTable: ~Copyable {
     struct Entry: BitwiseCopyable {
         let start: Int
         let length: UInt32
         let scope: UInt32
     }
 
-    private let seed: UInt64
-    private var slots = Arena(repeating: Slot(), count: 8)
+    private var slots: HashSlots
     private var entries = Arena<Entry>()
     private var bytes = Arena<UInt8>()
 
-    init(seed: UInt64) { self.seed = seed }
+    init(seed: UInt64) { slots = HashSlots(seed: seed) }
 
     var count: Int { entries.count }
     var usedBytes: Int { slots.usedBytes &+ entries.usedBytes &+ bytes.usedBytes }
@@ -36,42 +77,9 @@ struct NameTable: ~Copyable {
     func scope(_ number: Int) -> Int { Int(entries[number].scope) }
 
     func number(of key: Span<UInt8>, in scope: Int) -> Int? {
-        number(of: key, in: scope, hash: hash(key, in: scope))
-    }
-
-    // A look-up reads a slot, an entry and the bytes. Each of these three needs the one before it done.
-
-    @inline(__always) func prefetchSlot(hash: UInt32) { slots.prefetch(Int(hash) & (slots.count &- 1)) }
-
-    /// Returns the number that the key most likely has.
-    @inline(__always) func prefetchEntry(hash: UInt32) -> Int? {
-        var index = Int(hash) & (slots.count &- 1)
-        while slots[index].number != .max {
-            if slots[index].hash == hash {
-                entries.prefetch(Int(slots[index].number))
-                return Int(slots[index].number)
-            }
-            index = (index &+ 1) & (slots.count &- 1)
+        slots.first(withHash: slots.hash(key, in: scope)) {
+            entries[$0].scope == scope && key.equals(name($0))
         }
-        return nil
-    }
-
-    @inline(__always) func prefetchName(_ number: Int) {
-        bytes.prefetch(entries[number].start, count: min(Int(entries[number].length), 512))
-    }
-
-    @inline(__always) func number(of key: Span<UInt8>, in scope: Int, hash: UInt32) -> Int? {
-        var index = Int(hash) & (slots.count &- 1)
-        while slots[index].number != .max {
-            let number = Int(slots[index].number)
-            if slots[index].hash == hash, entries[number].scope == scope,
-                key.holds(name(number), at: key.indices)
-            {
-                return number
-            }
-            index = (index &+ 1) & (slots.count &- 1)
-        }
-        return nil
     }
 
     /// The key must be new in its scope.
@@ -79,22 +87,8 @@ struct NameTable: ~Copyable {
         let number = entries.append(
             Entry(start: bytes.count, length: UInt32(key.count), scope: UInt32(scope)))
         bytes.append(key)
-        Self.place(Slot(hash: hash(key, in: scope), number: UInt32(number)), in: &slots)
-        guard entries.count * 2 > slots.count else { return number }
-        var larger = Arena(repeating: Slot(), count: slots.count * 2)
-        for old in 0..<slots.count where slots[old].number != .max { Self.place(slots[old], in: &larger) }
-        slots = larger
+        slots.insert(number, hash: slots.hash(key, in: scope))
         return number
-    }
-
-    @inline(__always) func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
-        UInt32(truncatingIfNeeded: hash64(key, seed: seed &+ UInt64(truncatingIfNeeded: scope)))
-    }
-
-    private static func place(_ slot: Slot, in slots: inout Arena<Slot>) {
-        var index = Int(slot.hash) & (slots.count - 1)
-        while slots[index].number != .max { index = (index + 1) & (slots.count - 1) }
-        slots[index] = slot
     }
 }
 
@@ -117,11 +111,6 @@ struct PairTable: ~Copyable {
     @inline(__always) func value(of owner: Int, _ key: Int64) -> Int? {
         let slot = slots[Self.index(of: UInt32(truncatingIfNeeded: owner), key, in: slots, seed: seed)]
         return slot.value == .max ? nil : Int(slot.value)
-    }
-
-    @inline(__always) func prefetch(_ owner: Int, _ key: Int64) {
-        slots.prefetch(
-            Self.hash(UInt32(truncatingIfNeeded: owner), key, seed: seed) & (slots.count &- 1), count: 2)
     }
 
     /// The pair must be new.

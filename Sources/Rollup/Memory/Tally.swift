@@ -18,7 +18,8 @@ struct Tally: ~Copyable {
         let window: Int64
         let firstArrival: Int64
         let group: UInt32
-        var firstCell = Cells.none
+        /// The others follow it in a list. It never changes, so it also stands for the row.
+        let firstCell: UInt32
     }
 
     var index: SeriesIndex
@@ -27,8 +28,9 @@ struct Tally: ~Copyable {
 
     private var batch = LineBatch()
     private var rows = Arena<Row>()
-    private var rowsByGroupAndWindow: PairTable
+    private var firstCellsByGroupAndWindow: PairTable
     private var cells = Cells()
+    /// All but the first of each row.
     private var cellsByRowAndField: PairTable
     /// Fields' keys as lines spell them, in the scope of their rule.
     private var fieldKeys: NameTable
@@ -37,14 +39,14 @@ struct Tally: ~Copyable {
 
     init(seed: UInt64) {
         index = SeriesIndex(seed: seed)
-        rowsByGroupAndWindow = PairTable(seed: seed)
+        firstCellsByGroupAndWindow = PairTable(seed: seed)
         cellsByRowAndField = PairTable(seed: seed)
         fieldKeys = NameTable(seed: seed)
     }
 
     /// Includes the list of changes that a commit will make.
     var usedBytes: Int {
-        index.usedBytes + rows.usedBytes + rowsByGroupAndWindow.usedBytes + cells.usedBytes
+        index.usedBytes + rows.usedBytes + firstCellsByGroupAndWindow.usedBytes + cells.usedBytes
             + cellsByRowAndField.usedBytes + fieldKeys.usedBytes + fieldsByKey.usedBytes
             + rows.count * MemoryLayout<Change>.stride * 3 / 2
     }
@@ -58,113 +60,111 @@ struct Tally: ~Copyable {
     ) -> (end: Int, points: Int) {
         let end = batch.parse(text, beginningIn: starts)
         index.findTargets(of: &batch, in: text, source: source)
-        let points = findRows(arrival: arrival)
-        findCells(in: text)
-        updateCells(from: text)
+        let points = findRows()
+        for visit in 0..<batch.visits.count { addValues(of: batch.visits[visit], in: text, arrival: arrival) }
+        cells.finishBatch()
         return (end, points)
     }
 
     /// Returns how many lines some rule takes.
-    private mutating func findRows(arrival: Int64) -> Int {
+    private mutating func findRows() -> Int {
         var points = 0
-        for line in 0..<batch.lines.count {
-            let targets = batch.lines[line].targets.indices
-            if !targets.isEmpty { points &+= 1 }
-            for number in targets {
-                let target = index.targets[number]
-                let window = RulePlan.windowNumber(
-                    of: batch.lines[line].timestamp, length: target.windowNanoseconds)
-                rowsByGroupAndWindow.prefetch(Int(target.group), window)
-                batch.visits.append(LineBatch.Visit(target: target, line: line, window: window))
+        for number in 0..<batch.lines.count {
+            let line = batch.lines[number]
+            if line.targets.count > 0 { points &+= 1 }
+            for position in 0..<line.targets.count {
+                let place = line.targets[position]
+                let target = index.series[place]
+                let rule = index.outlines[Int(target.rule)]
+                let window = RulePlan.windowNumber(of: line.timestamp, length: rule.windowNanoseconds)
+                let first = target[firstCellIn: window]
+                if first != Cells.none {
+                    cells.prefetch(
+                        from: Int(first), count: min(line.values.indices.count, 16), needs: rule.needs)
+                }
+                batch.visits.append(
+                    LineBatch.Visit(
+                        target: place, line: number, window: window, firstCell: first, needs: rule.needs))
             }
-        }
-        for number in 0..<batch.visits.count {
-            let visit = batch.visits[number]
-            let known = rowsByGroupAndWindow.value(of: Int(visit.target.group), visit.window)
-            let row = known ?? addRow(visit.target, window: visit.window, arrival: arrival)
-            rows.prefetch(row)
-            batch.visits[number].row = row
         }
         return points
     }
 
-    private mutating func findCells(in text: Span<UInt8>) {
-        for number in 0..<batch.visits.count {
-            let visit = batch.visits[number]
-            let first = rows[visit.row].firstCell
-            guard first != Cells.none else { continue }
-            cells.prefetch(from: Int(first), count: min(batch.lines[visit.line].values.indices.count, 16))
-        }
-        for number in 0..<batch.visits.count {
-            let visit = batch.visits[number]
-            var (previous, expected) = (Cells.none, rows[visit.row].firstCell)
-            for position in batch.lines[visit.line].values.indices {
-                let value = batch.values[position]
-                // A series nearly always repeats its fields in the same order, which saves looking them up.
-                var cell = Int(expected)
-                if expected == Cells.none
-                    || !text.holds(fieldKeys.name(cells.field(of: cell)), at: value.key.indices)
-                {
-                    let key = text.extracting(value.key.indices)
-                    guard
-                        let found = self.cell(
-                            for: key, row: visit.row, rule: Int(visit.target.rule), after: previous)
-                    else { continue }
-                    cell = found
+    @inline(__always)
+    private mutating func addValues(of visit: LineBatch.Visit, in text: Span<UInt8>, arrival: Int64) {
+        var previous = Cells.none
+        var expected = visit.firstCell == Cells.none ? firstCell(of: visit) : visit.firstCell
+        for position in batch.lines[visit.line].values.indices {
+            let value = batch.values[position]
+            let key = text.extracting(value.key.indices)
+            // A series nearly always repeats its fields in the same order, which saves looking them up.
+            var cell = Int(expected)
+            if expected == Cells.none || !key.equals(fieldKeys.name(cells.field(of: cell))) {
+                guard let found = self.cell(for: key, of: visit, after: previous, arrival: arrival) else {
+                    continue
                 }
-                (previous, expected) = (UInt32(cell), cells[after: cell])
-                if visit.target.needs.contains(.sketch), let number = value.number {
-                    cells.prefetchBin(of: number, in: cell)
-                }
-                batch.updates.append(
-                    LineBatch.Update(
-                        visit: UInt32(number), value: UInt32(position), cell: previous,
-                        needs: visit.target.needs))
+                cell = found
             }
+            (previous, expected) = (UInt32(truncatingIfNeeded: cell), cells[after: cell])
+            if let number = value.number {
+                cells.add(number, to: cell, needs: visit.needs)
+                if visit.needs.isSubset(of: .sketch) { continue }
+            }
+            addRarerStats(of: value, in: text, to: cell, visit: visit)
         }
     }
 
-    private mutating func updateCells(from text: Span<UInt8>) {
-        for number in 0..<batch.updates.count {
-            let update = batch.updates[number]
-            let (value, cell) = (batch.values[Int(update.value)], Int(update.cell))
-            if let number = value.number {
-                cells.add(number, to: cell, keepingSketch: update.needs.contains(.sketch))
-                if update.needs.subtracting(.sketch).isEmpty { continue }
-            }
-            let visit = batch.visits[Int(update.visit)]
-            let time = batch.lines[visit.line].timestamp
-            if let number = value.number {
-                cells.addExtras(number, at: time, to: cell, plan: index.rules[Int(visit.target.rule)])
-            } else {
-                cells.add(
-                    text: text.extracting(value.text.indices), at: time, to: cell,
-                    keepingEnds: update.needs.contains(.ends))
-            }
+    @inline(never) private mutating func addRarerStats(
+        of value: LineBatch.Value, in text: Span<UInt8>, to cell: Int, visit: LineBatch.Visit
+    ) {
+        let time = batch.lines[visit.line].timestamp
+        if let number = value.number {
+            cells.addExtras(
+                number, at: time, to: cell, plan: index.rules[Int(index.series[visit.target].rule)])
+        } else {
+            cells.add(
+                text: text.extracting(value.text.indices), at: time, to: cell,
+                keepingEnds: visit.needs.contains(.ends))
         }
     }
 
-    @inline(never) private mutating func addRow(_ target: SeriesIndex.Target, window: Int64, arrival: Int64)
-        -> Int
-    {
-        let row = rows.append(Row(window: window, firstArrival: arrival, group: target.group))
-        rowsByGroupAndWindow.insert(row, of: Int(target.group), window)
+    /// `Cells.none` if there is no row yet.
+    @inline(never) private mutating func firstCell(of visit: LineBatch.Visit) -> UInt32 {
+        let target = index.series[visit.target]
+        if target[firstCellIn: visit.window] != Cells.none { return target[firstCellIn: visit.window] }
+        guard let first = firstCellsByGroupAndWindow.value(of: Int(target.group), visit.window) else {
+            return Cells.none
+        }
+        index.series[visit.target][firstCellIn: visit.window] = UInt32(first)
+        return UInt32(first)
+    }
+
+    /// Nil if the rule does not take the field. A new cell is linked in after `previous`, if there is one.
+    @inline(never) private mutating func cell(
+        for key: Span<UInt8>, of visit: LineBatch.Visit, after previous: UInt32, arrival: Int64
+    ) -> Int? {
+        guard let field = field(for: key, rule: Int(index.series[visit.target].rule)) else { return nil }
+        let first = Int(firstCell(of: visit))
+        if first == Cells.none { return addRow(for: visit, field: field, arrival: arrival) }
+        if cells.field(of: first) == field { return first }
+        if let known = cellsByRowAndField.value(of: first, Int64(field)) { return known }
+        let before = previous == Cells.none ? first : Int(previous)
+        let cell = cells.append(field: field, next: cells[after: before], needs: visit.needs)
+        cells[after: before] = UInt32(cell)
+        cellsByRowAndField.insert(cell, of: first, Int64(field))
+        return cell
+    }
+
+    /// Returns its first cell.
+    private mutating func addRow(for visit: LineBatch.Visit, field: Int, arrival: Int64) -> Int {
+        let (target, window) = (index.series[visit.target], visit.window)
+        let cell = cells.append(field: field, next: Cells.none, needs: visit.needs)
+        rows.append(Row(window: window, firstArrival: arrival, group: target.group, firstCell: UInt32(cell)))
+        firstCellsByGroupAndWindow.insert(cell, of: Int(target.group), window)
+        index.series[visit.target][firstCellIn: window] = UInt32(cell)
         let plan = index.rules[Int(target.rule)]
         let due = plan.earliestDueTime(windowEnd: plan.range(ofWindow: window).upperBound, arrival: arrival)
         earliestDueTime = min(earliestDueTime ?? due, due)
-        return row
-    }
-
-    /// Nil if the rule does not take the field. A new cell is linked in after `previous`.
-    @inline(never)
-    private mutating func cell(for key: Span<UInt8>, row: Int, rule: Int, after previous: UInt32) -> Int? {
-        guard let field = field(for: key, rule: rule) else { return nil }
-        if let known = cellsByRowAndField.value(of: row, Int64(field)) { return known }
-        let isFirst = previous == Cells.none
-        let cell = cells.append(
-            field: field, next: isFirst ? rows[row].firstCell : cells[after: Int(previous)])
-        if isFirst { rows[row].firstCell = UInt32(cell) } else { cells[after: Int(previous)] = UInt32(cell) }
-        cellsByRowAndField.insert(cell, of: row, Int64(field))
         return cell
     }
 
@@ -176,7 +176,7 @@ struct Tally: ~Copyable {
         var field: Int?
         if let name {
             field =
-                key.holds(name.span, at: key.indices)
+                key.equals(name.span)
                 ? fieldKeys.count : self.field(for: name.span, rule: rule)
         }
         fieldKeys.insert(key, in: rule)
@@ -190,7 +190,7 @@ struct Tally: ~Copyable {
     func changes(salt: UInt64) -> [Change] {
         var changes: [Change] = []
         changes.reserveCapacity(rows.count)
-        for row in 0..<rows.count where rows[row].firstCell != Cells.none {
+        for row in 0..<rows.count {
             let group = Int(rows[row].group)
             let hash = hash64(index.groups.name(group), seed: salt)
             changes.append(

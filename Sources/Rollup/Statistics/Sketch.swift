@@ -72,3 +72,17 @@ struct Sketch: Equatable {
         return totals.max
     }
 }
+
+extension Sketch {
+    init(keys: consuming [Int32]) {
+        keys.sort()
+        bins.reserveCapacity(keys.count)
+        for key in keys {
+            if bins.last?.key == key {
+                bins[bins.count - 1].count += 1
+            } else {
+                bins.append(Bin(key: key, count: 1))
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+import Platform
+
+/// A series' group under one rule.
+struct Target: BitwiseCopyable {
+    let group: UInt32
+    let rule: UInt32
+    // The rows last found for an even and an odd window. Points straddle two windows, but seldom three.
+    private var windows = InlineArray<2, Int64>(repeating: 0)
+    private var firstCells = InlineArray<2, UInt32>(repeating: Cells.none)
+
+    init(group: Int, rule: Int) { (self.group, self.rule) = (UInt32(group), UInt32(rule)) }
+
+    /// The first cell of the group's row, if it is remembered here. Else `Cells.none`.
+    @inline(__always) subscript(firstCellIn window: Int64) -> UInt32 {
+        get { windows[Int(window & 1)] == window ? firstCells[Int(window & 1)] : Cells.none }
+        set { (windows[Int(window & 1)], firstCells[Int(window & 1)]) = (window, newValue) }
+    }
+}
+
+/// Maps series keys to their targets. A key and its targets lie side by side, so that a look-up goes to
+/// only two places in memory.
+struct SeriesTable: ~Copyable {
+    /// Where one target lies.
+    struct Place: BitwiseCopyable {
+        fileprivate let offset: Int
+    }
+
+    /// A series' targets.
+    struct Places: BitwiseCopyable {
+        static var none: Places { Places() }
+
+        fileprivate var start = 0
+        fileprivate(set) var count = 0
+
+        @inline(__always) subscript(index: Int) -> Place {
+            Place(offset: start &+ index &* MemoryLayout<Target>.size)
+        }
+    }
+
+    /// A record is this, the targets, and the key.
+    private struct Header: BitwiseCopyable {
+        let source: UInt32
+        let targetCount: UInt32
+        let keyBytes: UInt32
+    }
+
+    private var slots: HashSlots
+    private var records = Arena<UInt8>()
+
+    init(seed: UInt64) { slots = HashSlots(seed: seed) }
+
+    var usedBytes: Int { slots.usedBytes &+ records.usedBytes }
+
+    @inline(__always) subscript(place: Place) -> Target {
+        get { records.load(at: place.offset) }
+        set { records.store(newValue, at: place.offset) }
+    }
+
+    /// The first of a look-up's three steps. Each asks for the memory that the next will read.
+    @inline(__always) func hashAndPrefetchSlot(_ key: Span<UInt8>, source: Int) -> UInt32 {
+        let hash = slots.hash(key, in: source)
+        slots.prefetch(hash)
+        return hash
+    }
+
+    @inline(__always) func prefetchRecord(hash: UInt32, keyBytes: Int) {
+        guard let likely = slots.first(withHash: hash, where: { _ in true }) else { return }
+        records.prefetch(
+            likely, count: MemoryLayout<Header>.size &+ MemoryLayout<Target>.size &+ min(keyBytes, 512))
+    }
+
+    @inline(__always) func targets(of key: Span<UInt8>, source: Int, hash: UInt32) -> Places? {
+        let record = slots.first(withHash: hash) { record in
+            let header: Header = records.load(at: record)
+            let start = places(in: record)[Int(header.targetCount)].offset
+            return header.source == source
+                && key.equals(records.span.extracting(start..<start &+ Int(header.keyBytes)))
+        }
+        guard let record else { return nil }
+        return places(in: record)
+    }
+
+    /// The key must be new for its source.
+    mutating func insert(_ key: Span<UInt8>, source: Int, targets: [Target]) -> Places {
+        let record = records.count
+        records.append(
+            bytesOf: Header(
+                source: UInt32(source), targetCount: UInt32(targets.count), keyBytes: UInt32(key.count)))
+        for target in targets { records.append(bytesOf: target) }
+        records.append(key)
+        slots.insert(record, hash: slots.hash(key, in: source))
+        return places(in: record)
+    }
+
+    @inline(__always) private func places(in record: Int) -> Places {
+        let header: Header = records.load(at: record)
+        return Places(start: record &+ MemoryLayout<Header>.size, count: Int(header.targetCount))
+    }
+}
