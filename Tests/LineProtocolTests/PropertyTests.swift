@@ -23,6 +23,41 @@ func `the vector scanner agrees with the plain one`(seed: UInt64) {
 }
 
 @Test(arguments: UInt64(1)...4)
+func `a line reads the same after one with its keys as it does alone`(seed: UInt64) {
+    var generator = LineGenerator(random: SeededRandom(seed: seed))
+    let first = Array("m,host=a,k=b v=1,a_key_of_just_thirty_bytes_xyz=2i 5\n".utf8)
+    var points = 0
+    for _ in 0..<1500 {
+        let line = generator.line(
+            tagKeys: ["host", "k"], fieldKeys: ["v", "a_key_of_just_thirty_bytes_xyz"])
+        let (alone, after) = (Scanned(line), Scanned(first + line))
+        points += alone.points.count
+        #expect(
+            Array(after.points.dropFirst()) == alone.points && after.finished == first + alone.finished
+                && after.errors.map(\.message) == alone.errors.map(\.message),
+            "\(String(decoding: line, as: UTF8.self).debugDescription)")
+    }
+    #expect((400..<1300).contains(points))
+}
+
+@Test(arguments: [
+    ("17", 17), ("17", 17_000), ("17", 17_000_000), ("17", 17_000_000_000), ("17", 17_000_000_000_000),
+    ("17", 1020),
+    ("17", 17_001), ("017", 17_000), ("0", 0), ("-17", -17_000), ("17", -3),
+    ("9223372036854776", Int64.max - 1),
+])
+func `a line is finished with the time that it is given`(written: String, nanoseconds: Int64) {
+    let text = Array("m v=1 \(written)".utf8)
+    var scanner = LineScanner()
+    var output = LineBuffer()
+    var position = LinePosition()
+    _ = scanner.scan(text.span, at: &position)
+    output.appendLine(of: scanner, in: text.span, nanoseconds: nanoseconds)
+    let finished = String(decoding: output.array, as: UTF8.self)
+    #expect(finished == "m v=1 \(nanoseconds)\n")
+}
+
+@Test(arguments: UInt64(1)...4)
 func `a finished line reads as the same point, and is finished already`(seed: UInt64) {
     var generator = LineGenerator(random: SeededRandom(seed: seed))
     let original = Scanned((0..<1000).flatMap { _ in generator.line() })
@@ -52,6 +87,13 @@ func `a finished line reads as the same point, and is finished already`(seed: UI
         let rewritten = rewritingUnsignedAsIntegers(text.span)
         #expect((1...text.count).contains(end) && rewritten.count == text.count)
     }
+}
+
+@Test(arguments: [0, 1, 15, 16, 17, 4080, 4096, 9001], [1, 7])
+func `newlines are counted at any length`(length: Int, every: Int) {
+    let text = (0..<length).map { UInt8(ascii: $0 % every == 0 ? "\n" : "x") }
+    let counted = text.span.newlineCount
+    #expect(counted == (length + every - 1) / every)
 }
 
 @Test func `the portable lane mask equals the processor's`() {

@@ -67,8 +67,7 @@ struct Scanned {
                         fields: scanner.fields.array,
                         timestamp: scanner.timestamp))
                 pointLines.append(start.number)
-                output.appendKeyAndFields(of: scanner, in: text)
-                output.finishLine(nanoseconds: scanner.timestamp ?? 7)
+                output.appendLine(of: scanner, in: text, nanoseconds: scanner.timestamp ?? 7)
             case .nothing: break
             case .invalid(let error):
                 errors.append((start.number, error.cause, error.message(in: text, lineAt: start.offset)))
@@ -109,12 +108,18 @@ struct LineGenerator {
         "1", "-0", "1.5", "-.5", "2.", "007", "1e5", "1.E-3", "1e+308", "2e308", "1e-999",
         "0.12345678901234567", "3i",
         "-9223372036854775808i", "9223372036854775808i", "3u", "18446744073709551615u", "t", "False", "TRUE",
+        "-12.25", "-123456789012345678i", "1234567890123456789012345678901",
+        "0.123456789012345678901234567890",
     ]
     private static let damage: [UInt8] = Array(" ,=\"\\\n\r\t.-e1i#".utf8) + [0, 0x80, 0xC3, 0xED, 0xFF]
 
     mutating func line() -> [UInt8] {
-        let tags = (0..<number(4)).map { _ in ",\(name())=\(name())" }.joined()
-        let fields = (0...number(4)).map { _ in "\(name())=\(value())" }.joined(separator: ",")
+        line(tagKeys: (0..<number(4)).map { _ in name() }, fieldKeys: (0...number(4)).map { _ in name() })
+    }
+
+    mutating func line(tagKeys: [String], fieldKeys: [String]) -> [UInt8] {
+        let tags = tagKeys.map { ",\($0)=\(name())" }.joined()
+        let fields = fieldKeys.map { "\($0)=\(value())" }.joined(separator: ",")
         let time = pick(["", " 0", " -5", " 1700000000123456789", "  12 "])
         var line = Array(
             (pick(["", "", " "]) + name() + tags + pick([" ", " ", "  "]) + fields + time).utf8)

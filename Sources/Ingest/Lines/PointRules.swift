@@ -97,8 +97,7 @@ struct PointRules {
             }
         }
         if let fault = routingFault(of: line, at: time, reservedTag: reservedTag) { throw fault }
-        output.appendKeyAndFields(of: line, in: text)
-        output.finishLine(nanoseconds: time)
+        output.appendLine(of: line, in: text, nanoseconds: time)
         return line.hasUnsigned
     }
 

@@ -34,9 +34,48 @@ extension SIMD16<Int8> {
     @inline(__always) func isBelowOrNotASCII(_ byte: UInt8) -> BlockMask {
         self .< Block(repeating: Int8(bitPattern: byte))
     }
+
+    /// Moves the digits to the ten highest signed values, so one comparison finds the rest.
+    @inline(__always) var isNotDigit: BlockMask { (self &+ Block(repeating: 70)) .< Block(repeating: 118) }
+
+    /// The lanes that may end a name or need a closer look. Some punctuation, which is rare, is among
+    /// them to save two comparisons.
+    @inline(__always) var stopsName: BlockMask {
+        isBelowOrNotASCII(ASCII.minus) .| matches(ASCII.equals) .| matches(ASCII.backslash)
+    }
+}
+
+/// Two blocks, which is enough to take in nearly any key or number at once.
+struct Window: BitwiseCopyable {
+    static var width: Int { 32 }
+
+    let low: Block
+    let high: Block
+
+    /// Bit n is set where `test` selects byte n.
+    @inline(__always) func lanes(where test: (Block) -> BlockMask) -> UInt32 {
+        test(low).bits | test(high).bits &<< 16
+    }
+
+    @inline(__always) func lanes(equalTo other: Window) -> UInt32 {
+        (low .== other.low).bits | (high .== other.high).bits &<< 16
+    }
 }
 
 extension Span<UInt8> {
+    /// Whether `length` bytes lie at `index`. In a loop this costs one comparison.
+    @inline(__always) private func has(_ length: Int, bytesAt index: Int) -> Bool {
+        UInt(bitPattern: index) < UInt(bitPattern: Swift.max(count &- length &+ 1, 0))
+    }
+
+    /// The thirty-two bytes from `index`, with newlines for those past the end.
+    @inline(__always) func window(at index: Int) -> Window {
+        guard _fastPath(has(Window.width, bytesAt: index)) else {
+            return Window(low: block(at: index), high: paddedBlock(at: index &+ 16))
+        }
+        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Window.self)
+    }
+
     /// The byte at `index`. Past its end, text reads as newlines, so every scan stops there.
     @inline(__always) func byte(at index: Int) -> UInt8 {
         UInt(bitPattern: index) < UInt(bitPattern: count) ? self[unchecked: index] : ASCII.newline
@@ -44,13 +83,13 @@ extension Span<UInt8> {
 
     /// The sixteen bytes from `index`, with newlines for those past the end.
     @inline(__always) func block(at index: Int) -> Block {
-        guard _fastPath(index >= 0 && index <= count &- 16) else { return paddedBlock(at: index) }
+        guard _fastPath(has(16, bytesAt: index)) else { return paddedBlock(at: index) }
         return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Block.self)
     }
 
     /// The eight bytes from `index`, the first in the lowest bits, with newlines for those past the end.
     @inline(__always) func word(at index: Int) -> UInt64 {
-        guard _fastPath(index >= 0 && index <= count &- 8) else {
+        guard _fastPath(has(8, bytesAt: index)) else {
             return unsafeBitCast(paddedBlock(at: index), to: SIMD2<UInt64>.self).x.littleEndian
         }
         return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: UInt64.self).littleEndian
@@ -78,12 +117,9 @@ extension Span<UInt8> {
         }
     }
 
-    /// The next byte that may end a name or needs a closer look. It also stops at some punctuation, which
-    /// is rare, to save two comparisons.
+    /// The next byte that may end a name or needs a closer look.
     @inline(__always) func nextStopInName(from start: Int) -> Int {
-        firstIndex(from: start) {
-            $0.isBelowOrNotASCII(ASCII.minus) .| $0.matches(ASCII.equals) .| $0.matches(ASCII.backslash)
-        }
+        firstIndex(from: start) { $0.stopsName }
     }
 
     /// The next quote, backslash, newline, lower control byte or byte that is not ASCII.
@@ -97,9 +133,22 @@ extension Span<UInt8> {
         firstIndex(from: start) { $0.matches(ASCII.newline) }
     }
 
+    public var newlineCount: Int {
+        var (total, index) = (0, 0)
+        while index <= count - 16 {
+            // A lane can count to 255.
+            var lanes = SIMD16<UInt8>.zero
+            for _ in 0..<Swift.min(255, (count - index) / 16) {
+                lanes &-= unsafeBitCast(block(at: index).matches(ASCII.newline), to: SIMD16<UInt8>.self)
+                index &+= 16
+            }
+            for lane in lanes.indices { total &+= Int(lanes[lane]) }
+        }
+        return total + (index..<count).count { self[$0] == ASCII.newline }
+    }
+
     @inline(__always) func endOfDigits(from start: Int) -> Int {
-        // Moves the digits to the ten highest signed values, so one comparison finds the rest.
-        firstIndex(from: start) { ($0 &+ Block(repeating: 70)) .< Block(repeating: 118) }
+        firstIndex(from: start) { $0.isNotDigit }
     }
 
     @inline(__always) func endOfBlanks(from start: Int) -> Int {

@@ -1,4 +1,18 @@
 extension LineBuffer {
+    /// Appends, finished, the line that `scanner` has just read from `text`.
+    public mutating func appendLine(
+        of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
+    ) {
+        guard let zeros = scanner.zerosThatFinish(text, as: nanoseconds) else {
+            appendKeyAndFields(of: scanner, in: text)
+            return finishLine(nanoseconds: nanoseconds)
+        }
+        append(text.extracting(scanner.seriesKey.lowerBound..<scanner.timestampText.upperBound))
+        append(word: 0x3030_3030_3030_3030, count: min(zeros, 8))
+        if zeros > 8 { append(ASCII.zero) }
+        append(ASCII.newline)
+    }
+
     /// Appends the series key and the fields of the line that `scanner` has just read from `text`.
     @inline(__always) public mutating func appendKeyAndFields(
         of scanner: borrowing LineScanner, in text: Span<UInt8>
@@ -41,6 +55,23 @@ extension LineBuffer {
         append(ASCII.space)
         appendDecimal(nanoseconds)
         append(ASCII.newline)
+    }
+}
+
+extension LineScanner {
+    /// How many zeros after its timestamp make the line a finished one, if it needs no other change.
+    @inline(__always) fileprivate func zerosThatFinish(_ text: Span<UInt8>, as nanoseconds: Int64) -> Int? {
+        guard let timestamp, fieldsAreFinished, seriesKey.upperBound &+ 1 == fieldSet.lowerBound,
+            fieldSet.upperBound &+ 1 == timestampText.lowerBound,
+            text.byte(at: fieldSet.upperBound) == ASCII.space,
+            text.byte(at: timestampText.lowerBound) > ASCII.zero
+        else { return nil }
+        var scaled = timestamp
+        var zeros = 0
+        while scaled < nanoseconds, scaled <= .max / 1000, zeros < 9 {
+            (scaled, zeros) = (scaled &* 1000, zeros &+ 3)
+        }
+        return scaled == nanoseconds ? zeros : nil
     }
 }
 

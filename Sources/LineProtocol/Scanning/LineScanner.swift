@@ -34,20 +34,22 @@ public struct LineScanner: ~Copyable {
     public internal(set) var hasEscapes = false
 
     private(set) var fieldSet = 0..<0
+    /// Where `timestamp` lies, if there is one.
+    private(set) var timestampText = 0..<0
     /// Whether `fieldSet` can be copied as it is.
     var fieldsAreFinished = true
     var newlinesInStrings = 0
     /// The key of the last field whose string ran past a newline, and how many newlines came before it.
     var lastMultilineField: (key: Range<Int>, earlierNewlines: Int)?
     private var repeats = RepeatFilter()
+    private var shape = LineShape()
 
     public init() {}
 
     /// Reads the line at `position`, and moves `position` to the next, whatever the outcome.
     public mutating func scan(_ text: Span<UInt8>, at position: inout LinePosition) -> Outcome {
         let start = text.startOfContent(from: position.offset)
-        newlinesInStrings = 0
-        lastMultilineField = nil
+        forgetStrings()
         do {
             let first = text.byte(at: start)
             let isPoint = first != ASCII.newline && first != ASCII.hash && first != ASCII.carriageReturn
@@ -71,6 +73,61 @@ public struct LineScanner: ~Copyable {
         -> Int
     {
         hasEscapes = false
+        let fieldsEnd =
+            if let end = scanKnownShape(text, from: start) { end } else {
+                try scanNewShape(text, from: start)
+            }
+        let newline = try scanTimestamp(text, from: fieldsEnd)
+        let end = text.byte(at: newline &- 1) == ASCII.carriageReturn ? newline &- 1 : newline
+        guard end &- start <= LineLimits.lineBytes else { throw LineError(.lineTooLong) }
+        return newline
+    }
+
+    /// Reads the series key and the fields of a good line that has the keys of `shape`, and returns where
+    /// they end. Nil for any other line: `scanNewShape` alone says what is wrong with one.
+    @inline(__always) private mutating func scanKnownShape(_ text: Span<UInt8>, from start: Int) -> Int? {
+        var index = text.nextStopInName(from: start)
+        guard index > start, !shape.fieldKeys.isEmpty else { return nil }
+        measurement = Range(uncheckedBounds: (start, index))
+
+        // Each key begins with its separator, so a match also shows that the part before it ended well.
+        tags.removeAll()
+        for position in shape.tagKeys.indices {
+            let key = shape.tagKeys[position]
+            guard key.stands(at: index, in: text) else { return nil }
+            let value = index &+ key.length
+            let end = text.nextStopInName(from: value)
+            guard end > value else { return nil }
+            tags.append(Tag(start: index &+ 1, equals: value &- 1, end: end))
+            index = end
+        }
+        seriesKey = Range(uncheckedBounds: (start, index))
+
+        forgetFields()
+        for position in shape.fieldKeys.indices {
+            let key = shape.fieldKeys[position]
+            let name = Range(uncheckedBounds: (index &+ 1, index &+ key.length &- 1))
+            guard key.stands(at: index, in: text), let field = try? scanValue(text, of: name) else {
+                return nil
+            }
+            if field.type == .unsigned { hasUnsigned = true }
+            fields.append(field)
+            index = field.end
+        }
+        // Within this length, no limit on a key can have been passed.
+        guard text.byte(at: index) != ASCII.comma, index &- start <= LineLimits.seriesAndFieldKeyBytes else {
+            return nil
+        }
+        fieldSet = Range(uncheckedBounds: (seriesKey.upperBound &+ 1, index))
+        shape.noteMatch()
+        return index
+    }
+
+    /// Reads the series key and the fields of any line, and returns where they end.
+    @inline(never) private mutating func scanNewShape(_ text: Span<UInt8>, from start: Int) throws(LineError)
+        -> Int
+    {
+        forgetStrings()
         let nameEnd = try endOfName(text, from: start, stopsAtEquals: false, owner: start)
         guard nameEnd > start else { throw LineError(.missingMeasurement) }
         measurement = Range(uncheckedBounds: (start, nameEnd))
@@ -81,11 +138,21 @@ public struct LineScanner: ~Copyable {
         guard text.byte(at: fieldsStart) != ASCII.newline else { throw missingFields(text) }
         let fieldsEnd = try scanFields(text, from: fieldsStart)
         fieldSet = Range(uncheckedBounds: (fieldsStart, fieldsEnd))
+        if !hasEscapes, fieldsAreFinished, fieldsStart == keyEnd &+ 1 {
+            shape.learn(tags: tags, fields: fields, in: text)
+        }
+        return fieldsEnd
+    }
 
-        let newline = try scanTimestamp(text, from: fieldsEnd)
-        let end = text.byte(at: newline &- 1) == ASCII.carriageReturn ? newline &- 1 : newline
-        guard end &- start <= LineLimits.lineBytes else { throw LineError(.lineTooLong) }
-        return newline
+    @inline(__always) private mutating func forgetFields() {
+        fields.removeAll()
+        fieldsAreFinished = true
+        hasUnsigned = false
+    }
+
+    @inline(__always) private mutating func forgetStrings() {
+        newlinesInStrings = 0
+        lastMultilineField = nil
     }
 
     @inline(__always) private mutating func scanTags(_ text: Span<UInt8>, from start: Int) throws(LineError)
@@ -120,10 +187,8 @@ public struct LineScanner: ~Copyable {
     @inline(__always) private mutating func scanFields(_ text: Span<UInt8>, from start: Int) throws(LineError)
         -> Int
     {
-        fields.removeAll()
+        forgetFields()
         repeats.reset()
-        fieldsAreFinished = true
-        hasUnsigned = false
         let longestKey = LineLimits.seriesAndFieldKeyBytes &- seriesKey.count
         let limit = measurement.lowerBound &+ LineLimits.lineBytes
         var (suspects, lastSuspect) = (0, 0)
@@ -169,7 +234,7 @@ public struct LineScanner: ~Copyable {
         guard let value = parseInteger(text, at: written) else {
             throw LineError(.timestampOutOfRange, value: written)
         }
-        timestamp = value
+        (timestamp, timestampText) = (value, written)
         return next == ASCII.newline ? end : try text.endOfLine(from: end)
     }
 

@@ -3,22 +3,8 @@ extension LineScanner {
     @inline(__always) mutating func scanValue(_ text: Span<UInt8>, of key: Range<Int>) throws(LineError)
         -> Field
     {
-        let start = key.upperBound &+ 1
-        let first = text.byte(at: start)
-        let digits = first == ASCII.minus ? start &+ 1 : start
-        var end = text.endOfDigits(from: digits)
-        // Eighteen digits fit every type.
-        if _fastPath(end > digits && end &- digits <= 18) {
-            var type = FieldType.float
-            if text.byte(at: end) == ASCII.dot, text.byte(at: end &+ 1).isDigit {
-                end = text.endOfDigits(from: end &+ 1)
-            } else if text.byte(at: end) == UInt8(ascii: "i") {
-                type = .integer
-                end &+= 1
-            }
-            if _fastPath(text.byte(at: end).endsValue) { return Field(key, end: end, type: type) }
-        }
-        if first == ASCII.quote { return try scanString(text, of: key) }
+        if let field = text.plainNumber(of: key) { return field }
+        if text.byte(at: key.upperBound &+ 1) == ASCII.quote { return try scanString(text, of: key) }
         return try scanOtherValue(text, of: key)
     }
 
@@ -117,6 +103,27 @@ extension Field {
 }
 
 extension Span<UInt8> {
+    /// The field, if its value is like `-12`, `1.5` or `12i`, and too short to be out of range.
+    @inline(__always) fileprivate func plainNumber(of key: Range<Int>) -> Field? {
+        let start = key.upperBound &+ 1
+        let window = window(at: start)
+        // The end is found apart from the checks, so the processor can start on the next field meanwhile.
+        let stops = window.lanes { $0.isBelowOrNotASCII(ASCII.minus) }
+        let end = start &+ stops.trailingZeroBitCount
+        let sign: UInt32 = byte(at: start) == ASCII.minus ? 1 : 0
+        let digits = start &+ Int(sign)
+        guard stops != 0, end > digits, byte(at: end).endsValue else { return nil }
+
+        let marks = window.lanes { $0.isNotDigit } & (stops &- 1) & ~stops & ~sign
+        if marks == 0 { return Field(key, end: end, type: .float) }
+        let mark = start &+ marks.trailingZeroBitCount
+        guard marks & (marks &- 1) == 0, mark > digits else { return nil }
+        if mark &+ 1 < end { return byte(at: mark) == ASCII.dot ? Field(key, end: end, type: .float) : nil }
+        // Eighteen digits fit every type.
+        let isInteger = byte(at: mark) == UInt8(ascii: "i") && mark &- digits <= 18
+        return isInteger ? Field(key, end: end, type: .integer) : nil
+    }
+
     /// The bytes from `start` up to whatever ends a value.
     func token(from start: Int) -> Range<Int> {
         var end = start

@@ -28,14 +28,17 @@ private func finish(_ body: Span<UInt8>, mustBeValid: Bool) -> [UInt8] {
     while position.offset < body.count {
         let start = position
         let outcome = scanner.scan(body, at: &position)
+        var fresh = LineScanner()
+        var freshPosition = start
+        let freshOutcome = fresh.scan(body, at: &freshPosition)
+        precondition(outcome == freshOutcome && position == freshPosition, "earlier lines changed a verdict")
         precondition(position.offset > start.offset, "the scanner made no progress")
         precondition(outcome == .point || !mustBeValid, "a finished line is not a point")
         let newlines = (start.offset..<position.offset - 1).count { body[$0] == UInt8(ascii: "\n") }
         precondition(position.offset == body.count || position.number == start.number + newlines + 1)
         switch outcome {
         case .point:
-            output.appendKeyAndFields(of: scanner, in: body)
-            output.finishLine(nanoseconds: scanner.timestamp ?? 0)
+            output.appendLine(of: scanner, in: body, nanoseconds: scanner.timestamp ?? 0)
             for index in scanner.fields.indices {
                 for type in FieldType.allCases {
                     _ = scanner.fields[index].convert(to: type, in: body, appendingTo: &converted)
