@@ -4,7 +4,14 @@ import PackageDescription
 let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
 
 /// The gateway returns `Span`s, which needs lifetime annotations. `WeirClient` does without.
-let gateway = strict + [.enableExperimentalFeature("Lifetimes")]
+///
+/// Run-time exclusivity checks are a large part of a short request's cost, so only debug builds, which the
+/// unit tests use, keep them. Bounds and overflow are checked in every build.
+let gateway =
+    strict + [
+        .enableExperimentalFeature("Lifetimes"),
+        .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
+    ]
 
 func cLibrary(_ name: String, debian: String) -> Target {
     .systemLibrary(name: name, path: "Sources/C/\(name)", providers: [.apt([debian])])
