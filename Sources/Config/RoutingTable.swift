@@ -68,7 +68,7 @@ public final class RoutingTable: Sendable {
 }
 
 /// The part of the routing table that concerns one bucket. Measurements are given without escapes.
-public struct BucketRoutes: Sendable {
+public final class BucketRoutes: Sendable {
     /// What becomes of a point.
     public struct Fate: Equatable, Sendable {
         /// It goes on to `rawUpstreams`.
@@ -89,6 +89,10 @@ public struct BucketRoutes: Sendable {
     public let rawUpstreams: [String]
     let rules: [Rule]
     let schemas: [(measurement: Glob, index: Int)]
+
+    init(bucket: Bucket, rawUpstreams: [String], rules: [Rule], schemas: [(measurement: Glob, index: Int)]) {
+        (self.bucket, self.rawUpstreams, self.rules, self.schemas) = (bucket, rawUpstreams, rules, schemas)
+    }
 
     /// False where no upstream takes the bucket, raw or rolled up.
     public var isRoutable: Bool { !rawUpstreams.isEmpty || rules.contains(where: \.hasUpstream) }

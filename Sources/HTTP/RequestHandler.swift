@@ -37,7 +37,23 @@ public protocol Exchange: AnyObject {
     /// The body is whole. The connection's next request waits until `responder` is used.
     func finish(_ responder: Responder)
 
+    /// Stands for the last `receive` and `finish` where the two come together. An exchange that has it
+    /// can read a short body where it lies, with no copy.
+    func finish(with lastPiece: Span<UInt8>, _ responder: Responder)
+
     func fail(_ failure: RequestFailure) -> Response
+}
+
+extension Exchange {
+    public func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
+        receiveThenFinish(lastPiece, responder)
+    }
+
+    public func receiveThenFinish(_ lastPiece: Span<UInt8>, _ responder: Responder) {
+        guard var refusal = receive(lastPiece) else { return finish(responder) }
+        refusal.closesConnection = true
+        responder.respond(refusal)
+    }
 }
 
 /// The way to answer one request: at once or later, from any thread. Only the first answer counts, and

@@ -130,3 +130,13 @@ struct RequestParserTests {
         }
     }
 }
+
+@Test(arguments: 0..<11)
+func `a control character is found wherever it stands`(position: Int) {
+    let wrong = (UInt8.min ... .max).filter { byte in
+        var text = [UInt8](repeating: 0xFF, count: 11)
+        text[position] = byte
+        return text.span.nextControl(from: 0) != (byte.isControl ? position : 11)
+    }
+    #expect(wrong.isEmpty)
+}

@@ -52,14 +52,5 @@ extension ArraySlice<UInt8> {
     }
 
     /// Nil unless this is digits alone, and fits.
-    public var decimalValue: Int? {
-        guard !isEmpty else { return nil }
-        var value = 0
-        for byte in self {
-            let digit = Int(byte &- UInt8(ascii: "0"))
-            guard digit < 10, value <= (Int.max - digit) / 10 else { return nil }
-            value = value * 10 + digit
-        }
-        return value
-    }
+    public var decimalValue: Int? { span.decimalValue }
 }

@@ -26,6 +26,8 @@ public struct RequestHead: Equatable, Sendable {
 
     private var bytes: [UInt8] = []
     private var fields: [Field] = []
+    /// A bit for the length of each header's name, which settles most searches for one that is absent.
+    private var nameLengths: UInt64 = 0
     private var pathRange = 0..<0
     private var queryRange = 0..<0
 
@@ -38,11 +40,25 @@ public struct RequestHead: Equatable, Sendable {
 
     public var hasBody: Bool { framing != .unstated && framing != .length(0) }
 
-    /// The first header of this name, which must be given in lower case.
-    public subscript(name: StaticString) -> ArraySlice<UInt8>? {
-        for field in fields where field.name.count == name.utf8CodeUnitCount {
-            if bytes[field.name].equalsIgnoringCase(name) { return bytes[field.value] }
+    /// The path and the query, as sent.
+    public var target: Span<UInt8> {
+        @_lifetime(borrow self) borrowing get {
+            bytes.span.extracting(pathRange.lowerBound..<queryRange.upperBound)
         }
+    }
+
+    /// The first header of this name, which must be given in lower case.
+    public subscript(name: StaticString) -> ArraySlice<UInt8>? { rangeOfValue(name).map { bytes[$0] } }
+
+    /// The same in place, and empty if there is none.
+    @_lifetime(borrow self) public borrowing func value(of name: StaticString) -> Span<UInt8> {
+        bytes.span.extracting(rangeOfValue(name) ?? 0..<0)
+    }
+
+    private func rangeOfValue(_ name: StaticString) -> Range<Int>? {
+        guard nameLengths & (1 &<< UInt64(name.utf8CodeUnitCount)) != 0 else { return nil }
+        let text = bytes.span
+        for field in fields where text.spells(name, at: field.name) { return field.value }
         return nil
     }
 
@@ -68,27 +84,28 @@ public struct RequestHead: Equatable, Sendable {
         bytes.append(text)
         fields.removeAll(keepingCapacity: true)
         (method, framing, pathRange, queryRange) = (.other, .unstated, 0..<0, 0..<0)
-        (isHTTP10, keepsAlive, expectsContinue) = (false, false, false)
+        (isHTTP10, keepsAlive, expectsContinue, nameLengths) = (false, false, false, 0)
 
         var offset = try parseRequestLine(text)
         while text.endOfLine(at: offset) == nil {
             let nameEnd = text.skipping(from: offset) { $0.isTokenCharacter }
             guard nameEnd > offset, text.has(UInt8(ascii: ":"), at: nameEnd) else { throw .badHeader }
             let valueStart = text.skipping(from: nameEnd + 1) { $0.isBlank }
-            var valueEnd = text.skipping(from: valueStart) { !$0.isControl }
+            var valueEnd = text.nextControl(from: valueStart)
             guard let next = text.endOfLine(at: valueEnd) else { throw .badHeader }
             while valueEnd > valueStart, text[valueEnd - 1].isBlank { valueEnd -= 1 }
             fields.append(Field(name: offset..<nameEnd, value: valueStart..<valueEnd))
+            nameLengths |= 1 &<< UInt64(nameEnd - offset)
             offset = next
         }
-        try interpretFields()
+        try interpretFields(text)
     }
 
     /// Returns where the next line starts.
     private mutating func parseRequestLine(_ text: Span<UInt8>) throws(RequestFailure) -> Int {
         let methodEnd = text.skipping(from: 0) { $0.isTokenCharacter }
         guard methodEnd > 0, text.has(.space, at: methodEnd) else { throw .badRequestLine }
-        method = Self.method(named: bytes[..<methodEnd])
+        method = Self.method(named: text.extracting(0..<methodEnd))
 
         let targetEnd = text.skipping(from: methodEnd + 1) { $0 > .space && $0 != 127 }
         try parseTarget(text.extracting(0..<targetEnd), from: methodEnd + 1)
@@ -96,10 +113,10 @@ public struct RequestHead: Equatable, Sendable {
 
         let versionEnd = text.skipping(from: targetEnd + 1) { $0 > .space }
         guard let next = text.endOfLine(at: versionEnd) else { throw .badRequestLine }
-        let version = bytes[(targetEnd + 1)..<versionEnd]
+        let version = text.extracting((targetEnd + 1)..<versionEnd)
         isHTTP10 = version.equals("HTTP/1.0")
         guard isHTTP10 || version.equals("HTTP/1.1") else {
-            throw version.prefix(5).equals("HTTP/") ? .unsupportedVersion : .badRequestLine
+            throw version.extracting(first: 5).equals("HTTP/") ? .unsupportedVersion : .badRequestLine
         }
         return next
     }
@@ -124,29 +141,29 @@ public struct RequestHead: Equatable, Sendable {
 
     /// Anything that leaves the body's end in doubt is refused: a proxy in front might settle the
     /// doubt the other way, and one client's body would then be read as another's request.
-    private mutating func interpretFields() throws(RequestFailure) {
+    private mutating func interpretFields(_ text: Span<UInt8>) throws(RequestFailure) {
         var length: Int?
         var (isChunked, asksToClose, asksToKeep) = (false, false, false)
         for field in fields {
-            let (name, value) = (bytes[field.name], bytes[field.value])
-            if name.equalsIgnoringCase("content-length") {
-                guard let stated = value.decimalValue, stated == length ?? stated else { throw .badLength }
+            if text.spells("content-length", at: field.name) {
+                guard let stated = text.extracting(field.value).decimalValue, stated == length ?? stated
+                else { throw .badLength }
                 length = stated
-            } else if name.equalsIgnoringCase("transfer-encoding") {
-                guard value.equalsIgnoringCase("chunked"), !isChunked, !isHTTP10 else {
+            } else if text.spells("transfer-encoding", at: field.name) {
+                guard text.spells("chunked", at: field.value), !isChunked, !isHTTP10 else {
                     throw .badTransferEncoding
                 }
                 isChunked = true
-            } else if name.equalsIgnoringCase("connection") {
-                if value.equalsIgnoringCase("keep-alive") {
+            } else if text.spells("connection", at: field.name) {
+                if text.spells("keep-alive", at: field.value) {
                     asksToKeep = true
                 } else {
-                    let options = value.listItems
+                    let options = bytes[field.value].listItems
                     if options.contains(where: { $0.equalsIgnoringCase("close") }) { asksToClose = true }
                     if options.contains(where: { $0.equalsIgnoringCase("keep-alive") }) { asksToKeep = true }
                 }
-            } else if name.equalsIgnoringCase("expect"), !value.isEmpty, !isHTTP10 {
-                guard value.equalsIgnoringCase("100-continue") else { throw .unknownExpectation }
+            } else if text.spells("expect", at: field.name), !field.value.isEmpty, !isHTTP10 {
+                guard text.spells("100-continue", at: field.value) else { throw .unknownExpectation }
                 expectsContinue = true
             }
         }
@@ -155,29 +172,12 @@ public struct RequestHead: Equatable, Sendable {
         keepsAlive = !asksToClose && (asksToKeep || !isHTTP10)
     }
 
-    private static func method(named name: ArraySlice<UInt8>) -> Method {
+    private static func method(named name: Span<UInt8>) -> Method {
         if name.equals("POST") { return .post }
         if name.equals("GET") { return .get }
         if name.equals("HEAD") { return .head }
         if name.equals("OPTIONS") { return .options }
         if name.equals("PUT") { return .put }
         return name.equals("DELETE") ? .delete : .other
-    }
-}
-
-extension Span<UInt8> {
-    /// The first position from `start` whose byte fails `test`, or else the end.
-    func skipping(from start: Int, while test: (UInt8) -> Bool) -> Int {
-        var offset = start
-        while offset < count, test(self[offset]) { offset += 1 }
-        return offset
-    }
-
-    func has(_ byte: UInt8, at offset: Int) -> Bool { offset < count && self[offset] == byte }
-
-    /// The position after the LF or CRLF at `offset`, if there is one.
-    func endOfLine(at offset: Int) -> Int? {
-        let feed = has(.carriageReturn, at: offset) ? offset + 1 : offset
-        return has(.lineFeed, at: feed) ? feed + 1 : nil
     }
 }

@@ -23,6 +23,9 @@ public struct RequestParser: Sendable {
 
     public init() {}
 
+    /// Whether the next event is `end`, whatever the input.
+    var isAtEndOfBody: Bool { if case .body(remaining: 0) = state { true } else { false } }
+
     /// Moves `offset` past what the event used. After a failure the parser must not be used again.
     public mutating func next(
         in input: Span<UInt8>, at offset: inout Int, head: inout RequestHead
@@ -84,7 +87,8 @@ public struct RequestParser: Sendable {
     static func endOfHead(in text: Span<UInt8>, from start: Int) -> Int? {
         var offset = start
         while offset < text.count {
-            offset = text.skipping(from: offset) { $0 != .lineFeed } + 1
+            offset = text.nextControl(from: offset) + 1
+            guard text.has(.lineFeed, at: offset - 1) else { continue }
             if let end = text.endOfLine(at: offset) { return end }
         }
         return nil

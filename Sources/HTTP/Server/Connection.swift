@@ -272,7 +272,11 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     }
 
     private func receiveBody(_ piece: Span<UInt8>) {
-        if case .readingBody(let exchange) = phase, let refusal = exchange.receive(piece) {
+        guard case .readingBody(let exchange) = phase else { return }
+        if parser.isAtEndOfBody {
+            (parser, phase) = (RequestParser(), .awaitingAnswer)
+            exchange.finish(with: piece, Responder(to: self, requestNumber: requestNumber))
+        } else if let refusal = exchange.receive(piece) {
             answerAndClose(refusal)
         }
     }
@@ -312,8 +316,8 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         } else {
             enter(terms.keepsAlive ? next : .finishing)
         }
-        let wallSeconds = worker.time.wallNanoseconds / 1_000_000_000
-        worker.encoder.encode(response, terms: terms, wallSeconds: wallSeconds)
+        worker.encoder.keepDate(at: lastProgress, by: worker.time)
+        worker.encoder.encode(response, terms: terms)
         sendEncoded()
     }
 

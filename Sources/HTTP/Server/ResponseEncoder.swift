@@ -20,17 +20,33 @@ struct ResponseEncoder {
 
     private(set) var bytes: [UInt8] = []
     private var dateLine: [UInt8] = []
-    private var dateSeconds = Int64.min
+    private var dateExpiry = Instant(nanoseconds: .min)
+    /// The status line and the date of the last answer, which the next is likely to share.
+    private var opening: [UInt8] = []
+    private var openingStatus: Int?
 
-    mutating func encode(_ response: Response, terms: AnswerTerms, wallSeconds: Int64) {
+    /// Reads the wall clock only when its second is due to have changed.
+    mutating func keepDate(at now: Instant, by time: @autoclosure () -> any TimeSource) {
+        guard now >= dateExpiry else { return }
+        let (seconds, past) = time().wallNanoseconds.quotientAndRemainder(dividingBy: 1_000_000_000)
+        (dateLine, dateExpiry, openingStatus) = (
+            Self.date(seconds), now + .nanoseconds(1_000_000_000 - past), nil
+        )
+    }
+
+    mutating func encode(_ response: Response, terms: AnswerTerms) {
         reset()
-        append("HTTP/1.1 ")
-        appendDigits(of: response.status, radix: 10)
-        bytes.append(.space)
-        append(Self.reason(for: response.status))
-        append("\r\n")
-        if wallSeconds != dateSeconds { (dateSeconds, dateLine) = (wallSeconds, Self.date(wallSeconds)) }
-        bytes += dateLine
+        if response.status == openingStatus {
+            bytes += opening
+        } else {
+            append("HTTP/1.1 ")
+            appendDigits(of: response.status, radix: 10)
+            bytes.append(.space)
+            append(Self.reason(for: response.status))
+            append("\r\n")
+            bytes += dateLine
+            (opening, openingStatus) = (Array(bytes.span), response.status)
+        }
         bytes += response.headerLines
 
         if !terms.keepsAlive {

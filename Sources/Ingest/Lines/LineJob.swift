@@ -30,8 +30,8 @@ public struct LineJob {
 
     public var accepted: Int { raw.points + withheld.points }
 
-    /// The memory that the finished lines hold.
-    public var outputBytes: Int { raw.text.capacity + withheld.text.capacity }
+    /// The memory that the finished lines hold, and an allowance for the message and excerpt of each error.
+    public var heldBytes: Int { raw.text.capacity + withheld.text.capacity + errors.count * 512 }
 
     /// The accepted lines, for the spool.
     public func parts(rules generation: RuleGeneration) -> [Lines] {

@@ -13,6 +13,7 @@ final class ClientHandler: RequestHandler {
     private let loopIndex: Int
     private let strangers: Recorder
     private var lastRouting: LoopRouting
+    private var recentTargets = RecentTargets()
 
     init(intake: Intake, loop: any RequestLoop) {
         (self.intake, self.loop) = (intake, loop)
@@ -25,19 +26,24 @@ final class ClientHandler: RequestHandler {
     var routing: LoopRouting {
         if lastRouting.version != intake.routingVersion {
             lastRouting = LoopRouting(intake, loopIndex: loopIndex)
+            recentTargets = RecentTargets()
         }
         return lastRouting
     }
 
     func receive(_ head: RequestHead, from peer: IPAddress) -> Reception {
-        let (route, routing) = (ClientRoute(path: head.path), routing)
+        let routing = routing
+        if head.method == .post, let target = recentTargets.target(of: head) {
+            return receiveWrite(head, to: target, from: peer)
+        }
+        let route = ClientRoute(path: head.path)
         let style = AnswerStyle(dialect: route.dialect, allowedOrigin: routing.cors.allowedOrigin(of: head))
         guard head.method != .options else { return .answer(CORS.answerPreflight(head, in: style)) }
         guard route.allows(head.method) else { return .answer(style.wrongMethod(allowed: route.methods)) }
 
         switch route {
         case .write:
-            return receiveWrite(head, from: peer, in: style, routing)
+            return receiveFirstWrite(head, from: peer, in: style, routing)
         case .query:
             do {
                 let writer = try routing.writer(for: head)
@@ -66,18 +72,35 @@ final class ClientHandler: RequestHandler {
         intake.isDraining ? RequestRefusal.draining.message : intake.store.refusal?.message
     }
 
-    /// Whatever the head is enough to refuse is refused here, before the client sends its body.
-    private func receiveWrite(
+    /// A write whose URL and credentials have not been seen lately.
+    private func receiveFirstWrite(
         _ head: RequestHead, from peer: IPAddress, in style: AnswerStyle, _ routing: LoopRouting
     ) -> Reception {
-        let now = intake.time.now
-        let client = routing.trustedProxies.client(of: head, from: peer)
         var recorder = strangers
         do throws(RequestRefusal) {
             let writer = try routing.writer(for: head)
             recorder = writer.recorder
-            var options = try WriteOptions(head, dialect: style.dialect)
-            let routes = try writer.routes(toBucketNamed: WriteOptions.bucketName(in: head, style.dialect))
+            let parameters = try WriteParameters(head, dialect: style.dialect)
+            let routes = try writer.routes(toBucketNamed: WriteParameters.bucketName(in: head, style.dialect))
+            let target = WriteTarget(routing: routing, writer: writer, routes: routes, parameters: parameters)
+            recentTargets.remember(target, for: head)
+            return receiveWrite(head, to: target, from: peer)
+        } catch {
+            let client = routing.trustedProxies.client(of: head, from: peer)
+            recorder.record(error, from: client, startedAt: intake.time.now)
+            return refuse(head, with: error, in: style)
+        }
+    }
+
+    /// Whatever the head is enough to refuse is refused here, before the client sends its body.
+    private func receiveWrite(_ head: RequestHead, to target: WriteTarget, from peer: IPAddress) -> Reception
+    {
+        let (routing, writer, now) = (target.routing, target.writer, intake.time.now)
+        let client = routing.trustedProxies.client(of: head, from: peer)
+        let style = AnswerStyle(
+            dialect: target.parameters.dialect, allowedOrigin: routing.cors.allowedOrigin(of: head))
+        do throws(RequestRefusal) {
+            var options = try WriteOptions(head)
             options.headerTags = routing.trustedProxies.tags(writer.token.headerTags, of: head, from: peer)
             let body = try WriteBody(head, limits: writer.sizes, countsLines: writer.rates != nil)
             guard !intake.isDraining else { throw .draining }
@@ -86,15 +109,19 @@ final class ClientHandler: RequestHandler {
             {
                 throw .throttled(debt)
             }
-            let target = WriteTarget(routing: routing, writer: writer, routes: routes)
             return .accept(
                 WriteExchange(body, to: target, options, from: client, style: style, at: now, handler: self))
         } catch {
-            recorder.record(error, from: client, startedAt: now)
-            var response = style.response(refusing: error)
-            // A body of unknown length would otherwise be read as the next request.
-            response.closesConnection = head.framing == .unstated
-            return .answer(response)
+            writer.recorder.record(error, from: client, startedAt: now)
+            return refuse(head, with: error, in: style)
         }
+    }
+
+    private func refuse(_ head: RequestHead, with refusal: RequestRefusal, in style: AnswerStyle) -> Reception
+    {
+        var response = style.response(refusing: refusal)
+        // A body of unknown length would otherwise be read as the next request.
+        response.closesConnection = head.framing == .unstated
+        return .answer(response)
     }
 }

@@ -1,4 +1,5 @@
 import HTTP
+import LineProtocol
 import Platform
 
 /// Keeps a loop's one spare inflater. Most bodies inflate in a single step, so it seldom needs another.
@@ -52,11 +53,22 @@ struct WriteBody {
 
     var heldBytes: Int { compressed.count + text.count + (inflater == nil ? 0 : Self.inflaterBytes) }
 
+    /// Takes a last piece that is all of the text, and keeps no copy. False, and nothing changes, for
+    /// any other.
+    mutating func takeInPlace(_ lastPiece: Span<UInt8>) -> Bool {
+        guard format == nil, lastPiece.count == statedLength else { return false }
+        if countsLines { lineFeeds = lastPiece.newlineCount }
+        return true
+    }
+
+    /// Copies what was taken in place, for work that goes on after the loop has reused its buffer.
+    mutating func keep(_ whole: Span<UInt8>) { text = Array(whole) }
+
     mutating func append(_ piece: Span<UInt8>) throws(RequestRefusal) {
         try check(received: heldBytes + piece.count)
         if format == nil {
             Self.append(piece, to: &text, expecting: statedLength)
-            if countsLines { lineFeeds += Self.lineFeeds(in: piece) }
+            if countsLines { lineFeeds += piece.newlineCount }
         } else {
             Self.append(piece, to: &compressed, expecting: statedLength)
         }
@@ -77,7 +89,7 @@ struct WriteBody {
             throw .brokenCompression(format, cause: error.description)
         }
         try limits.inflated.check(text.count)
-        if countsLines { lineFeeds += Self.lineFeeds(in: text.span.extracting(droppingFirst: start)) }
+        if countsLines { lineFeeds += text.span.extracting(droppingFirst: start).newlineCount }
 
         guard inflatedUpTo == input.count, text.count - start < room else { return }
         guard inflater.isComplete else { throw .brokenCompression(format, cause: "it is cut short") }
@@ -95,14 +107,8 @@ struct WriteBody {
     /// Room grows with what has arrived, never with what a client merely announces.
     private static func append(_ piece: Span<UInt8>, to bytes: inout [UInt8], expecting total: Int?) {
         let needed = bytes.count + piece.count
-        if needed > bytes.capacity, let total { bytes.reserveCapacity(min(total, needed * 4)) }
+        if needed > bytes.capacity, let total { bytes.reserveCapacity(min(total, needed * 8)) }
         bytes.append(piece)
-    }
-
-    private static func lineFeeds(in bytes: Span<UInt8>) -> Int {
-        var count = 0
-        for index in bytes.indices { count &+= bytes[index] == UInt8(ascii: "\n") ? 1 : 0 }
-        return count
     }
 
     private static func format(of head: RequestHead) throws(RequestRefusal) -> Inflater.Format? {

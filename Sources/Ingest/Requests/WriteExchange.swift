@@ -4,20 +4,6 @@ import LineProtocol
 import Platform
 import Spool
 
-/// Who writes, and where to, under one routing table.
-struct WriteTarget {
-    let routing: LoopRouting
-    let writer: Writer
-    let routes: BucketRoutes
-
-    /// The same write under a table that a reload has brought since.
-    func moved(to routing: LoopRouting) throws(RequestRefusal) -> WriteTarget {
-        guard let writer = routing.writer(named: writer.token.name) else { throw .unknownSecret }
-        let routes = try writer.routes(toBucketNamed: Array(routes.bucket.name.utf8)[...])
-        return WriteTarget(routing: routing, writer: writer, routes: routes)
-    }
-}
-
 /// One write, from its first byte to its answer: receive, inflate, admit, scan, store.
 ///
 /// Inflating and scanning go a slice at a time, and the loop serves others between slices. Everything
@@ -27,9 +13,8 @@ final class WriteExchange: Exchange {
     /// cannot make one iteration long.
     private static let promptBytes = 16 << 10
     private static let sliceBytes = 64 << 10
-    /// Allowances for this object, and for the message and excerpt of each refused line.
+    /// An allowance for this object.
     private static let ownBytes = 1 << 10
-    private static let bytesPerError = 512
 
     private let handler: ClientHandler
     private let options: WriteOptions
@@ -41,7 +26,7 @@ final class WriteExchange: Exchange {
     private var body: WriteBody
     private var memory: Reservation
     private var responder: Responder?
-    /// Nil until the write is admitted.
+    /// Nil until the write is admitted. Whoever works on it takes it out, since a copy costs more than a line.
     private var job: LineJob?
     /// The points that the write was charged when it was admitted.
     private var estimatedPoints = 0
@@ -59,7 +44,7 @@ final class WriteExchange: Exchange {
     func receive(_ piece: Span<UInt8>) -> Response? {
         do {
             try body.append(piece)
-            try chargeMemory()
+            try chargeMemory(lineBytes: 0)
             return nil
         } catch {
             return response(refusing: error)
@@ -74,10 +59,25 @@ final class WriteExchange: Exchange {
         work(sliceBytes: Self.promptBytes)
     }
 
+    func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
+        guard lastPiece.count <= Self.promptBytes, body.takeInPlace(lastPiece) else {
+            return receiveThenFinish(lastPiece, responder)
+        }
+        self.responder = responder
+        do {
+            guard try !scan(lastPiece, sliceBytes: Self.promptBytes) else { return }
+            body.keep(lastPiece)
+            try chargeMemory(lineBytes: job?.heldBytes ?? 0)
+            continueLater()
+        } catch {
+            respond(response(refusing: error))
+        }
+    }
+
     /// The spool has decided.
     func conclude(_ outcome: WriteOutcome) {
         switch outcome {
-        case .stored: answerWithVerdict()
+        case .stored: if let job = job.take() { answer(withVerdictOf: job) }
         case .repeated(let status): answerRepeat(status: status)
         case .keyConflict: respond(response(refusing: .keyConflict))
         case .refused(let refusal): respond(response(refusing: RequestRefusal(refusal)))
@@ -94,22 +94,34 @@ final class WriteExchange: Exchange {
                 try inflate(sliceBytes: sliceBytes)
                 guard body.isInflated else { return continueLater() }
             }
-            var job = if let begun = self.job.take() { begun } else { try admit() }
             let text = body.text
-            let progress = target.routing.processor.advance(&job, through: text.span, sliceBytes: sliceBytes)
-            self.job = consume job
-            guard progress != .tooLarge else { throw target.writer.sizes.rewritten.refusal }
-            try chargeMemory()
-            if progress == .finished { try store() } else { continueLater() }
+            if try !scan(text.span, sliceBytes: sliceBytes) { continueLater() }
         } catch {
             respond(response(refusing: error))
+        }
+    }
+
+    /// Works through a slice, and after the last stores the lines. Returns whether it was the last.
+    private func scan(_ text: Span<UInt8>, sliceBytes: Int) throws(RequestRefusal) -> Bool {
+        var job = if let begun = self.job.take() { begun } else { try admit(text) }
+        switch target.routing.processor.advance(&job, through: text, sliceBytes: sliceBytes) {
+        case .tooLarge:
+            throw target.writer.sizes.rewritten.refusal
+        case .unfinished:
+            try chargeMemory(lineBytes: job.heldBytes)
+            self.job = consume job
+            return false
+        case .finished:
+            try chargeMemory(lineBytes: job.heldBytes)
+            try store(consume job, of: text)
+            return true
         }
     }
 
     private func inflate(sliceBytes: Int) throws(RequestRefusal) {
         do {
             try body.inflate(sliceBytes: sliceBytes, using: handler.inflaters)
-            try chargeMemory()
+            try chargeMemory(lineBytes: 0)
         } catch {
             // Or else a token could have weir inflate without limit, so long as each body failed.
             charge(Cost(points: 0, bytes: body.text.count))
@@ -118,14 +130,14 @@ final class WriteExchange: Exchange {
     }
 
     /// Checks and charges the rate limits in one step, so that writes on other loops see the debt at once.
-    private func admit() throws(RequestRefusal) -> LineJob {
+    private func admit(_ text: Span<UInt8>) throws(RequestRefusal) -> LineJob {
         if target.routing.version != handler.intake.routingVersion {
             target = try target.moved(to: handler.routing)
         }
-        let now = handler.intake.time.now
         if let rates = target.writer.rates {
-            let lastIsOpen = body.text.last.map { $0 != UInt8(ascii: "\n") } ?? false
-            let cost = Cost(points: body.lineFeeds + (lastIsOpen ? 1 : 0), bytes: body.text.count)
+            let now = handler.intake.time.now
+            let lastIsOpen = !text.isEmpty && text[text.count - 1] != UInt8(ascii: "\n")
+            let cost = Cost(points: body.lineFeeds + (lastIsOpen ? 1 : 0), bytes: text.count)
             let debt = target.writer.account.limiter.withLock {
                 $0.admit(cost, from: client, under: rates, at: now)
             }
@@ -134,8 +146,9 @@ final class WriteExchange: Exchange {
         }
         return target.routing.processor.job(
             LineRequest(
-                tokenIndex: target.writer.index, routes: target.routes, precision: options.precision,
-                arrival: arrival, now: now, sentAt: options.sentAt, headerTags: options.headerTags,
+                tokenIndex: target.writer.index, routes: target.routes,
+                precision: target.parameters.precision,
+                arrival: arrival, now: startedAt, sentAt: options.sentAt, headerTags: options.headerTags,
                 isDryRun: options.isDryRun))
     }
 
@@ -145,9 +158,8 @@ final class WriteExchange: Exchange {
         target.writer.account.limiter.withLock { $0.charge(cost, to: client, under: rates, at: now) }
     }
 
-    private func chargeMemory() throws(RequestRefusal) {
-        let lines = (job?.outputBytes ?? 0) + (job?.errors.count ?? 0) * Self.bytesPerError
-        let needed = Self.ownBytes + body.heldBytes + lines
+    private func chargeMemory(lineBytes: Int) throws(RequestRefusal) {
+        let needed = Self.ownBytes + body.heldBytes + lineBytes
         guard !memory.grow(to: needed) else { return memory.shrink(to: needed) }
         // Asking for a retry would have the client repeat for ever what can never fit.
         throw needed > memory.budget.limit ? .neverFits(share: memory.budget.limit) : .outOfMemory
@@ -155,34 +167,35 @@ final class WriteExchange: Exchange {
 
     // MARK: Storing and answering
 
-    private func store() throws(RequestRefusal) {
-        guard let job else { return }
+    private func store(_ job: consuming LineJob, of text: Span<UInt8>) throws(RequestRefusal) {
         // Blank lines, comments and newlines in strings were charged as points.
         charge(Cost(points: job.accepted + job.rejected - estimatedPoints, bytes: 0))
-        let key = idempotencyKey(status: job.rejected == 0 ? 204 : 400)
+        let key = idempotencyKey(of: text, status: job.rejected == 0 ? 204 : 400)
         body.discard()
-        try chargeMemory()
+        memory.shrink(to: Self.ownBytes + job.heldBytes)
         guard !options.isDryRun else { return answerDryRun(job) }
         guard !handler.intake.isDraining else { throw .draining }
 
         let parts = keepsGoodLines(of: job) ? job.parts(rules: target.routing.rules) : []
         // With a key, the spool is asked even so: this may repeat a write whose lines have since aged.
-        guard !parts.isEmpty || key != nil else { return answerWithVerdict() }
+        guard !parts.isEmpty || key != nil else { return answer(withVerdictOf: job) }
+        self.job = consume job
         handler.outbox.add(Submission(parts: parts, key: key), for: self)
     }
 
-    private func keepsGoodLines(of job: LineJob) -> Bool { options.acceptsPartial || job.rejected == 0 }
+    private func keepsGoodLines(of job: LineJob) -> Bool {
+        target.parameters.acceptsPartial || job.rejected == 0
+    }
 
-    private func idempotencyKey(status: Int) -> IdempotencyKey? {
+    private func idempotencyKey(of text: Span<UInt8>, status: Int) -> IdempotencyKey? {
         guard let key = options.idempotencyKey else { return nil }
-        let (bucket, text) = (Array(target.routes.bucket.name.utf8), body.text)
-        let fingerprint = hash64(text.span, seed: hash64(bucket.span, seed: 0))
+        let bucket = Array(target.routes.bucket.name.utf8)
+        let fingerprint = hash64(text, seed: hash64(bucket.span, seed: 0))
         return IdempotencyKey(
             token: target.writer.token.name, key: key.span, fingerprint: fingerprint, status: status)
     }
 
-    private func answerWithVerdict() {
-        guard let job else { return }
+    private func answer(withVerdictOf job: LineJob) {
         let isStored = keepsGoodLines(of: job)
         target.writer.recorder.record(job, isStored: isStored, from: client, startedAt: startedAt)
         respond(

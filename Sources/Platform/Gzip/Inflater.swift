@@ -92,7 +92,8 @@ public final class Inflater {
             stream.pointee.avail_in = offered
             stream.pointee.next_out = scratch.baseAddress
             stream.pointee.avail_out = uInt(capacity)
-            let status = CZlib.inflate(stream, Z_NO_FLUSH)
+            // With Z_FINISH, a stream that ends in this call is not also copied to zlib's window.
+            let status = CZlib.inflate(stream, Z_FINISH)
             return (status, Int(offered - stream.pointee.avail_in), capacity - Int(stream.pointee.avail_out))
         }
     }

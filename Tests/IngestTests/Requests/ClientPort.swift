@@ -41,6 +41,10 @@ final class ClientPort {
         }
 
         func finish() { exchange.take()?.finish(Responder(to: self, requestNumber: 1)) }
+
+        func finish(with piece: [UInt8]) {
+            exchange.take()?.finish(with: piece.span, Responder(to: self, requestNumber: 1))
+        }
     }
 
     static let app = Token(name: "app", secrets: [Secret("s3cret")], buckets: ["a*", "elsewhere"])
@@ -72,12 +76,13 @@ final class ClientPort {
         intake.update(table: Self.table(ServerSettings(), tokens), rules: rules)
     }
 
-    /// Sends a head, whose body is chunked.
+    /// Sends a head, whose body is chunked unless it has a `length`.
     func begin(
         _ line: String = "POST /api/v2/write?bucket=a", headers: [String] = [authorized],
-        from peer: String = "192.0.2.1"
+        from peer: String = "192.0.2.1", length: Int? = nil
     ) throws -> Call {
-        let lines = ["\(line) HTTP/1.1", "Transfer-Encoding: chunked"] + headers + ["", ""]
+        let framing = length.map { "Content-Length: \($0)" } ?? "Transfer-Encoding: chunked"
+        let lines = ["\(line) HTTP/1.1", framing] + headers + ["", ""]
         let bytes = Array(lines.joined(separator: "\r\n").utf8)
         var (parser, head, offset) = (RequestParser(), RequestHead(), 0)
         _ = try parser.next(in: bytes.span, at: &offset, head: &head)

@@ -1,0 +1,53 @@
+import HTTP
+import LineProtocol
+import Platform
+
+/// What the URLs and credentials of a loop's recent writes came to, under one routing table.
+///
+/// A client sends the same two with every write, and working out their route, token, bucket and parameters
+/// costs more than the line or two that many writes hold.
+struct RecentTargets {
+    private struct Entry {
+        let hash: UInt64
+        let url: [UInt8]
+        let authorization: [UInt8]
+        let target: WriteTarget
+    }
+
+    private static let slots = 512
+    private static let longestKey = 1 << 10
+
+    /// Nothing is compared until a hash with this seed matches, so the time that a lookup takes says
+    /// nothing of how near a guess at a secret was.
+    private let seed = UInt64.random(in: .min ... .max)
+    private var entries = [Entry?](repeating: nil, count: slots)
+
+    func target(of head: RequestHead) -> WriteTarget? {
+        let hash = hash(of: head)
+        guard let entry = entries[Self.slot(for: hash)], entry.hash == hash,
+            entry.url.hasSameBytes(as: head.target),
+            entry.authorization.hasSameBytes(as: head.value(of: "authorization"))
+        else { return nil }
+        return entry.target
+    }
+
+    /// `target` must follow from the head's URL and its first `Authorization` header alone.
+    mutating func remember(_ target: WriteTarget, for head: RequestHead) {
+        let url = head.target
+        let authorization = head.value(of: "authorization")
+        guard url.count + authorization.count <= Self.longestKey else { return }
+        let hash = hash(of: head)
+        entries[Self.slot(for: hash)] = Entry(
+            hash: hash, url: Array(url), authorization: Array(authorization), target: target)
+    }
+
+    private func hash(of head: RequestHead) -> UInt64 {
+        hash64(head.target, seed: hash64(head.value(of: "authorization"), seed: seed))
+    }
+
+    private static func slot(for hash: UInt64) -> Int { Int(hash % UInt64(slots)) }
+}
+
+extension [UInt8] {
+    fileprivate func hasSameBytes(as other: Span<UInt8>) -> Bool { span.holds(other, at: indices) }
+}

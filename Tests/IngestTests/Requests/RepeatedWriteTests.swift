@@ -1,0 +1,40 @@
+import Config
+import Testing
+
+/// What a loop remembers of one write, or leaves in its buffer, must not show in the next.
+@Suite struct RepeatedWriteTests {
+    @Test func `a write is judged by its own secret, bucket, precision and method`() throws {
+        let port = ClientPort()
+        let url = "/api/v2/write?bucket=a"
+        let statuses = try [
+            port.request("POST \(url)"), port.request("POST \(url)"),
+            port.request("POST \(url)", headers: ["Authorization: Token s3creT"]),
+            port.request("POST \(url)", headers: []), port.request("GET \(url)"),
+            port.request("POST /api/v2/write?bucket=b"), port.request("POST \(url)&precision=us"),
+        ].map(\.status)
+        #expect(statuses == [204, 204, 401, 401, 405, 403, 204])
+        #expect(port.stored == "t v=1 1\nt v=1 1\nt v=1 1000\n")
+    }
+
+    @Test func `a secret that was in use stops working at the reload that removes it`() throws {
+        let port = ClientPort()
+        let before = try port.request()
+        port.reload(tokens: [Token(name: "app", secrets: [Secret("other")], buckets: ["a*"])])
+        let after = try port.request()
+        #expect([before.status, after.status] == [204, 401])
+    }
+
+    /// With the long tag, the lines outgrow one slice.
+    @Test(arguments: ["x", String(repeating: "x", count: 200)])
+    func `a body that comes whole is stored as one that comes in pieces`(tag: String) throws {
+        let (whole, pieces) = (ClientPort { $0.tags = ["k": tag] }, ClientPort { $0.tags = ["k": tag] })
+        let (body, headers) = (Array(points(1000)), [ClientPort.authorized, "Idempotency-Key: k"])
+        let call = try whole.begin(headers: headers, length: body.count)
+        call.finish(with: body)
+        whole.runUntilIdle()
+        try pieces.request(headers: headers, body: body)
+        #expect(call.status == 204 && whole.parts.map(\.points) == [1000])
+        #expect(whole.stored == pieces.stored)
+        #expect(whole.store.batches.first?.first?.key == pieces.store.batches.first?.first?.key)
+    }
+}
