@@ -29,7 +29,7 @@ public struct LineScanner: ~Copyable {
     public private(set) var fields = ReusableBuffer<Field>()
     /// As written, in the request's precision.
     public private(set) var timestamp: Int64?
-    public private(set) var hasUnsigned = false
+    public internal(set) var hasUnsigned = false
     /// False if no name and no tag value has a backslash, so that each reads as it is written.
     public internal(set) var hasEscapes = false
 
@@ -107,10 +107,9 @@ public struct LineScanner: ~Copyable {
         for position in shape.fieldKeys.indices {
             let key = shape.fieldKeys[position]
             let name = Range(uncheckedBounds: (index &+ 1, index &+ key.length &- 1))
-            guard key.stands(at: index, in: text), let field = try? scanValue(text, of: name) else {
-                return nil
-            }
-            if field.type == .unsigned { hasUnsigned = true }
+            guard key.stands(at: index, in: text),
+                let field = text.plainNumber(of: name) ?? (try? scanValue(text, of: name))
+            else { return nil }
             fields.append(field)
             index = field.end
         }
@@ -205,10 +204,10 @@ public struct LineScanner: ~Copyable {
             if _slowPath(hasEscapes), text.hasPairedBackslashesBeforeSeparator(in: key) {
                 throw LineError(.ambiguousBackslash, name: key)
             }
-            let field = try scanValue(text, of: key)
+            let field =
+                if let number = text.plainNumber(of: key) { number } else { try scanValue(text, of: key) }
             index = field.end
             guard index <= limit else { throw LineError(.lineTooLong) }
-            if field.type == .unsigned { hasUnsigned = true }
             if repeats.mayRepeat(key, in: text) { (suspects, lastSuspect) = (suspects &+ 1, fields.count) }
             fields.append(field)
         } while text.byte(at: index) == ASCII.comma

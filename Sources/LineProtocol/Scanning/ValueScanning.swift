@@ -1,11 +1,11 @@
 extension LineScanner {
-    /// Checks the value after `key`. Numbers are converted only when they are near the limit of their type.
-    @inline(__always) mutating func scanValue(_ text: Span<UInt8>, of key: Range<Int>) throws(LineError)
-        -> Field
-    {
-        if let field = text.plainNumber(of: key) { return field }
+    /// Checks a value that is not a `plainNumber`. Numbers are converted only when they are near the limit
+    /// of their type.
+    mutating func scanValue(_ text: Span<UInt8>, of key: Range<Int>) throws(LineError) -> Field {
         if text.byte(at: key.upperBound &+ 1) == ASCII.quote { return try scanString(text, of: key) }
-        return try scanOtherValue(text, of: key)
+        let field = try scanOtherValue(text, of: key)
+        if field.type == .unsigned { hasUnsigned = true }
+        return field
     }
 
     @inline(never)
@@ -104,7 +104,7 @@ extension Field {
 
 extension Span<UInt8> {
     /// The field, if its value is like `-12`, `1.5` or `12i`, and too short to be out of range.
-    @inline(__always) fileprivate func plainNumber(of key: Range<Int>) -> Field? {
+    @inline(__always) func plainNumber(of key: Range<Int>) -> Field? {
         let start = key.upperBound &+ 1
         let window = window(at: start)
         // The end is found apart from the checks, so the processor can start on the next field meanwhile.
