@@ -36,3 +36,24 @@ private func inflate(_ input: [UInt8], _ format: Inflater.Format = .gzip, step: 
     #expect(throws: Inflater.Corrupt.self) { try inflate(member.dropLast(8) + [1, 2, 3, 4, 6, 0, 0, 0]) }
     #expect(try inflate(Array(member.dropFirst(10).dropLast(8)), .deflate) == text)
 }
+
+@Test(arguments: [1, 3, 100])
+func `every byte of a gzip trailer is checked, however the input is cut`(pieceBytes: Int) {
+    let text = Array("m v=1\n".utf8)
+    let member = gzip(text.span)
+    func isAccepted(_ input: [UInt8]) -> Bool {
+        let inflater = Inflater(.gzip)
+        var output: [UInt8] = []
+        for start in stride(from: 0, to: input.count, by: pieceBytes) {
+            let piece = input.span.extracting(start..<min(input.count, start + pieceBytes))
+            guard (try? inflater.inflate(piece, into: &output, limit: 100)) != nil else { return false }
+        }
+        return inflater.isComplete
+    }
+    let unnoticed = member.indices.suffix(8).filter { index in
+        var damaged = member
+        damaged[index] ^= 1
+        return isAccepted(damaged + member) || isAccepted(member + damaged)
+    }
+    #expect(isAccepted(member + member) && unnoticed.isEmpty)
+}

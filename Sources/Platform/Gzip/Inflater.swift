@@ -1,3 +1,4 @@
+import CISAL
 import CZlib
 
 /// Inflates what clients send, a piece at a time, with zlib.
@@ -13,11 +14,36 @@ public final class Inflater {
         public let description: String
     }
 
+    /// Checks a gzip member against its trailer. zlib's own CRC-32 would add a tenth to the cost of inflating.
+    private struct MemberCheck {
+        private var checksum: UInt32 = 0
+        private var length: UInt32 = 0
+        /// The last eight bytes of input, the first of them lowest.
+        private var trailer: UInt64 = 0
+
+        mutating func add(input: Span<UInt8>, text: UnsafeBufferPointer<UInt8>) {
+            for index in input.indices.suffix(8) { trailer = trailer >> 8 | UInt64(input[index]) << 56 }
+            checksum = crc32_gzip_refl(checksum, text.baseAddress, UInt64(text.count))
+            length &+= UInt32(text.count)
+        }
+
+        func verify() throws(Corrupt) {
+            guard UInt32(truncatingIfNeeded: trailer) == checksum else {
+                throw Corrupt(description: "incorrect data check")
+            }
+            guard UInt32(trailer >> 32) == length else {
+                throw Corrupt(description: "incorrect length check")
+            }
+        }
+    }
+
     /// zlib keeps a pointer to its stream, so the stream must stay put.
     private let stream = UnsafeMutablePointer<z_stream>.allocate(capacity: 1)
     private let scratch = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 64 << 10)
     private var format: Format
     private var hasStarted = false
+    /// Nil for `deflate`, which zlib checks.
+    private var member: MemberCheck?
 
     /// True when the input so far ends where a stream ends. False at the end of input means torn.
     public private(set) var isComplete = false
@@ -57,11 +83,14 @@ public final class Inflater {
             }
             let capacity = min(room, scratch.count)
             let (status, taken, produced) = run(input.extracting(consumed..<input.count), capacity)
-            output.append(contentsOf: UnsafeBufferPointer(rebasing: scratch[..<produced]))
+            let text = UnsafeBufferPointer(rebasing: scratch[..<produced])
+            output.append(contentsOf: text)
+            member?.add(input: input.extracting(consumed..<consumed + taken), text: text)
             consumed += taken
             room -= produced
             switch status {
             case Z_STREAM_END:
+                try member?.verify()
                 isComplete = true
             case Z_OK, Z_BUF_ERROR:
                 if produced < capacity, consumed == input.count { return consumed }
@@ -76,10 +105,13 @@ public final class Inflater {
         switch format {
         case .gzip:
             inflateReset2(stream, MAX_WBITS + 16)
+            inflateValidate(stream, 0)
+            member = MemberCheck()
         case .deflate:
             guard !hasStarted else { throw Corrupt(description: "data after the end of the stream") }
             let hasZlibHeader = firstByte & 0x8F == Z_DEFLATED
             inflateReset2(stream, hasZlibHeader ? MAX_WBITS : -MAX_WBITS)
+            member = nil
         }
         hasStarted = true
         isComplete = false
