@@ -1,11 +1,25 @@
 import Spool
 
 /// Gathers the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
+///
+/// Short writes that follow one another to the same place are joined, and then stored or refused together.
+/// For a line or two, copying costs far less than being a submission does.
 final class Outbox {
+    private struct Write {
+        let exchange: WriteExchange
+        /// The position of the submission that has its lines.
+        let submission: Int
+    }
+
+    private static let shortBytes = 1 << 10
+    private static let joinedBytes = 16 << 10
+
     private let store: any WriteStore
     private let loop: any RequestLoop
     private var submissions: [Submission] = []
-    private var exchanges: [WriteExchange] = []
+    private var writes: [Write] = []
+    /// The short writes since the last of `submissions`.
+    private var joined: Lines?
 
     init(store: any WriteStore, loop: any RequestLoop) {
         self.store = store
@@ -13,28 +27,55 @@ final class Outbox {
     }
 
     func add(_ submission: Submission, for exchange: WriteExchange) {
-        submissions.append(submission)
-        exchanges.append(exchange)
+        let isShort = submission.parts.count == 1 && submission.parts[0].text.count <= Self.shortBytes
+        guard isShort, submission.key == nil else {
+            closeJoined()
+            writes.append(Write(exchange: exchange, submission: submissions.count))
+            return submissions.append(submission)
+        }
+        if joined?.take(submission.parts[0], upToBytes: Self.joinedBytes) != true {
+            closeJoined()
+            joined = submission.parts[0]
+        }
+        writes.append(Write(exchange: exchange, submission: submissions.count))
     }
 
     func submit() {
-        guard !submissions.isEmpty else { return }
-        let (batch, waiting) = (submissions, Waiting(exchanges))
-        (submissions, exchanges) = ([], [])
+        guard !writes.isEmpty else { return }
+        closeJoined()
+        let (batch, waiting) = (submissions, Waiting(writes))
+        let count = writes.count
+        (submissions, writes) = ([], [])
         submissions.reserveCapacity(batch.count)
-        exchanges.reserveCapacity(batch.count)
+        writes.reserveCapacity(count)
         store.submit(batch) { [loop] outcomes in loop.execute { waiting.conclude(with: outcomes) } }
+    }
+
+    private func closeJoined() {
+        if let lines = joined.take() { submissions.append(Submission(parts: [lines])) }
     }
 
     /// Passes through the spool's thread untouched, and is emptied back on the loop.
     private final class Waiting: @unchecked Sendable {
-        private var exchanges: [WriteExchange]
+        private var writes: [Write]
 
-        init(_ exchanges: [WriteExchange]) { self.exchanges = exchanges }
+        init(_ writes: [Write]) { self.writes = writes }
 
         func conclude(with outcomes: [WriteOutcome]) {
-            for (exchange, outcome) in zip(exchanges, outcomes) { exchange.conclude(outcome) }
-            exchanges = []
+            for write in writes { write.exchange.conclude(outcomes[write.submission]) }
+            writes = []
         }
+    }
+}
+
+extension Lines {
+    /// Appends `other`, unless it goes elsewhere or does not fit.
+    fileprivate mutating func take(_ other: Lines, upToBytes limit: Int) -> Bool {
+        guard text.count + other.text.count <= limit, hasUnsigned == other.hasUnsigned, route == other.route
+        else { return false }
+        text += other.text
+        points += other.points
+        rollupPoints += other.rollupPoints
+        return true
     }
 }

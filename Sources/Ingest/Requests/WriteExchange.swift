@@ -26,17 +26,21 @@ final class WriteExchange: Exchange {
     private var body: WriteBody
     private var memory: Reservation
     private var responder: Responder?
-    /// Nil until the write is admitted. Whoever works on it takes it out, since a copy costs more than a line.
-    private var job: LineJob?
+    /// Set while the spool decides.
+    private var results = LineResults()
     /// The points that the write was charged when it was admitted.
     private var estimatedPoints = 0
 
     init(
-        _ body: WriteBody, to target: WriteTarget, _ options: WriteOptions, from client: IPAddress,
+        _ body: consuming WriteBody, to target: WriteTarget, _ options: consuming WriteOptions,
+        from client: IPAddress,
         style: AnswerStyle, at now: Instant, handler: ClientHandler
     ) {
-        (self.body, self.target, self.options, self.client) = (body, target, options, client)
-        (self.style, self.startedAt, self.handler) = (style, now, handler)
+        self.body = body
+        self.options = options
+        (self.target, self.client, self.style, self.startedAt, self.handler) = (
+            target, client, style, now, handler
+        )
         arrival = handler.intake.time.wallNanoseconds
         memory = Reservation(from: target.writer.account.memory)
     }
@@ -56,7 +60,7 @@ final class WriteExchange: Exchange {
     func finish(_ responder: Responder) {
         self.responder = responder
         guard body.heldBytes <= Self.promptBytes else { return continueLater() }
-        work(sliceBytes: Self.promptBytes)
+        work(on: nil, sliceBytes: Self.promptBytes)
     }
 
     func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
@@ -65,10 +69,11 @@ final class WriteExchange: Exchange {
         }
         self.responder = responder
         do {
-            guard try !scan(lastPiece, sliceBytes: Self.promptBytes) else { return }
+            var job = try admit(lastPiece)
+            guard try !advance(&job, through: lastPiece, sliceBytes: Self.promptBytes) else { return }
             body.keep(lastPiece)
-            try chargeMemory(lineBytes: job?.heldBytes ?? 0)
-            continueLater()
+            try chargeMemory(lineBytes: job.results.heldBytes)
+            continueLater(with: consume job)
         } catch {
             respond(response(refusing: error))
         }
@@ -77,7 +82,7 @@ final class WriteExchange: Exchange {
     /// The spool has decided.
     func conclude(_ outcome: WriteOutcome) {
         switch outcome {
-        case .stored: if let job = job.take() { answer(withVerdictOf: job) }
+        case .stored: answerWithVerdict()
         case .repeated(let status): answerRepeat(status: status)
         case .keyConflict: respond(response(refusing: .keyConflict))
         case .refused(let refusal): respond(response(refusing: RequestRefusal(refusal)))
@@ -86,36 +91,40 @@ final class WriteExchange: Exchange {
 
     // MARK: Working through the body
 
-    private func continueLater() { handler.loop.yield { self.work(sliceBytes: Self.sliceBytes) } }
+    /// There is no job until the write is admitted.
+    private func continueLater(with job: consuming LineJob? = nil) {
+        // The job is moved, since a second holder would make each slice copy all the lines so far.
+        var waiting = consume job
+        handler.loop.yield { self.work(on: waiting.take(), sliceBytes: Self.sliceBytes) }
+    }
 
-    private func work(sliceBytes: Int) {
+    private func work(on begun: consuming LineJob?, sliceBytes: Int) {
         do throws(RequestRefusal) {
             if !body.isInflated {
                 try inflate(sliceBytes: sliceBytes)
                 guard body.isInflated else { return continueLater() }
             }
             let text = body.text
-            if try !scan(text.span, sliceBytes: sliceBytes) { continueLater() }
+            var job = if let begun = begun.take() { begun } else { try admit(text.span) }
+            if try !advance(&job, through: text.span, sliceBytes: sliceBytes) {
+                continueLater(with: consume job)
+            }
         } catch {
             respond(response(refusing: error))
         }
     }
 
     /// Works through a slice, and after the last stores the lines. Returns whether it was the last.
-    private func scan(_ text: Span<UInt8>, sliceBytes: Int) throws(RequestRefusal) -> Bool {
-        var job = if let begun = self.job.take() { begun } else { try admit(text) }
-        switch target.routing.processor.advance(&job, through: text, sliceBytes: sliceBytes) {
-        case .tooLarge:
-            throw target.writer.sizes.rewritten.refusal
-        case .unfinished:
-            try chargeMemory(lineBytes: job.heldBytes)
-            self.job = consume job
-            return false
-        case .finished:
-            try chargeMemory(lineBytes: job.heldBytes)
-            try store(consume job, of: text)
-            return true
-        }
+    private func advance(_ job: inout LineJob, through text: Span<UInt8>, sliceBytes: Int)
+        throws(RequestRefusal) -> Bool
+    {
+        let progress = target.routing.processor.advance(&job, through: text, sliceBytes: sliceBytes)
+        guard progress != .tooLarge else { throw target.writer.sizes.rewritten.refusal }
+        try chargeMemory(lineBytes: job.results.heldBytes)
+        guard progress == .finished else { return false }
+        results = job.results
+        try store(linesOf: text)
+        return true
     }
 
     private func inflate(sliceBytes: Int) throws(RequestRefusal) {
@@ -167,24 +176,24 @@ final class WriteExchange: Exchange {
 
     // MARK: Storing and answering
 
-    private func store(_ job: consuming LineJob, of text: Span<UInt8>) throws(RequestRefusal) {
+    private func store(linesOf text: Span<UInt8>) throws(RequestRefusal) {
         // Blank lines, comments and newlines in strings were charged as points.
-        charge(Cost(points: job.accepted + job.rejected - estimatedPoints, bytes: 0))
-        let key = idempotencyKey(of: text, status: job.rejected == 0 ? 204 : 400)
+        charge(Cost(points: results.accepted + results.rejected - estimatedPoints, bytes: 0))
+        let key = idempotencyKey(of: text, status: results.rejected == 0 ? 204 : 400)
         body.discard()
-        memory.shrink(to: Self.ownBytes + job.heldBytes)
-        guard !options.isDryRun else { return answerDryRun(job) }
+        memory.shrink(to: Self.ownBytes + results.heldBytes)
+        guard !options.isDryRun else { return answerDryRun() }
         guard !handler.intake.isDraining else { throw .draining }
 
-        let parts = keepsGoodLines(of: job) ? job.parts(rules: target.routing.rules) : []
+        let parts = keepsGoodLines ? results.parts(to: target.routes, rules: target.routing.rules) : []
         // With a key, the spool is asked even so: this may repeat a write whose lines have since aged.
-        guard !parts.isEmpty || key != nil else { return answer(withVerdictOf: job) }
-        self.job = consume job
+        guard !parts.isEmpty || key != nil else { return answerWithVerdict() }
+        if !target.writer.account.taps.isWatched { results.discardText() }
         handler.outbox.add(Submission(parts: parts, key: key), for: self)
     }
 
-    private func keepsGoodLines(of job: LineJob) -> Bool {
-        target.parameters.acceptsPartial || job.rejected == 0
+    private var keepsGoodLines: Bool {
+        target.parameters.acceptsPartial || results.rejected == 0
     }
 
     private func idempotencyKey(of text: Span<UInt8>, status: Int) -> IdempotencyKey? {
@@ -195,29 +204,29 @@ final class WriteExchange: Exchange {
             token: target.writer.token.name, key: key.span, fingerprint: fingerprint, status: status)
     }
 
-    private func answer(withVerdictOf job: LineJob) {
-        let isStored = keepsGoodLines(of: job)
-        target.writer.recorder.record(job, isStored: isStored, from: client, startedAt: startedAt)
+    private func answerWithVerdict() {
+        let isStored = keepsGoodLines
+        target.writer.recorder.record(results, isStored: isStored, from: client, startedAt: startedAt)
         respond(
-            job.rejected == 0
-                ? style.finished(handler.noContent) : style.response(badLinesOf: job, isStored: isStored))
+            results.rejected == 0
+                ? style.finished(handler.noContent) : style.response(badLinesOf: results, isStored: isStored))
     }
 
     private func answerRepeat(status: Int) {
         target.writer.recorder.recordUncounted(startedAt: startedAt)
         if status == 204 {
             respond(style.finished(handler.noContent))
-        } else if let job, job.rejected > 0 {
-            respond(style.response(badLinesOf: job, isStored: true))
+        } else if results.rejected > 0 {
+            respond(style.response(badLinesOf: results, isStored: true))
         } else {
             respond(style.response(refusing: .repeated))
         }
     }
 
-    private func answerDryRun(_ job: LineJob) {
+    private func answerDryRun() {
         target.writer.recorder.recordUncounted(startedAt: startedAt)
-        let text = job.parts(rules: target.routing.rules).first?.text ?? []
-        var report = DryRunReport(text: text, errors: job.errors)
+        let text = results.parts(to: target.routes, rules: target.routing.rules).first?.text ?? []
+        var report = DryRunReport(text: text, errors: results.errors)
         let first = report.nextPiece()
         guard !report.isFinished else { return respond(style.finished(.influx(status: 200, json: first))) }
 

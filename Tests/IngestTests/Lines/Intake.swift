@@ -33,17 +33,17 @@ struct Intake {
     func write(
         _ body: String, bucket: String = "b", sliceBytes: Int = 64 << 10,
         _ adjust: (inout LineRequest) -> Void = { _ in }
-    ) -> LineJob {
+    ) -> LineResults {
         var request = request(bucket: bucket)
         adjust(&request)
         var job = processor.job(request)
         let bytes = Array(body.utf8)
         while processor.advance(&job, through: bytes.span, sliceBytes: sliceBytes) == .unfinished {}
-        return job
+        return job.results
     }
 }
 
-extension LineJob {
+extension LineResults {
     /// The stored lines, then the label of each refusal.
     var outcome: [String] { finishedLines() + errors.map(\.cause.label) }
 }

@@ -36,7 +36,10 @@ private func rule(_ measurement: Glob, keepRaw: Bool = true) -> RollupRule {
             _ = intake.processor.advance(&jobs[turn % 2], through: body.span, sliceBytes: 1)
         }
         #expect(whole.errors.map(\.line) == [3, 7, 11, 15] && whole.accepted == 8)
-        #expect(jobs.allSatisfy { $0.finishedLines() == whole.finishedLines() && $0.errors == whole.errors })
+        #expect(
+            jobs.map(\.results).allSatisfy {
+                $0.finishedLines() == whole.finishedLines() && $0.errors == whole.errors
+            })
     }
 
     @Test func `unstamped lines share their request's arrival, which never repeats`() {
@@ -112,7 +115,7 @@ private func rule(_ measurement: Glob, keepRaw: Bool = true) -> RollupRule {
     @Test func `lines are parted by where they go`() {
         let intake = Intake(rollups: [rule("both"), rule("hidden", keepRaw: false)])
         let body = "hidden v=1u 1\nraw v=1 2\nboth v=1 3\nhidden v=1 4"
-        let parts = intake.write(body).parts(rules: RuleGeneration(number: 3))
+        let parts = intake.write(body).parts(to: intake.request().routes, rules: RuleGeneration(number: 3))
         #expect(parts.map(\.route.upstreams) == [["main"], []])
         #expect(
             parts.map { String(decoding: $0.text, as: UTF8.self) } == [

@@ -26,7 +26,7 @@ import Testing
     @Test func `the unsigned mark follows the stored type`() {
         let intake = Intake(schemas: [Schema(fields: ["i": .integer, "u": .unsigned])])
         let marks = ["m i=1u", "m u=1i", "m x=1u"].flatMap {
-            intake.write($0).parts(rules: .init(number: 1)).map(\.hasUnsigned)
+            intake.write($0).parts(to: intake.request().routes, rules: .init(number: 1)).map(\.hasUnsigned)
         }
         #expect(marks == [false, true, true])
     }

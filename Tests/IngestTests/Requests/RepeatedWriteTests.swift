@@ -1,4 +1,5 @@
 import Config
+import Spool
 import Testing
 
 /// What a loop remembers of one write, or leaves in its buffer, must not show in the next.
@@ -22,6 +23,27 @@ import Testing
         port.reload(tokens: [Token(name: "app", secrets: [Secret("other")], buckets: ["a*"])])
         let after = try port.request()
         #expect([before.status, after.status] == [204, 401])
+    }
+
+    @Test(arguments: [(WriteOutcome.stored, 204), (.refused(.spoolFull), 503)])
+    func `short writes to one place are joined, in order, and each is answered`(
+        outcome: WriteOutcome, status: Int
+    ) throws {
+        let port = ClientPort()
+        port.store.outcome = outcome
+        let writes = [
+            ("a", []), ("a", []), ("ab", []), ("ab", ["Idempotency-Key: k"]), ("ab", []), ("ab", []),
+        ]
+        let calls = try writes.enumerated().map { index, write in
+            let call = try port.begin("POST /write?db=\(write.0)", headers: [ClientPort.authorized] + write.1)
+            call.send(Array("t v=1 \(index)".utf8))
+            call.finish()
+            return call
+        }
+        port.runUntilIdle()
+        #expect(port.parts.map { "\($0.route.bucket) \($0.points)" } == ["a 2", "ab 1", "ab 1", "ab 2"])
+        #expect(port.stored == writes.indices.map { "t v=1 \($0)\n" }.joined())
+        #expect(calls.map(\.status) == writes.map { _ in status })
     }
 
     /// With the long tag, the lines outgrow one slice.

@@ -146,7 +146,7 @@ struct WriteRouteTests {
         }
         #expect(calls.allSatisfy { $0.status == nil })
         port.runUntilIdle()
-        #expect(port.store.batches.map { $0.flatMap(\.parts).map(\.points) } == [[1, 2], [20_000]])
+        #expect(port.store.batches.map { $0.flatMap(\.parts).map(\.points) } == [[3], [20_000]])
         #expect(calls.map(\.status) == [204, 204, 204])
     }
 

@@ -36,10 +36,10 @@ struct AnswerStyle {
         return finished(response)
     }
 
-    func response(badLinesOf job: LineJob, isStored: Bool) -> Response {
-        let summary = job.summary(partial: isStored)
+    func response(badLinesOf results: LineResults, isStored: Bool) -> Response {
+        let summary = results.summary(partial: isStored)
         guard dialect == .v3 else { return finished(error(status: 400, message: summary)) }
-        let details = job.errors.map { error in
+        let details = results.errors.map { error in
             #"{"error_message":\#(jsonString(error.message)),"line_number":\#(error.line),"#
                 + #""original_line":\#(jsonString(error.excerpt))}"#
         }

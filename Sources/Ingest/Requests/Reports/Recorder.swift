@@ -39,25 +39,25 @@ final class Recorder {
     }
 
     /// A write whose lines were read. `isStored` tells whether its good ones are on disk.
-    func record(_ job: LineJob, isStored: Bool, from client: IPAddress, startedAt start: Instant) {
+    func record(_ results: LineResults, isStored: Bool, from client: IPAddress, startedAt start: Instant) {
         let now = time.now
         tally.withLock { tally in
             tally.countRequest(startedAt: start, answeredAt: now)
-            if isStored { tally.counts.accepted += job.accepted }
-            guard job.rejected > 0 else { return }
-            tally.counts.rejected += job.rejected
-            tally.rejections.add(job.rejections)
+            if isStored { tally.counts.accepted += results.accepted }
+            guard results.rejected > 0 else { return }
+            tally.counts.rejected += results.rejected
+            tally.rejections.add(results.rejections)
         }
-        if let error = job.errors.first {
+        if let error = results.errors.first {
             let message = "line \(error.line): \(error.message)"
             report("lines refused", cause: error.cause.label, message, line: error.excerpt, from: client)
         }
         account.taps.offer { room in
             let wall = time.wallNanoseconds
-            let refused = job.errors.prefix(room).map {
+            let refused = results.errors.prefix(room).map {
                 Tap.Sample(wallNanoseconds: wall, line: $0.excerpt, refusal: $0.message)
             }
-            let stored = job.finishedLines(limit: isStored ? room - refused.count : 0)
+            let stored = results.finishedLines(limit: isStored ? room - refused.count : 0)
             return stored.map { Tap.Sample(wallNanoseconds: wall, line: $0, refusal: nil) } + refused
         }
     }

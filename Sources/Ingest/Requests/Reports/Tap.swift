@@ -43,6 +43,8 @@ final class TapList: Sendable {
     /// How many more samples the emptiest tap wants. While it is 0, writes take no lock.
     private let room = Atomic(0)
 
+    var isWatched: Bool { room.load(ordering: .relaxed) > 0 }
+
     /// `makeSamples` is called only if some tap wants any, and is told how many.
     func offer(_ makeSamples: (_ room: Int) -> [Tap.Sample]) {
         let wanted = room.load(ordering: .relaxed)
