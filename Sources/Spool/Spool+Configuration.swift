@@ -76,6 +76,7 @@ extension Spool {
         var now = snapshot(state)
         let names = Set(upstreams.map(\.name))
         if let forgotten, now.upstreams[forgotten] == nil { throw .unknownUpstream(forgotten) }
+        if let forgotten, names.contains(forgotten) { throw .stillConfigured(upstream: forgotten) }
 
         for (name, progress) in now.upstreams.sorted(by: { $0.key < $1.key }) where !names.contains(name) {
             let pending = Ledger(of: name, progress, tips: [now.points, now.rows]).pending

@@ -7,6 +7,7 @@ public enum SpoolError: Error, Equatable, CustomStringConvertible {
     case full
     case pendingPoints(upstream: String, count: Int)
     case unknownUpstream(String)
+    case stillConfigured(upstream: String)
 
     public var description: String {
         switch self {
@@ -24,6 +25,8 @@ public enum SpoolError: Error, Equatable, CustomStringConvertible {
                 + "back until they are delivered, or discard them with `weir spool forget \(upstream)`"
         case .unknownUpstream(let name):
             "the spool has no upstream named \(name)"
+        case .stillConfigured(let upstream):
+            "the upstream \(upstream) is still in the configuration; take it out first"
         }
     }
 

@@ -178,6 +178,19 @@ def test_spool_shows_a_backlog_and_finds_damage(weir):
     assert [damage["log"] for damage in json.loads(done.stdout)["damage"]] == ["points"]
 
 
+def test_forget_refuses_an_upstream_that_is_still_configured(weir):
+    gateway = weir(upstream=absent_upstream())
+    gateway.write("m v=1 1").expect(204)
+    for name, cause in ("main", "still in the configuration"), ("other", "no upstream named"):
+        assert cause in gateway.admin("POST", f"/forget?upstream={name}").expect(400).text
+    assert gateway.metrics()["weir_config_last_reload_successful"] == 1
+    gateway.stop()
+    done = gateway.run("spool", "forget", "main")
+    assert (done.returncode, "still in the configuration" in done.stderr) == (1, True)
+    gateway.start()
+    assert gateway.stats()["upstreams"]["main"]["pending"] == 1
+
+
 @pytest.mark.parametrize("running", [True, False])
 def test_forget_discards_a_removed_upstreams_backlog_and_no_other(weir, running):
     kept = absent_upstream()

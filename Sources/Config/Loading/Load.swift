@@ -31,6 +31,15 @@ extension Configuration {
         }
     }
 
+    /// Reads only the upstreams' names.
+    public static func loadUpstreamNames(file: String, surroundings: Surroundings = .system)
+        throws(ConfigError) -> [String]
+    {
+        try read(file, surroundings, reportsUnknownKeys: false) { root, _ in
+            root.tables("upstream") { $0.optional("name", .upstreamName) }.compactMap(\.value)
+        }
+    }
+
     /// What `weir serve` runs with no file: loopback, one token, and a folder of line protocol.
     public static func starter(secret: Secret, folder: String) -> Configuration {
         Configuration(

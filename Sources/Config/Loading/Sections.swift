@@ -241,7 +241,7 @@ extension Kind<[String]> {
 
 extension Kind<String> {
     /// It also names files in the spool.
-    fileprivate static var upstreamName: Kind {
+    static var upstreamName: Kind {
         scalar("1 to 64 letters, digits, _, . or -, not starting with a dot") { name in
             let isPlain = name.utf8.allSatisfy { $0.isLetterOrDigit || "_.-".utf8.contains($0) }
             return isPlain && (1...64).contains(name.count) && name.first != "." ? name : nil

@@ -83,6 +83,11 @@ extension Command {
     ) { arguments in
         let name = arguments.operands[0]
         let settings = try arguments.spoolSettings()
+        if !arguments.has(.directory), let file = arguments.configurationFile,
+            try Configuration.loadUpstreamNames(file: file).contains(name)
+        {
+            throw SpoolError.stillConfigured(upstream: name)
+        }
         let discarded: Int
         do {
             discarded = try SpoolInspector.forget(

@@ -115,6 +115,11 @@ final class Gateway: Administered {
                 for key in needsRestart { logger.warn("a changed setting needs a restart", ["setting": key]) }
                 return needsRestart
             } catch {
+                switch error as? SpoolError {
+                // The name to forget is at fault, not the file, so the reload's alert must not fire.
+                case .unknownUpstream, .stillConfigured: throw error
+                default: break
+                }
                 settings.withLock { $0.lastReload = .refused(cause: "\(error)") }
                 logger.error("the reload was refused, and nothing has changed", ["error": "\(error)"])
                 throw error
