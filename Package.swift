@@ -56,7 +56,10 @@ let package = Package(
         module("Admin", uses: ["Config", "Delivery", "HTTP", "Ingest", "Rollup", "Spool"]),
         .executableTarget(name: "weir", dependencies: ["Admin"], swiftSettings: gateway),
 
-        .target(name: "WeirClient", dependencies: ["CZlib"], swiftSettings: strict),
+        // Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
+        .target(
+            name: "WeirClient", dependencies: ["CZlib"],
+            swiftSettings: [.treatAllWarnings(as: .error, .when(platforms: [.linux]))]),
         .executableTarget(name: "ClientExample", dependencies: ["WeirClient"], swiftSettings: strict),
         .executableTarget(
             name: "ClientDriver", dependencies: ["WeirClient"], path: "Tests/ClientDriver",
