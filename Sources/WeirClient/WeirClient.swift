@@ -49,7 +49,7 @@ public final class WeirClient: Sendable {
         let courier = Courier(
             inbox: inbox, folder: try Folder(claiming: folder), endpoint: endpoint,
             transport: environment.transport ?? SessionTransport(options: options),
-            options: options, wallClock: environment.wallClock)
+            options: options, environment: environment)
         self.courier = courier
         background =
             options.flushesInBackground

@@ -86,6 +86,15 @@ struct MeasuringTests {
         #expect(await recorded(by: weir) == [])
     }
 
+    @MainActor @Test func `a view model can decode inside the call, into a class`() async throws {
+        final class Model {}
+        let weir = try rig.client()
+        let request = URLRequest(url: try url("https://api.test/200"))
+        _ = try await weir.data(for: request, using: Self.session) { _, _ in Model() }
+        await weir.flush()
+        #expect(rig.uploads.map { $0.text.contains("ok=true") } == [true])
+    }
+
     @Test func `uploads go through the app's own session`() async throws {
         var options = WeirClient.Options()
         options.session = Self.session

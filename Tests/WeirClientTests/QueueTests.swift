@@ -110,6 +110,20 @@ struct QueueTests {
         #expect(rig.files.count == 2 && rig.diagnostics.map(\.kind) == [.storageFailed, .storageFailed])
     }
 
+    @Test(arguments: [true, false])
+    func `a file that could not be read is tried again with no new point`(byFlush: Bool) async throws {
+        try await rig.queue(0..<2)
+        let (file, aside) = (rig.files[0], rig.folder.appendingPathComponent("aside"))
+        try FileManager.default.moveItem(at: file, to: aside)
+        try FileManager.default.createSymbolicLink(at: file, withDestinationURL: rig.folder)
+        let weir = try rig.client { $0.flushInterval = byFlush ? .infinity : 0.05 }
+        #expect(await !weir.flush())
+        #expect(rename(aside.path, file.path) == 0)
+        if byFlush { await weir.flush() }
+        try await eventually { rig.uploads.flatMap(\.numbers) == [0, 1] }
+        withExtendedLifetime(weir) {}
+    }
+
     @Test func `a halving that a kill cut short is undone, so no point is sent under two keys`() async throws
     {
         try await rig.queue(0..<4)

@@ -54,7 +54,8 @@ final class Rig: Transport {
     func answer(_ status: Int) { answer { _ in Reply(status: status) } }
 
     func client(
-        _ policy: WeirClient.Policy = .init(), adjust: (inout WeirClient.Options) -> Void = { _ in }
+        _ policy: WeirClient.Policy = .init(), uploadTimeLimit: TimeInterval = .infinity,
+        adjust: (inout WeirClient.Options) -> Void = { _ in }
     ) throws -> WeirClient {
         var options = WeirClient.Options()
         options.flushInterval = .infinity
@@ -62,6 +63,7 @@ final class Rig: Transport {
         adjust(&options)
         var environment = Environment()
         environment.transport = self
+        environment.uploadTimeLimit = uploadTimeLimit
         environment.notifications = notifications
         environment.wallClock = { [seconds] in seconds.withLock { $0 * 1_000_000_000 } }
         return try WeirClient(

@@ -101,6 +101,17 @@ struct SendingTests {
         #expect(Set(rig.uploads.map(\.key)).count == 5 && !keysOnDisk.withLock { $0.contains(false) })
     }
 
+    @Test func `an upload that hangs is given up, and sent again under its key`() async throws {
+        rig.answer(-1)
+        let weir = try rig.client(uploadTimeLimit: 0.05)
+        weir.record(0..<1)
+        #expect(await !weir.flush())
+        rig.answer(204)
+        try await eventually { rig.files.isEmpty }
+        #expect(rig.uploads.count >= 2 && Set(rig.uploads.map(\.key)).count == 1)
+        withExtendedLifetime(weir) {}
+    }
+
     @Test func `a flush does not cut Retry-After short`() async throws {
         rig.answer { _ in Rig.Reply(status: 429, headers: ["Retry-After": "600"]) }
         let weir = try rig.client()

@@ -75,10 +75,10 @@ extension WeirClient {
 
     /// Also decodes the answer, so that one which the app cannot read counts as a failure.
     ///
-    /// The time that `decode` takes is not part of the duration.
+    /// `decode` runs off the caller's actor, and the time that it takes is not part of the duration.
     public func data<Value>(
         for request: URLRequest, using session: URLSession? = nil,
-        decode: (Data, URLResponse) throws -> Value
+        decode: @Sendable (Data, URLResponse) throws -> Value
     ) async throws -> Value {
         let session = session ?? self.session ?? .shared
         let wireBytes = Locked<WireBytes?>(nil)

@@ -27,6 +27,7 @@ final class DiskQueue {
     private var sealed: [Batch] = []
     private var open: Batch?
     private var openedAt: TimeInterval = 0
+    private var readFailedAt: TimeInterval = 0
     private var lastFailure: String?
     private(set) var lastSequence: UInt64 = 0
 
@@ -42,7 +43,12 @@ final class DiskQueue {
 
     /// Whether a sealed batch waits that is not known to be unreadable.
     var hasBatches: Bool { sealed.contains { !$0.isUnreadable } }
-    var openBatch: (points: Int, since: TimeInterval)? { open.map { ($0.points, openedAt) } }
+
+    /// What is sent only when it falls due: the open batch, or else those that could not be read last time.
+    var waiting: (points: Int, since: TimeInterval)? {
+        if let open { return (open.points, openedAt) }
+        return sealed.contains(where: \.isUnreadable) ? (0, readFailedAt) : nil
+    }
 
     func holdsBatch(upTo sequence: UInt64) -> Bool {
         (sealed.first ?? open).map { $0.name.sequence <= sequence } ?? false
@@ -179,7 +185,10 @@ final class DiskQueue {
                 lines = Lines(BatchFile.decode(file).prefix(batch.points))
             } catch let failure as Folder.Failure where failure.isMissingFile {}
         }
-        guard !sealed[index].isUnreadable else { return nil }
+        guard !sealed[index].isUnreadable else {
+            readFailedAt = uptime()
+            return nil
+        }
         if lines.count < batch.points {
             let lost = batch.points - lines.count
             report(Diagnostic(.damaged, points: lost, "\(batch.name.fileName) is damaged or missing"))

@@ -24,6 +24,7 @@ final class Courier: @unchecked Sendable {
     private let endpoint: Endpoint
     private let transport: any Transport
     private let wallClock: WallClock
+    private let uploadTimeLimit: TimeInterval
     private let report: @Sendable (Diagnostic) -> Void
 
     /// Nil once closed.
@@ -32,17 +33,18 @@ final class Courier: @unchecked Sendable {
     private var networks: WeirClient.Policy.Networks
     /// Taken from the inbox, and refused by the disk so far.
     private var unwritten = Lines()
-    private var upload: (batch: BatchName, cancel: Transport.Cancel)?
+    private var upload: (batch: BatchName, cancel: Transport.Cancel, deadline: TimeInterval)?
     private var flushes: [Flush] = []
 
     init(
         inbox: Inbox, folder: Folder, endpoint: Endpoint, transport: any Transport,
-        options: WeirClient.Options, wallClock: @escaping WallClock
+        options: WeirClient.Options, environment: Environment
     ) {
         self.inbox = inbox
         self.endpoint = endpoint
         self.transport = transport
-        self.wallClock = wallClock
+        wallClock = environment.wallClock
+        uploadTimeLimit = environment.uploadTimeLimit
         report = options.diagnostics ?? { _ in }
         networks = inbox.policy.networks
         schedule = Schedule(flushPoints: options.flushPoints, flushInterval: options.flushInterval)
@@ -93,7 +95,7 @@ final class Courier: @unchecked Sendable {
         guard let queue else { return }
         write(to: queue)
         endFlushes { !queue.holdsBatch(upTo: $0.lastSequence) }
-        var wakeAt = upload == nil ? sendIfDue(from: queue) : nil
+        var wakeAt = upload == nil ? sendIfDue(from: queue) : cancelIfOverdue()
         if upload == nil { endFlushes { _ in true } }
         if !unwritten.isEmpty { wakeAt = min(wakeAt ?? .infinity, uptime() + Self.storageRetryDelay) }
         // Looking again within the hour keeps an endless interval out of Dispatch's arithmetic.
@@ -124,7 +126,7 @@ final class Courier: @unchecked Sendable {
         guard policy.isEnabled, networks != .none else { return nil }
 
         let step = schedule.next(
-            now: uptime(), hasBatches: queue.hasBatches, open: queue.openBatch, isFlushing: !flushes.isEmpty)
+            now: uptime(), hasBatches: queue.hasBatches, open: queue.waiting, isFlushing: !flushes.isEmpty)
         switch step {
         case .idle: return nil
         case .wait(let time): return time
@@ -136,8 +138,16 @@ final class Courier: @unchecked Sendable {
         let cancel = transport.send(request) { [self] answer in
             serial.async { self.finishUpload(of: batch, lines, with: answer) }
         }
-        upload = (batch, cancel)
+        upload = (batch, cancel, uptime() + uploadTimeLimit)
         for index in flushes.indices { flushes[index].hasSeenUploadStart = true }
+        return upload?.deadline
+    }
+
+    /// A request's own timeout does not run while a session waits for connectivity, which can take days.
+    private func cancelIfOverdue() -> TimeInterval? {
+        guard let upload, upload.deadline <= uptime() else { return upload?.deadline }
+        self.upload?.deadline = .infinity
+        upload.cancel()
         return nil
     }
 

@@ -12,6 +12,7 @@ package struct Environment {
     }
     var notifications = NotificationCenter.default
     var transport: (any Transport)?
+    var uploadTimeLimit: TimeInterval = 60
 
     package init() {}
 }
