@@ -227,7 +227,7 @@ public final class RollupEngine {
         if progress == .working { return }
 
         session.isCommitted = true
-        session.tally = Tally(seed: seed)
+        session.tally.removeAll(keepingIndexUpTo: limits.memoryBytes / 8)
         storeRetry = Retry()
         noteCommitted(in: session)
         guard progress == .finished else { return }

@@ -105,6 +105,7 @@ struct WindowPass {
         if let change = chunk.changes.first,
             let fresh = Self.freshRow(for: change, unlessAfter: chunk.rows.first, tally: tally)
         {
+            tally.prefetch(aheadOf: chunk.changes)
             chunk.changes.removeFirst()
             let added = tally.fields(of: change, plan: plan) { [start = chunk.start, end = chunk.end] name in
                 if start.hash == change.hash, name.precedes(start.field.span) { return false }

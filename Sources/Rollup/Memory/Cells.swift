@@ -60,6 +60,15 @@ struct Cells: ~Copyable {
         if needs.contains(.sketch) { sketches.prefetch(from: cell, count: count) }
     }
 
+    /// Of its first few cells.
+    func prefetchSketches(ofRowFrom first: UInt32) {
+        var cell = first
+        for _ in 0..<4 where cell != Self.none {
+            sketches.prefetchTable(of: Int(cell))
+            cell = cells[Int(cell)].next
+        }
+    }
+
     @inline(__always) mutating func add(_ value: Double, to cell: Int, needs: RulePlan.Needs) {
         cells[cell].totals.add(value)
         if needs.contains(.sketch) { sketches.add(value, to: cell) }

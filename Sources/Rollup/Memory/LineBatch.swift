@@ -15,8 +15,7 @@ struct Run: BitwiseCopyable {
 /// Some lines, parsed, on their way into a tally.
 ///
 /// From a line to its accumulators is a chain of three reads, each of which may miss the cache. So a few
-/// dozen lines take each link together: one loop asks for the memory that the next will read, and the
-/// misses overlap.
+/// dozen lines take each link together, and memory is asked for several lines before it is read.
 struct LineBatch: ~Copyable {
     struct Line: BitwiseCopyable {
         let timestamp: Int64

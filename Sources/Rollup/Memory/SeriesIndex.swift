@@ -70,11 +70,10 @@ struct SeriesIndex: ~Copyable {
             let key = text.extracting(batch.lines[line].seriesKey.indices)
             batch.lines[line].hash = series.hashAndPrefetchSlot(key, source: source)
         }
+        let lead = 8
+        for line in 0..<min(lead, batch.lines.count) { prefetchRecord(of: batch.lines[line]) }
         for line in 0..<batch.lines.count {
-            series.prefetchRecord(
-                hash: batch.lines[line].hash, keyBytes: batch.lines[line].seriesKey.indices.count)
-        }
-        for line in 0..<batch.lines.count {
+            if line &+ lead < batch.lines.count { prefetchRecord(of: batch.lines[line &+ lead]) }
             let key = batch.lines[line].seriesKey.indices
             if let known = series.targets(
                 of: text.extracting(key), source: source, hash: batch.lines[line].hash)
@@ -84,6 +83,10 @@ struct SeriesIndex: ~Copyable {
                 batch.lines[line].targets = learn(key, in: text, source: source)
             }
         }
+    }
+
+    @inline(__always) private func prefetchRecord(of line: LineBatch.Line) {
+        series.prefetchRecord(hash: line.hash, keyBytes: line.seriesKey.indices.count)
     }
 
     @inline(never)

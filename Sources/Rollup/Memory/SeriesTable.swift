@@ -92,6 +92,18 @@ struct SeriesTable: ~Copyable {
         return places(in: record)
     }
 
+    mutating func forgetRows() {
+        var record = 0
+        while record < records.count {
+            let (header, places) = (records.load(at: record) as Header, places(in: record))
+            for index in 0..<places.count {
+                let target = self[places[index]]
+                self[places[index]] = Target(group: Int(target.group), rule: Int(target.rule))
+            }
+            record = places[places.count].offset + Int(header.keyBytes)
+        }
+    }
+
     @inline(__always) private func places(in record: Int) -> Places {
         let header: Header = records.load(at: record)
         return Places(start: record &+ MemoryLayout<Header>.size, count: Int(header.targetCount))

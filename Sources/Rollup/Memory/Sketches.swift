@@ -42,6 +42,11 @@ struct Sketches: ~Copyable {
 
     @inline(__always) func prefetch(from cell: Int, count: Int) { buffers.prefetch(cell, count: count) }
 
+    /// The cell need not have a sketch.
+    func prefetchTable(of cell: Int) {
+        if cell < buffers.count { counters.prefetch(buffers[cell].table) }
+    }
+
     @inline(__always) mutating func add(_ value: Double, to cell: Int) {
         let key = Sketch.key(of: value)
         while !buffers[cell].append(key) { counters.empty(&buffers[cell]) }

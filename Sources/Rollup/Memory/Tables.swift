@@ -74,6 +74,12 @@ struct NameTable: ~Copyable {
         return _overrideLifetime(name, borrowing: self)
     }
 
+    func prefetchEntry(_ number: Int) { entries.prefetch(number) }
+
+    func prefetchName(_ number: Int) {
+        bytes.prefetch(entries[number].start, count: min(Int(entries[number].length), 512))
+    }
+
     func scope(_ number: Int) -> Int { Int(entries[number].scope) }
 
     func number(of key: Span<UInt8>, in scope: Int) -> Int? {

@@ -12,6 +12,8 @@ struct Tally: ~Copyable {
         let hash: UInt64
         let stream: UInt32
         fileprivate let row: UInt32
+        fileprivate let group: UInt32
+        fileprivate let firstCell: UInt32
     }
 
     struct Row: BitwiseCopyable {
@@ -26,6 +28,7 @@ struct Tally: ~Copyable {
     /// No row here is due before this.
     private(set) var earliestDueTime: Int64?
 
+    private let seed: UInt64
     private var batch = LineBatch()
     private var rows = Arena<Row>()
     private var firstCellsByGroupAndWindow: PairTable
@@ -38,10 +41,21 @@ struct Tally: ~Copyable {
     private var fieldsByKey = Arena<UInt32>()
 
     init(seed: UInt64) {
+        self.seed = seed
         index = SeriesIndex(seed: seed)
         firstCellsByGroupAndWindow = PairTable(seed: seed)
         cellsByRowAndField = PairTable(seed: seed)
         fieldKeys = NameTable(seed: seed)
+    }
+
+    /// The same series mostly go on after a commit, so an index within the limit is kept.
+    mutating func removeAll(keepingIndexUpTo limitBytes: Int) {
+        var empty = Tally(seed: seed)
+        if index.usedBytes <= limitBytes {
+            index.series.forgetRows()
+            swap(&index, &empty.index)
+        }
+        self = empty
     }
 
     /// Includes the list of changes that a commit will make.
@@ -61,7 +75,12 @@ struct Tally: ~Copyable {
         let end = batch.parse(text, beginningIn: starts)
         index.findTargets(of: &batch, in: text, source: source)
         let points = findRows()
-        for visit in 0..<batch.visits.count { addValues(of: batch.visits[visit], in: text, arrival: arrival) }
+        let lead = 8
+        for visit in 0..<min(lead, batch.visits.count) { prefetchCells(of: batch.visits[visit]) }
+        for visit in 0..<batch.visits.count {
+            if visit &+ lead < batch.visits.count { prefetchCells(of: batch.visits[visit &+ lead]) }
+            addValues(of: batch.visits[visit], in: text, arrival: arrival)
+        }
         cells.finishBatch()
         return (end, points)
     }
@@ -77,17 +96,19 @@ struct Tally: ~Copyable {
                 let target = index.series[place]
                 let rule = index.outlines[Int(target.rule)]
                 let window = RulePlan.windowNumber(of: line.timestamp, length: rule.windowNanoseconds)
-                let first = target[firstCellIn: window]
-                if first != Cells.none {
-                    cells.prefetch(
-                        from: Int(first), count: min(line.values.indices.count, 16), needs: rule.needs)
-                }
                 batch.visits.append(
                     LineBatch.Visit(
-                        target: place, line: number, window: window, firstCell: first, needs: rule.needs))
+                        target: place, line: number, window: window, firstCell: target[firstCellIn: window],
+                        needs: rule.needs))
             }
         }
         return points
+    }
+
+    @inline(__always) private func prefetchCells(of visit: LineBatch.Visit) {
+        guard visit.firstCell != Cells.none else { return }
+        let count = min(batch.lines[visit.line].values.indices.count, 16)
+        cells.prefetch(from: Int(visit.firstCell), count: count, needs: visit.needs)
     }
 
     @inline(__always)
@@ -196,7 +217,7 @@ struct Tally: ~Copyable {
             changes.append(
                 Change(
                     window: rows[row].window, hash: hash, stream: UInt32(index.groups.scope(group)),
-                    row: UInt32(row)))
+                    row: UInt32(row), group: rows[row].group, firstCell: rows[row].firstCell))
         }
         changes.sort { left, right in
             if left.stream != right.stream { return left.stream < right.stream }
@@ -207,14 +228,28 @@ struct Tally: ~Copyable {
         return changes
     }
 
-    func tags(of change: Change) -> [UInt8] { [UInt8](index.groups.name(Int(rows[Int(change.row)].group))) }
+    /// Changes are read in the order of their hashes, which is no order in memory. So this asks for the
+    /// cells of one a few places ahead, and for what the cells of a nearer one lead to.
+    func prefetch(aheadOf changes: ArraySlice<Change>) {
+        if let far = changes.dropFirst(4).first {
+            rows.prefetch(Int(far.row))
+            index.groups.prefetchEntry(Int(far.group))
+            cells.prefetch(from: Int(far.firstCell), count: 4, needs: .sketch)
+        }
+        if let near = changes.dropFirst(1).first {
+            index.groups.prefetchName(Int(near.group))
+            cells.prefetchSketches(ofRowFrom: near.firstCell)
+        }
+    }
+
+    func tags(of change: Change) -> [UInt8] { [UInt8](index.groups.name(Int(change.group))) }
 
     func firstArrival(of change: Change) -> Int64 { rows[Int(change.row)].firstArrival }
 
     /// The row's fields whose names pass `isWanted`, ascending by name.
     func fields(of change: Change, plan: RulePlan, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
         var wanted: [Int] = []
-        var cell = rows[Int(change.row)].firstCell
+        var cell = change.firstCell
         while cell != Cells.none {
             if isWanted(fieldKeys.name(cells.field(of: Int(cell)))) { wanted.append(Int(cell)) }
             cell = cells[after: Int(cell)]
