@@ -108,40 +108,55 @@ extension Span<UInt8> {
 
     /// As `nextUnescaped` for a space, in longer strides: keys are long, and a loop's end is hard to predict.
     @inline(__always) fileprivate func endOfSeriesKey(from start: Int) -> Int {
-        func stops(at index: Int) -> UInt32 {
-            let block = block(at: index)
-            return (block.matches(ASCII.space) .| block.matches(ASCII.newline)).bits
-        }
         var index = start
         while true {
-            let found = stops(at: index) | stops(at: index &+ 16) &<< 16
+            let found = window(at: index).lanes { $0.matches(ASCII.space) .| $0.matches(ASCII.newline) }
             if found != 0 {
                 index &+= found.trailingZeroBitCount
                 break
             }
-            index &+= 32
+            index &+= Window.width
         }
         guard _slowPath(byte(at: index &- 1) == ASCII.backslash) else { return index }
         return nextUnescaped(ASCII.space, or: ASCII.space, from: index)
     }
 
+    /// Nearly every field is short and has no escape or quote, and then one look finds both of its ends.
     @inline(__always) fileprivate func finishedField(at start: Int) -> Field? {
+        let window = window(at: start)
+        let length = window.lanes { $0.endsPlainValue }.trailingZeroBitCount
+        let keyLength = window.lanes { $0.matches(ASCII.equals) }.trailingZeroBitCount
+        let plainLength = window.lanes { $0.matches(ASCII.backslash) .| $0.matches(ASCII.quote) }
+            .trailingZeroBitCount
+        guard keyLength < length, length < plainLength else { return anyFinishedField(at: start) }
+        return plainField(start: start, equals: start &+ keyLength, end: start &+ length)
+    }
+
+    @inline(never) private func anyFinishedField(at start: Int) -> Field? {
         let equals = nextUnescaped(ASCII.equals, or: ASCII.equals, from: start)
         guard byte(at: equals) == ASCII.equals else { return nil }
-        let first = byte(at: equals &+ 1)
-        if first == ASCII.quote {
+        if byte(at: equals &+ 1) == ASCII.quote {
             guard let closing = closingQuote(from: equals &+ 2) else { return nil }
             return Field(start: start, equals: equals, end: closing &+ 1, type: .string)
         }
-        let end = firstIndex(from: equals &+ 1) {
-            $0.matches(ASCII.comma) .| $0.isBelowOrNotASCII(ASCII.space + 1)
-        }
+        return plainField(
+            start: start, equals: equals, end: firstIndex(from: equals &+ 1) { $0.endsPlainValue })
+    }
+
+    /// A field that is not a string.
+    @inline(__always) private func plainField(start: Int, equals: Int, end: Int) -> Field {
         let type: FieldType =
             switch byte(at: end &- 1) {
             case UInt8(ascii: "i"): .integer
             case UInt8(ascii: "u"): .unsigned
-            default: first > UInt8(ascii: "9") ? .boolean : .float
+            default: byte(at: equals &+ 1) > UInt8(ascii: "9") ? .boolean : .float
             }
         return Field(start: start, equals: equals, end: end, type: type)
+    }
+}
+
+extension Block {
+    @inline(__always) fileprivate var endsPlainValue: BlockMask {
+        matches(ASCII.comma) .| isBelowOrNotASCII(ASCII.space + 1)
     }
 }
