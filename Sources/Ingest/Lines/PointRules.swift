@@ -129,10 +129,12 @@ struct PointRules {
                 throw .keyTooLong
             }
         }
-        if line.hasEscapes || addedTags.hasBackslash,
-            !influxDBReadsAsOneLine(output.span.extracting(droppingFirst: start))
-        {
-            throw .ambiguousKey
+        if line.hasEscapes || addedTags.hasBackslash {
+            let finished = output.span.extracting(droppingFirst: start)
+            if fate.isRolledUp, hasAmbiguousSpace(seriesKey: finished.extracting(first: keyBytes)) {
+                throw .ambiguousKey
+            }
+            guard influxDBReadsAsOneLine(finished) else { throw .ambiguousKey }
         }
         let fault = routingFault(of: line, at: time, reservedTag: key.reservedTag)
         if !memory.series.contains(key.hash, hour: hour) {

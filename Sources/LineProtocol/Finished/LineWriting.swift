@@ -101,6 +101,19 @@ public func influxDBReadsAsOneLine(_ line: Span<UInt8>) -> Bool {
     return false
 }
 
-/// What to tell the writer of a line that fails `influxDBReadsAsOneLine`.
+/// Whether a series key has a space after an even number of backslashes, where InfluxDB's two readings part.
+///
+/// A rollup reorders and drops tags and writes other fields, so with such a key, that the line is read as
+/// one says nothing of its row.
+public func hasAmbiguousSpace(seriesKey: Span<UInt8>) -> Bool {
+    var index = 0
+    while index < seriesKey.count {
+        if seriesKey[index] == ASCII.space { return true }
+        index += seriesKey[index] == ASCII.backslash ? 2 : 1
+    }
+    return false
+}
+
+/// What to tell the writer of a line that fails either check.
 public let ambiguousKeyMessage =
     "InfluxDB would misread this line's quotes, because its series key has two backslashes before a space"

@@ -126,6 +126,14 @@ private func rule(_ measurement: Glob, keepRaw: Bool = true) -> RollupRule {
         #expect(intake.write(body) { $0.isDryRun = true }.finishedLines().joined(separator: "\n") == body)
     }
 
+    @Test func `two backslashes before a space are refused wherever a row would inherit them`() {
+        let body = [#"r,u=x",t=a\\ b\\=c v=1 1"#, #"m,u=x",t=a\\ b\\=c v=1 1"#, #"r,t=a\ b\\\ c v=1 1"#]
+        let outcome = Intake(rollups: [rule("r")]).write(body.joined(separator: "\n")).outcome
+        #expect(outcome == [body[1], body[2], "syntax"])
+        let tagged = Token(name: "t", buckets: ["*"], tags: ["app": #"a\ b"#])
+        #expect(Intake(tagged, rollups: [rule("r")]).write("r v=1 1").outcome == ["syntax"])
+    }
+
     @Test(arguments: [[:], ["app": "a"]])
     func `what a rule would take must suit a rollup`(tags: [String: String]) {
         let token = Token(name: "t", buckets: ["*"], tags: tags)
