@@ -83,10 +83,14 @@ extension LineScanner {
         var index = walkStart
         var isInFields = lastMultilineField != nil
         var error = error
+        var steps = 0
         while true {
             index = text.firstIndex(from: index) {
                 $0.matches(ASCII.newline) .| $0.matches(isInFields ? ASCII.quote : ASCII.space)
             }
+            // This loop can be slow, so it must not run on through a whole body.
+            if steps > LineLimits.lineBytes { index = text.nextNewline(from: index) }
+            steps += 1
             if text.byte(at: index) == ASCII.newline { break }
             if !isInFields {
                 isInFields = text.byte(at: index - 1) != ASCII.backslash

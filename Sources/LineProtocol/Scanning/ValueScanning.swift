@@ -124,12 +124,12 @@ extension Span<UInt8> {
         return isInteger ? Field(key, end: end, type: .integer) : nil
     }
 
-    /// The bytes from `start` up to whatever ends a value.
+    /// The bytes from `start` up to whatever ends a value, or at least more than a line can hold.
     func token(from start: Int) -> Range<Int> {
         var end = start
         while true {
             end = firstIndex(from: end) { $0.matches(ASCII.comma) .| $0.isBelowOrNotASCII(ASCII.space + 1) }
-            if byte(at: end).endsValue { return start..<end }
+            if byte(at: end).endsValue || end - start > LineLimits.lineBytes { return start..<end }
             end += 1
         }
     }
