@@ -80,6 +80,8 @@ private let refused: [(String, LineError.Cause, String)] = [
     ("m a=1 b=2", .invalidTimestamp, "commas"),
     ("m v=1 9223372036854775808", .timestampOutOfRange, "out of range"),
     ("m v=1 5 m v=2", .textAfterTimestamp, #""m v=2""#),
+    ("m f=1,\tg=2,f=3", .blankBeforeFieldKey, "tab"),
+    ("m f=1,\0g=2", .blankBeforeFieldKey, "NUL"),
     (#"m,dir=C:\ v=1"#, .ambiguousBackslash, "dir"),
     (#"m,dir=C:\,a=b v=1"#, .ambiguousBackslash, "dir"),
     (#"m,key\=1 v=1"#, .ambiguousBackslash, "key"),

@@ -31,6 +31,7 @@ struct PlainScanner {
         try require(take(" "))
         skip(" \t\0")
         repeat {
+            try require(!isAt("\t\0"))
             let key = try name(until: ", =", unescaping: ", =\"", isFieldKey: true)
             try require(take("=") && !key.elementsEqual("time".utf8))
             point.fields[key] = take("\"") ? try string() : try value(token())

@@ -3,7 +3,7 @@ public struct LineError: Error, Equatable, Sendable {
     public enum Cause: CaseIterable, Sendable {
         case missingMeasurement, missingFields
         case emptyTagKey, tagWithoutValue, equalsInTagValue, repeatedTag, tagNamedTime
-        case emptyFieldKey, fieldWithoutValue, fieldNamedTime
+        case emptyFieldKey, fieldWithoutValue, fieldNamedTime, blankBeforeFieldKey
         case invalidValue, notFinite, decimalComma, numberOutOfRange
         case unclosedString, textAfterString
         case invalidTimestamp, timestampOutOfRange, textAfterTimestamp
@@ -39,6 +39,7 @@ public struct LineError: Error, Equatable, Sendable {
             "field \(name) has no value"
                 + (self.value.isEmpty ? "" : "; a space in \(value) needs a backslash")
         case .fieldNamedTime: #"field "time" has a reserved name; rename it"#
+        case .blankBeforeFieldKey: "field \(name) starts with a tab or a NUL; remove it"
         case .invalidValue:
             "field \(name) has the value \(value), which is not a number (1.5, 2i, 3u), a boolean, "
                 + "or a string in double quotes"

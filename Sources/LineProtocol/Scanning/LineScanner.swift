@@ -201,6 +201,8 @@ public struct LineScanner: ~Copyable {
             }
             guard equals &- keyStart <= longestKey else { throw LineError(.keyTooLong) }
             guard !text.isTime(key) else { throw LineError(.fieldNamedTime) }
+            // InfluxDB would drop the blank if this field came first, as it may in a finished line or a row.
+            guard !text.byte(at: keyStart).isBlank else { throw LineError(.blankBeforeFieldKey, name: key) }
             if _slowPath(hasEscapes), text.hasPairedBackslashesBeforeSeparator(in: key) {
                 throw LineError(.ambiguousBackslash, name: key)
             }
