@@ -2,7 +2,16 @@ import Glibc
 
 extension Span<UInt8> {
     @inline(__always) func equals(_ other: Span<UInt8>) -> Bool {
-        count == other.count && compareCommonLength(with: other) == 0
+        guard count == other.count else { return false }
+        guard (4...16).contains(count) else { return compareCommonLength(with: other) == 0 }
+        // Most field keys are this short. Four overlapping loads cover them for less than a call costs.
+        func difference(at offset: Int) -> UInt32 {
+            bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: UInt32.self)
+                ^ other.bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: UInt32.self)
+        }
+        let (last, step) = (count &- 4, count / 8 &* 4)
+        return difference(at: 0) | difference(at: step) | difference(at: last &- step) | difference(at: last)
+            == 0
     }
 
     func precedes(_ other: Span<UInt8>) -> Bool {

@@ -75,8 +75,8 @@ struct Outbox {
         var rest = fields[...]
         while !rest.isEmpty {
             line.removeAll(keepingCapacity: true)
-            line += window.destination.name
-            line += tags
+            line.append(window.destination.name.span)
+            line.append(tags.span)
             plan.format.appendOwnTags(isSupplement: window.isSupplement, to: &line)
             line.append(UInt8(ascii: " "))
             let keyBytes = line.count

@@ -1,5 +1,6 @@
 import Config
 import LineProtocol
+import Platform
 
 /// Turns a rule's summaries into the tags and fields of its rows.
 struct RowFormat {
@@ -68,8 +69,8 @@ struct RowFormat {
     }
 
     private func appendKey(_ name: [UInt8], _ suffix: [UInt8], to line: inout [UInt8]) {
-        line += name
-        line += suffix
+        line.append(name.span)
+        line.append(suffix.span)
         line.append(UInt8(ascii: "="))
     }
 
