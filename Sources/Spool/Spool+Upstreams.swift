@@ -5,6 +5,7 @@ extension Spool {
     /// A section for a side log or a dead letter, which has a record to itself.
     public struct Item: Sendable {
         public var section: Section
+        /// A dead letter's id, or the section's place in its main log.
         public var sequence: UInt64
         public var reason: String
 
@@ -43,9 +44,13 @@ extension Spool {
                     acceptedAt: section.acceptedAt, sequence: item.sequence, reason: item.reason,
                     sections: [section])
             })
-        guard !name.countsAgainstMaxSize || state.withLock({ usedBytes($0) }) + draft.size <= limits.maxBytes
-        else {
-            throw .full
+        if case .side(_, let stream, _) = name,
+            state.withLock({ usedBytes($0) }) + draft.size > limits.maxBytes
+        {
+            // Lines in the oldest segment may overstep for a moment, since only moving them frees any room.
+            let main = self.log(of: stream)
+            let oldest = UInt64(main.endOfSegment(at: main.start).offset)
+            guard let first = items.first, first.sequence < oldest else { throw .full }
         }
         do { try log.append(draft) } catch { throw .file(error) }
         state.withLock(measureSideLogs)

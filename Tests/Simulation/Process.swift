@@ -20,7 +20,13 @@ final class Process {
         spool = try Spool(
             directory: "/spool", limits: settings.limits, disk: world.disk, time: world.time,
             logger: world.logger)
-        generation = try Self.configure(spool, settings, forgetting: world.forgettable(in: spool))
+        do { generation = try Self.configure(spool, settings, forgetting: nil) } catch {
+            // The reload that removed it did not reach the disk, so the operator does as weir says.
+            guard case .pendingPoints(let name, _) = error,
+                !settings.upstreams.contains(where: { $0.name == name })
+            else { throw error }
+            generation = try Self.configure(spool, settings, forgetting: name)
+        }
         rollup = RollupEngine(
             spool: spool, store: world.store, time: world.time, limits: settings.rollupLimits,
             seed: world.random.next(),

@@ -182,13 +182,6 @@ final class World: @unchecked Sendable {
         }
     }
 
-    /// An upstream that was forgotten by a reload whose checkpoint did not survive.
-    func forgettable(in spool: Spool) -> String? {
-        databases.keys.sorted().first { name in
-            !settings.upstreams.contains { $0.name == name } && spool.ledger(of: name).pending > 0
-        }
-    }
-
     private func observe() throws {
         if let violation { throw violation }
         // A start that could not sync shows only what it is sure of.

@@ -83,7 +83,8 @@ struct Feed {
     /// False at the end of the log.
     private mutating func openEntry() throws(FileError) -> Bool {
         guard let entry = try reader.next() else {
-            closeEntry(at: reader.cursor)
+            // A start that cannot sync hides the last record for a while, and a commit may lie inside it.
+            if reader.cursor != bookmark.cursor { closeEntry(at: reader.cursor) }
             return false
         }
         sections = entry.sections
