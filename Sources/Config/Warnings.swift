@@ -25,6 +25,25 @@ extension Configuration {
                 found.append("\(name) has a write route in its url; weir adds that itself")
             }
         }
-        return found
+        return found + joinedRollupWarnings
+    }
+
+    /// A rule keeps each of the clients' buckets apart, so rows that `bucket_map` joins overwrite each other.
+    private var joinedRollupWarnings: [String] {
+        upstreams.filter { $0.send.contains(.rollups) }.flatMap { upstream in
+            let named = Set(upstream.bucketMap.keys).union(upstream.bucketMap.values).filter { bucket in
+                upstream.takes(.rollups, of: bucket) && tokens.contains { $0.buckets.anyMatches(bucket.name) }
+            }
+            return Dictionary(grouping: named, by: upstream.mapped).sorted { $0.key < $1.key }.compactMap {
+                target, sources -> String? in
+                let isJoined = rollups.contains { rule in
+                    rule.toBucket == nil && sources.count { rule.bucket.matches($0.name) } > 1
+                }
+                guard isJoined else { return nil }
+                return
+                    "the upstream \(upstream.name.quoted) maps several buckets to \(target.name.quoted), so their rollup "
+                    + "rows would overwrite each other; give the rules a to_bucket, which makes one row of them"
+            }
+        }
     }
 }

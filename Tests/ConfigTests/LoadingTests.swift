@@ -119,6 +119,9 @@ func `variables and files are filled in once`(written: String, expected: String)
         (token + upstream.replacing("v1", with: "v2"), "no org"),
         (token + upstream.replacing("//db", with: "//db/api/v2/write"), "write route"),
         (token.replacing("*", with: "a") + upstream + "buckets = 'b*'", "no upstream takes"),
+        (token + rule + upstream + "bucket_map = { a = 'b' }", "overwrite each other"),
+        (token + rule + "to_bucket = 'c'\n" + upstream + "bucket_map = { a = 'b' }", nil),
+        (token.replacing("*", with: "a") + rule + upstream + "bucket_map = { a = 'b' }", nil),
     ] as [(String, String?)])
 func `likely slips are warned of`(text: String, warning: String?) throws {
     let found = try load(text).warnings
