@@ -384,3 +384,19 @@ def test_no_secret_is_shown(weir):
     gateway.stop()
     assert "token=app" in gateway.log
     assert [text for text in [*shown, gateway.log] if SECRET in text or mistyped in text] == []
+
+
+def test_an_address_pays_for_bodies_that_hold_no_points(weir):
+    token = {"name": "app", "secret": SECRET, "buckets": ["*"], "client_points_per_second": 1}
+    gateway = weir(token=token)
+    gateway.write("#" + "x" * (1 << 20), source="127.0.0.2").expect(204)
+    gateway.write("t v=1", source="127.0.0.2").expect(429)
+    gateway.write("t v=1", source="127.0.0.3").expect(204)
+
+
+def test_a_dry_run_that_would_store_nothing_lists_no_points(gateway):
+    options = {"route": "/api/v3/write_lp", "accept_partial": "false"}
+    answer = (
+        gateway.write("t v=1 1\nbad", headers={"Dry-Run": "true"}, **options).expect(200).json()
+    )
+    assert (answer["points"], len(answer["errors"])) == ([], 1)

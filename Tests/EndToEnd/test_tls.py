@@ -4,6 +4,7 @@ import http.client
 import shutil
 import socket
 import ssl
+from contextlib import ExitStack
 
 import pytest
 
@@ -92,3 +93,17 @@ def test_a_reload_swaps_the_certificate_and_drops_no_connection(weir, files, cer
 def test_another_certificates_key_stops_the_start(weir, files, certificate):
     with pytest.raises(ProcessError, match="key values mismatch"):
         weir(server=files | {"tls_key": str(certificate()[1])})
+
+
+def test_stalled_handshakes_are_bounded_and_keep_no_client_out(weir, files):
+    gateway = weir(server=files | {"max_in_flight": "64MiB"})
+    with ExitStack() as stack:
+        stalled = []
+        for _ in range(400):
+            stalled.append(
+                stack.enter_context(socket.create_connection(("127.0.0.1", gateway.port), 10))
+            )
+            stalled[-1].send(b"\x16")
+        assert stalled[0].recv(1) == b""
+        gateway.write("t v=1 1").expect(204)
+        assert 4 << 20 < gateway.metrics()["weir_request_memory_bytes"] <= 8 << 20

@@ -166,6 +166,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private func read() {
         for _ in 0..<Self.readsPerTurn {
             let transfer = stream.read(into: &worker.readBuffer)
+            worker.note(self, isHandshaking: stream.isHandshaking)
             guard case .moved(let count) = transfer else { return transfer == .ended ? close() : () }
             lastProgress = worker.time.now
             let buffer = worker.readBuffer

@@ -8,10 +8,12 @@ struct ConnectionMemory {
 
     private let small: MemoryBudget
     private let large: MemoryBudget
+    let handshakes: MemoryBudget
 
     init(within budget: MemoryBudget) {
         small = MemoryBudget(limit: budget.limit / 4, within: budget)
         large = MemoryBudget(limit: budget.limit / 8, within: budget)
+        handshakes = MemoryBudget(limit: max(budget.limit / 8, Handshakes.bytesEach), within: budget)
     }
 
     fileprivate func budget(forHolding bytes: Int) -> MemoryBudget {

@@ -40,6 +40,7 @@ final class Worker: @unchecked Sendable {
 
     private let census: ConnectionCensus
     private var connections: [ObjectIdentifier: Connection] = [:]
+    private var handshakes: Handshakes
     private var sweeper: LoopTimer?
 
     init(
@@ -48,6 +49,7 @@ final class Worker: @unchecked Sendable {
     ) {
         (self.loop, self.time, self.handler) = (loop, time, handler)
         (self.memory, self.timeouts, self.census) = (memory, timeouts, census)
+        handshakes = Handshakes(budget: memory.handshakes)
         sweeper = LoopTimer(on: loop) { [unowned self] in sweep() }
         sweeper?.start(after: timeouts.sweepInterval, repeating: true)
     }
@@ -58,7 +60,14 @@ final class Worker: @unchecked Sendable {
         connections[ObjectIdentifier(connection)] = connection
     }
 
+    func note(_ connection: Connection, isHandshaking: Bool) {
+        guard isHandshaking else { return handshakes.end(connection) }
+        let oldest = handshakes.begin(connection, at: time.now)
+        oldest?.close()
+    }
+
     func remove(_ connection: Connection) {
+        handshakes.end(connection)
         connections[ObjectIdentifier(connection)] = nil
         census.leave()
     }

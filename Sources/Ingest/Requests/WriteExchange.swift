@@ -226,7 +226,7 @@ final class WriteExchange: Exchange {
     private func answerDryRun() {
         target.writer.recorder.recordUncounted(startedAt: startedAt)
         let text = results.parts(to: target.routes, rules: target.routing.rules).first?.text ?? []
-        var report = DryRunReport(text: text, errors: results.errors)
+        var report = DryRunReport(text: keepsGoodLines ? text : [], errors: results.errors)
         let first = report.nextPiece()
         guard !report.isFinished else { return respond(style.finished(.influx(status: 200, json: first))) }
 

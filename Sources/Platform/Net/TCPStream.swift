@@ -29,6 +29,9 @@ public final class TCPStream {
 
     deinit { close() }
 
+    /// A TLS handshake has begun and not ended.
+    public var isHandshaking: Bool { tls?.isHandshaking ?? false }
+
     /// `ready` is called, again and again, while what was last passed to `wait` can be done. It is kept
     /// until the stream is closed.
     public func onReady(_ ready: @escaping () -> Void) {

@@ -67,6 +67,8 @@ final class TLSSession {
 
     deinit { SSL_free(raw) }
 
+    var isHandshaking: Bool { raw.map { SSL_is_init_finished($0) == 0 } ?? false }
+
     func read(into buffer: UnsafeMutableRawBufferPointer) -> Transfer {
         guard let raw = raw ?? begin() else { return .ended }
         let result = SSL_read(raw, buffer.baseAddress, CInt(clamping: buffer.count))

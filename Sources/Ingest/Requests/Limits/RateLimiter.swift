@@ -64,6 +64,8 @@ struct RateLimiter {
     /// Addresses are kept in two generations of this size, and the older is forgotten when the newer is
     /// full. To be forgotten is only to start again with a full burst.
     static let clientsPerGeneration = 24_000
+    /// Or else an address could keep its token in debt for nothing, with bodies of comments or blank lines.
+    private static let bytesPerClientPoint = 16 << 10
 
     private var points = Balance()
     private var bytes = Balance()
@@ -106,7 +108,7 @@ struct RateLimiter {
         guard let rate = limits.clientPoints else { return }
         let key = Self.key(for: client)
         var balance = balance(ofClient: key)
-        balance.spend(cost.points, at: now, rate)
+        balance.spend(cost.points + cost.bytes / Self.bytesPerClientPoint, at: now, rate)
         recentClients[key] = balance
         if recentClients.count >= Self.clientsPerGeneration {
             (earlierClients, recentClients) = (recentClients, [:])
