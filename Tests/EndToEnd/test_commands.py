@@ -11,7 +11,7 @@ import tomllib
 
 import pytest
 
-from harness import BINARY, ROOT, SECRET, Answer, Process, free_port, request, run_weir, wait_until
+from harness import BINARY, ROOT, SECRET, Process, free_port, request, run_weir, wait_until
 from harness.process import is_free
 
 COMMANDS = [
@@ -284,15 +284,14 @@ def test_serve_with_no_file_prints_a_token_that_works(tmp_path):
 
 
 def test_many_dead_letters_are_streamed_whole_and_replayed_with_progress(weir, scripted):
-    answers = [Answer(413, "Request Entity Too Large")]
-    upstream = scripted(lambda _: answers[0])
+    upstream = scripted(lambda got: 413 if len(got.body) > 100_000 else 204)
     gateway = weir(upstream=upstream.upstream())
     lines = [f'm v="{"x" * 500_000}" {n}' for n in range(20)]
     gateway.write(lines).expect(204)
     gateway.wait_until_delivered()
     assert succeed(gateway.run("dead", "cat")).splitlines() == lines
 
-    answers[0] = Answer(204)
+    upstream.script = lambda _: 204
     screen, terminal = pty.openpty()
     with open(screen, "rb", buffering=0) as shown:
         done = subprocess.run(
