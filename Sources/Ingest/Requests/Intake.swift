@@ -89,7 +89,8 @@ final class Intake: Sendable {
         var status = IngestStatus()
         for token in routing.table.configuration.tokens { status.tokens[token.name] = TokenCounts() }
         for account in accounts.withLock({ Array($0.values) }) + [strangers] {
-            for tally in account.tallies { status.add(tally.withLock { $0 }, ofToken: account.name) }
+            // Read under the lock: a copy would share its storage with the loop that goes on counting.
+            for tally in account.tallies { tally.withLock { status.add($0, ofToken: account.name) } }
         }
         status.keepNewestRefusals()
         status.isDraining = isDraining

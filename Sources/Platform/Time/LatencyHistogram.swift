@@ -5,7 +5,8 @@ public struct LatencyHistogram: Equatable, Sendable {
         2_500_000, 10_000_000, 30_000_000,
     ]
 
-    private var counts = [Int](repeating: 0, count: boundsInMicroseconds.count)
+    /// Inline, so that a copy handed to another thread shares nothing with its original.
+    private var counts = SIMD16<Int>.zero
     public private(set) var count = 0
     public private(set) var sumSeconds = 0.0
 
@@ -24,14 +25,14 @@ public struct LatencyHistogram: Equatable, Sendable {
     public mutating func merge(_ other: LatencyHistogram) {
         count += other.count
         sumSeconds += other.sumSeconds
-        for index in counts.indices { counts[index] += other.counts[index] }
+        counts &+= other.counts
     }
 
     /// Cumulative counts. The bucket without a bound is left out: it equals `count`.
     public var buckets: [(upToSeconds: Double, count: Int)] {
         var total = 0
-        return zip(Self.boundsInMicroseconds, counts).map { bound, count in
-            total += count
+        return Self.boundsInMicroseconds.enumerated().map { index, bound in
+            total += counts[index]
             return (Double(bound) / 1e6, total)
         }
     }
