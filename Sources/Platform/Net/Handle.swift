@@ -49,7 +49,8 @@ final class Callback {
     fileprivate static func close(_ handle: UnsafeMutablePointer<uv_handle_t>) {
         uv_close(handle) { handle in
             guard let handle else { return }
-            Unmanaged<Callback>.fromOpaque(handle.pointee.data).release()
+            // The action usually holds the handle's owner, and the two would keep each other for ever.
+            Unmanaged<Callback>.fromOpaque(handle.pointee.data).takeRetainedValue().action = { _, _ in }
             handle.deallocate()
         }
     }
