@@ -41,7 +41,7 @@ extension Spool {
             status.diskFreeBytes = state.freeBytes
             status.corruptRecords = state.checkpoint.corruptRecords
             status.diskError = (state.writeError ?? state.checkpointError)?.description
-            status.syncTimes = state.syncTimes
+            status.syncTimes.merge(state.syncTimes)
             let room = min(limits.writableBytes - status.bytes, state.freeBytes - limits.minFreeBytes)
             status.secondsUntilFull = state.growth.bytesPerSecond.map { Double(max(room, 0)) / $0 }
         }

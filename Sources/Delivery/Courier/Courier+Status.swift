@@ -61,7 +61,7 @@ extension Courier {
         status.retries = tally.retries
         (status.lastError, status.lastErrorAt) = (tally.lastError?.words, tally.lastError?.at)
         status.heldBuckets = Set(lanes.values.filter(\.isHeld).map(\.key.bucket)).sorted()
-        status.requestTimes = tally.requestTimes
+        status.requestTimes.merge(tally.requestTimes)
         (status.deadLetterPoints, status.lostDeadLetterPoints) = (
             progress.dead.points, progress.dead.lostPoints
         )

@@ -5,8 +5,7 @@ public struct LatencyHistogram: Equatable, Sendable {
         2_500_000, 10_000_000, 30_000_000,
     ]
 
-    /// Inline, so that a copy handed to another thread shares nothing with its original.
-    private var counts = SIMD16<Int>.zero
+    private var counts = [Int](repeating: 0, count: boundsInMicroseconds.count)
     public private(set) var count = 0
     public private(set) var sumSeconds = 0.0
 
@@ -22,17 +21,18 @@ public struct LatencyHistogram: Equatable, Sendable {
         }
     }
 
+    /// Also the way to copy one for another thread, since an assignment would share its storage.
     public mutating func merge(_ other: LatencyHistogram) {
         count += other.count
         sumSeconds += other.sumSeconds
-        counts &+= other.counts
+        for index in counts.indices { counts[index] += other.counts[index] }
     }
 
     /// Cumulative counts. The bucket without a bound is left out: it equals `count`.
     public var buckets: [(upToSeconds: Double, count: Int)] {
         var total = 0
-        return Self.boundsInMicroseconds.enumerated().map { index, bound in
-            total += counts[index]
+        return zip(Self.boundsInMicroseconds, counts).map { bound, count in
+            total += count
             return (Double(bound) / 1e6, total)
         }
     }
