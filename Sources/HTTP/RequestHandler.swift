@@ -7,9 +7,14 @@ public protocol RequestHandler: AnyObject {
 
     /// Words the answer to a request whose head was refused. `head` has what could be read of it.
     func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response
+
+    /// The loop is about to end, so any timer on it must be closed.
+    func close()
 }
 
 extension RequestHandler {
+    public func close() {}
+
     public func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response {
         Response(failure)
     }

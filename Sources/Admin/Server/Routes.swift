@@ -45,6 +45,8 @@ final class Routes: RequestHandler {
         sample()
     }
 
+    func close() { sampler = nil }
+
     func receive(_ head: RequestHead, from peer: IPAddress) -> Reception {
         do {
             guard let route = Route(rawValue: String(decoding: head.path, as: UTF8.self)) else {

@@ -81,6 +81,7 @@ final class Worker: @unchecked Sendable {
 
     func closeEverything() {
         sweeper = nil
+        handler.close()
         for connection in Array(connections.values) { connection.close() }
     }
 
