@@ -84,7 +84,8 @@ struct Feed {
     private mutating func openEntry() throws(FileError) -> Bool {
         guard let entry = try reader.next() else {
             // A start that cannot sync hides the last record for a while, and a commit may lie inside it.
-            if reader.cursor != bookmark.cursor { closeEntry(at: reader.cursor) }
+            let isHidden = bookmark.inside.map { reader.cursor.position < $0.entryEnd.position } ?? false
+            if !isHidden { closeEntry(at: reader.cursor) }
             return false
         }
         sections = entry.sections

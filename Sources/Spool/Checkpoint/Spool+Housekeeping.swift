@@ -79,8 +79,10 @@ extension Spool {
     func save(with files: inout CheckpointFiles) throws(FileError) {
         do {
             // A checkpoint names only what is synced.
-            try points.confirm()
-            try rows.confirm()
+            for log in [points, rows] where log.syncedTip.end < log.tip.end {
+                try log.confirm()
+                wakeWatchers()
+            }
             let copied = keys.copyKeys(
                 before: points.tip.end, nowSeconds: StoredKey.seconds(time.wallNanoseconds))
             let checkpoint = state.withLock { state in
