@@ -41,7 +41,7 @@ lint: ## Check the Swift, Python and shell sources
 
 unit: ## Run the unit tests
 	@$(PROVIDE) build
-	swift test --disable-index-store
+	swift test
 
 simulate: ## Run the fault simulation (SEEDS=2000)
 	@$(PROVIDE) build
@@ -51,8 +51,8 @@ simulate: ## Run the fault simulation (SEEDS=2000)
 # The apps that the tests of WeirClient run.
 client-apps:
 	@$(PROVIDE) build
-	swift build --disable-index-store --product ClientDriver
-	swift build --disable-index-store --product ClientExample
+	swift build --product ClientDriver
+	swift build --product ClientExample
 
 end-to-end: build client-apps ## Test the release binary against real servers (ARGS go to pytest)
 	@$(PROVIDE) test

@@ -1,10 +1,10 @@
 """The status page, in a real browser."""
 
+import importlib
 import re
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from harness import SECRET, Answer
 
@@ -14,10 +14,21 @@ MARKUP = "<img/src=x/onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+def playwright():
+    """Imported late, since `make test` collects this file and does not install it."""
+    return importlib.import_module("playwright.sync_api")
+
+
+@pytest.fixture
+def expect(playwright):
+    playwright.expect.set_options(timeout=20_000)
+    return playwright.expect
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture
@@ -44,7 +55,7 @@ def visit(browser):
     assert faults == []
 
 
-def test_it_follows_an_outage_from_start_to_end(weir, scripted, visit):
+def test_it_follows_an_outage_from_start_to_end(weir, scripted, visit, expect):
     answers = [Answer(204)]
     gateway = weir(upstream=scripted(lambda _: answers[0]).upstream(max_backoff="100ms"))
     page = visit(gateway)
@@ -70,7 +81,7 @@ def test_it_follows_an_outage_from_start_to_end(weir, scripted, visit):
     expect(page.locator("#verdict")).to_have_class(re.compile("pass"))
 
 
-def test_what_clients_and_upstreams_write_stays_text(weir, db, visit):
+def test_what_clients_and_upstreams_write_stays_text(weir, db, visit, expect):
     token = {"name": MARKUP, "secret": SECRET, "buckets": ["*"]}
     gateway = weir(token=token, upstream=db.upstream(), server={"admin_secret": "sesame"})
     phone = {"width": 390, "height": 800}
