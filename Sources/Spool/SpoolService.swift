@@ -11,6 +11,7 @@ public final class SpoolService: Sendable {
         threads = [
             Thread(name: "weir-spool") { [isStopping] in
                 while true {
+                    Thread.sleep(for: spool.pauseBeforeCommit)
                     let wait = spool.commitWaiting()
                     if wait == .zero { continue }
                     if isStopping.withLock({ $0 }) { return }

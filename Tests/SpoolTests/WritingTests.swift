@@ -118,3 +118,13 @@ func `a newer format is refused untouched`(path: String, header: FileHeader) thr
     rig.spool.record(progress, of: "main")
     #expect(rig.spool.housekeeperSignal.wait(upTo: .zero))
 }
+
+@Test(arguments: [(1, 25), (40, 1000), (80, 2000), (100_000, 2000)])
+func `the pause before a sync follows how many shared the last`(requests: Int, microseconds: Int) throws {
+    let rig = try Rig()
+    #expect(rig.spool.pauseBeforeCommit == .zero)
+    var submission = rig.submission("m v=1 1\n")
+    submission.requests = requests
+    rig.write(submission)
+    #expect(rig.spool.pauseBeforeCommit == .microseconds(microseconds))
+}

@@ -20,6 +20,7 @@ final class Outbox {
     private var writes: [Write] = []
     /// The short writes since the last of `submissions`.
     private var joined: Lines?
+    private var joinedRequests = 0
 
     init(store: any WriteStore, loop: any RequestLoop) {
         self.store = store
@@ -37,6 +38,7 @@ final class Outbox {
             closeJoined()
             joined = submission.parts[0]
         }
+        joinedRequests += 1
         writes.append(Write(exchange: exchange, submission: submissions.count))
     }
 
@@ -52,7 +54,10 @@ final class Outbox {
     }
 
     private func closeJoined() {
-        if let lines = joined.take() { submissions.append(Submission(parts: [lines])) }
+        guard let lines = joined.take() else { return }
+        var submission = Submission(parts: [lines])
+        (submission.requests, joinedRequests) = (joinedRequests, 0)
+        submissions.append(submission)
     }
 
     /// Passes through the spool's thread untouched, and is emptied back on the loop.

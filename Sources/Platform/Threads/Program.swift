@@ -29,7 +29,7 @@ public func runProgram(_ command: [String], input: [UInt8], timeLimit: Duration)
             throw ProgramFailure(
                 description: "\(program) was killed after \(Int(timeLimit.inSeconds)) seconds")
         }
-        usleep(5000)
+        Thread.sleep(for: .milliseconds(5))
     }
     guard status != 0 else { return }
     let signal = status & 0x7F

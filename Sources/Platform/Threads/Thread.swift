@@ -33,6 +33,13 @@ public final class Thread: @unchecked Sendable {
         guard result == 0 else { fatalError("cannot start the thread \(name): \(Errno(code: result))") }
     }
 
+    /// Pauses the calling thread. Unlike a wait on a `Signal`, this is not ended by other threads.
+    public static func sleep(for duration: Duration) {
+        guard duration > .zero else { return }
+        var time = timespec(nanoseconds: duration.nanosecondCount)
+        nanosleep(&time, nil)
+    }
+
     /// Waits for the body to return. Call it once.
     public func join() { pthread_join(handle, nil) }
 

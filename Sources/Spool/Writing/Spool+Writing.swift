@@ -33,12 +33,20 @@ extension Spool {
     public func commitWaiting() -> Duration? {
         let (submissions, textBytes) = queue.withLock { $0.oldest(upTo: groupTextBytes) }
         guard !submissions.isEmpty else { return probeFailedDisk() }
+        let start = time.now
         guard let outcomes = writer.withLock({ store(submissions, textBytes: textBytes, with: $0) }) else {
             return .milliseconds(20)
         }
-        for ticket in queue.withLock({ $0.answer(outcomes) }) { ticket.completion(ticket.outcomes) }
+        let answered = queue.withLock { queue in
+            queue.pace.noteCommit(ofRequests: submissions.reduce(0) { $0 + $1.requests }, begunAt: start)
+            return queue.answer(outcomes)
+        }
+        for ticket in answered { ticket.completion(ticket.outcomes) }
         return .zero
     }
+
+    /// How long to let more requests gather before the next `commitWaiting`.
+    var pauseBeforeCommit: Duration { max(queue.withLock { $0.pace.next } - time.now, .zero) }
 
     /// Nil if they should wait for room.
     private func store(_ submissions: [Submission], textBytes: Int, with deflater: Deflater)

@@ -36,6 +36,8 @@ public struct Lines: Sendable {
 public struct Submission: Sendable {
     public var parts: [Lines]
     public var key: IdempotencyKey?
+    /// More than one where short requests were joined.
+    public var requests = 1
 
     public init(parts: [Lines], key: IdempotencyKey? = nil) {
         self.parts = parts
