@@ -10,7 +10,8 @@ let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
 let gateway =
     strict + [
         .enableExperimentalFeature("Lifetimes"),
-        .unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release)),
+        .unsafeFlags(
+            ["-enforce-exclusivity=unchecked", "-cross-module-optimization"], .when(configuration: .release)),
     ]
 
 func cLibrary(_ name: String, debian: String) -> Target {
@@ -35,6 +36,7 @@ let package = Package(
     ],
     targets: [
         cLibrary("CCurl", debian: "libcurl4-openssl-dev"),
+        cLibrary("CDeflate", debian: "libdeflate-dev"),
         cLibrary("CISAL", debian: "libisal-dev"),
         cLibrary("CMemory", debian: "libc6-dev"),
         cLibrary("COpenSSL", debian: "libssl-dev"),
@@ -46,7 +48,7 @@ let package = Package(
         .target(name: "CTOML", path: "Sources/C/CTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
 
         module("LineProtocol"),
-        module("Platform", uses: ["CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib"]),
+        module("Platform", uses: ["CDeflate", "CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib"]),
         module("HTTP", uses: ["Platform"]),
         module("Config", uses: ["CTOML", "LineProtocol", "Platform"]),
         module("Spool", uses: ["LineProtocol", "Platform"]),

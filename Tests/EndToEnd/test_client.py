@@ -321,7 +321,7 @@ def test_another_package_builds_with_the_client_and_no_c_library_but_zlib(tmp_pa
     program = package / ".build/debug/App"
     needed = re.findall(r"NEEDED.*\[lib(.+?)\.so", run("readelf", "--dynamic", program))
     assert "z" in needed
-    assert not {"uv", "curl", "ssl", "crypto", "isal", "sqlite3", "xxhash"} & set(needed)
+    assert not {"uv", "curl", "ssl", "crypto", "deflate", "isal", "sqlite3", "xxhash"} & set(needed)
 
     collector = scripted()
     run(program, collector.url)

@@ -57,3 +57,21 @@ func `every byte of a gzip trailer is checked, however the input is cut`(pieceBy
     }
     #expect(isAccepted(member + member) && unnoticed.isEmpty)
 }
+
+@Test func `a member inflated at once gives what zlib gives, or is left to zlib`() throws {
+    var random = SeededRandom(seed: 2)
+    let text = Array((0..<200).map { "m,host=h\($0 % 7) v=\($0 * $0) \($0)\n" }.joined().utf8)
+    let (member, inflater) = (gzip(text.span), MemberInflater())
+    #expect(inflater.text(of: member.span, limit: text.count) == text)
+    #expect(inflater.text(of: member.span, limit: text.count - 1) == nil)
+    for input in [member + member, member + [0], Array(member.dropLast()), Array(member.suffix(9)), []] {
+        #expect(inflater.text(of: input.span, limit: 1 << 20) == nil)
+    }
+    // Past the header, whose time and system are not checked.
+    for index in member.indices.dropFirst(10) {
+        var damaged = member
+        damaged[index] ^= .random(in: 1...255, using: &random)
+        let found = inflater.text(of: damaged.span, limit: 1 << 20)
+        #expect(found == nil || found == text)
+    }
+}

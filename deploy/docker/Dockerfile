@@ -2,8 +2,8 @@
 
 FROM swift:6.3-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    g++ libcurl4-openssl-dev libisal-dev libsqlite3-dev libssl-dev libtomlplusplus-dev \
-    libuv1-dev libxxhash-dev zlib1g-dev
+    g++ libcurl4-openssl-dev libdeflate-dev libisal-dev libsqlite3-dev libssl-dev \
+    libtomlplusplus-dev libuv1-dev libxxhash-dev zlib1g-dev
 WORKDIR /src
 COPY Package.swift Package.swift
 COPY Sources Sources
@@ -13,8 +13,8 @@ RUN swift build -c release --static-swift-stdlib --product weir \
 
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    ca-certificates libcurl4 libisal2 libsqlite3-0 libssl3 libstdc++6 libtomlplusplus3 libuv1 \
-    libxxhash0 zlib1g \
+    ca-certificates libcurl4 libdeflate0 libisal2 libsqlite3-0 libssl3 libstdc++6 \
+    libtomlplusplus3 libuv1 libxxhash0 zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 8186 -g 8186 /var/lib/weir
 COPY --from=build /weir /usr/bin/weir

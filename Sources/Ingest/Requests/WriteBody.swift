@@ -2,8 +2,9 @@ import HTTP
 import LineProtocol
 import Platform
 
-/// Keeps a loop's one spare inflater. Most bodies inflate in a single step, so it seldom needs another.
+/// A loop's inflaters. Most bodies inflate in a single step, so one spare is enough.
 final class InflaterPool {
+    let forMembers = MemberInflater()
     private var spare: Inflater?
 
     func take(_ format: Inflater.Format) -> Inflater {
@@ -74,9 +75,10 @@ struct WriteBody {
         }
     }
 
-    /// Takes in and gives out at most `sliceBytes`. Call it until `isInflated`.
+    /// Does about `sliceBytes` of work. Call it until `isInflated`.
     mutating func inflate(sliceBytes: Int, using pool: InflaterPool) throws(RequestRefusal) {
         guard let format, !compressed.isEmpty else { return self.format = nil }
+        if format == .gzip, inflater == nil, inflateAtOnce(sliceBytes: sliceBytes, using: pool) { return }
         let inflater = inflater ?? pool.take(format)
         self.inflater = inflater
         let (input, start) = (compressed, text.count)
@@ -98,6 +100,18 @@ struct WriteBody {
     }
 
     mutating func discard() { (text, compressed, inflater) = ([], [], nil) }
+
+    /// False, and nothing changes, unless the body is one sound member that is small enough for a slice.
+    private mutating func inflateAtOnce(sliceBytes: Int, using pool: InflaterPool) -> Bool {
+        let input = compressed
+        guard input.count <= sliceBytes,
+            let whole = pool.forMembers.text(
+                of: input.span, limit: min(sliceBytes * 4, limits.inflated.bytes))
+        else { return false }
+        (text, format, compressed) = (whole, nil, [])
+        if countsLines { lineFeeds = whole.span.newlineCount }
+        return true
+    }
 
     private func check(received bytes: Int) throws(RequestRefusal) {
         try limits.onTheWire.check(bytes)
