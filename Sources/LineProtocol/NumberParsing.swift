@@ -106,23 +106,30 @@ private let reciprocalsOfFive = InlineArray<28, UInt64> { exponent in
 
 /// The number in `start..<end`, which is 0 if that is empty.
 @inline(__always) private func digits(of text: Span<UInt8>, from start: Int, to end: Int) -> UInt64? {
-    if end &- start <= 8 {
-        let word = DigitWord(text, from: start, count: end &- start)
-        return word.strays == 0 ? word.value : nil
-    }
+    guard end &- start > 15 else { return lastDigits(of: text, count: end &- start, before: end) }
     var start = start
     while end &- start > 24 {
         guard text.byte(at: start) == ASCII.zero else { return nil }
         start &+= 1
     }
-    // Always three words, since a loop over two or three could not be predicted.
-    let middleStart = max(end &- 16, start)
-    let high = DigitWord(text, from: start, count: middleStart &- start)
-    let middle = DigitWord(text, from: middleStart, count: end &- 8 &- middleStart)
-    let low = DigitWord(text, from: end &- 8, count: 8)
+    let high = DigitWord(text, from: start, count: end &- 16 &- start)
+    guard high.strays == 0, let low = lastDigits(of: text, count: 16, before: end) else { return nil }
     let (upper, isTooLarge) = high.value.multipliedReportingOverflow(by: 10_000_000_000_000_000)
-    let (sum, carries) = upper.addingReportingOverflow(middle.value &* 100_000_000 &+ low.value)
-    return high.strays | middle.strays | low.strays != 0 || isTooLarge || carries ? nil : sum
+    let (sum, carries) = upper.addingReportingOverflow(low)
+    return isTooLarge || carries ? nil : sum
+}
+
+/// Reads at most sixteen digits at once, joining neighbours into ever wider lanes.
+@inline(__always) private func lastDigits(of text: Span<UInt8>, count: Int, before end: Int) -> UInt64? {
+    let block = text.block(at: end &- 16)
+    let places = Block(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+    let isWanted = places .< Block(repeating: Int8(truncatingIfNeeded: count))
+    guard (block.isNotDigit .& isWanted).bits == 0 else { return nil }
+    let ones = unsafeBitCast(block & 0x0F & unsafeBitCast(isWanted, to: Block.self), to: SIMD8<UInt16>.self)
+    let twos = unsafeBitCast((ones &* (10 << 8 + 1)) &>> 8, to: SIMD4<UInt32>.self)
+    let fours = unsafeBitCast((twos & 0xFFFF) &* 100 &+ twos &>> 16, to: SIMD2<UInt64>.self)
+    let eights = (fours & 0xFFFF_FFFF) &* 10_000 &+ fours &>> 32
+    return eights.x &* 100_000_000 &+ eights.y
 }
 
 /// Eight digits, one in each byte, the first lowest.

@@ -15,6 +15,9 @@ public struct LineJob {
         self.maxOutputBytes = maxOutputBytes
     }
 
+    /// Moves them out, which spares a copy.
+    mutating func takeResults() -> LineResults { exchange(&results, with: LineResults()) }
+
     private static var errorsOfDryRun: Int { 10_000 }
 
     mutating func advance(
@@ -30,11 +33,15 @@ public struct LineJob {
         let room = maxOutputBytes - results.raw.text.count - results.withheld.text.count
         // Added tags can make the output many times the input, so a slice is bounded by both.
         let outputLimit = min(room, max(sliceBytes, 1).saturatingAdd(64 << 10))
+        let schemas = workspace.schemas
         while position.offset < end, workspace.raw.count &+ workspace.withheld.count <= outputLimit {
             let start = position
             do throws(LineFault) {
                 switch workspace.scanner.scan(body, at: &position) {
-                case .point: try takePoint(from: body, in: &workspace)
+                case .point:
+                    try takePoint(
+                        &workspace.scanner, from: body, schemas: schemas, raw: &workspace.raw,
+                        withheld: &workspace.withheld, memory: &workspace.memory)
                 case .nothing: break
                 case .invalid(let error): throw .syntax(error)
                 }
@@ -55,19 +62,19 @@ public struct LineJob {
         return !fits ? .tooLarge : position.offset < body.count ? .unfinished : .finished
     }
 
-    @inline(__always)
-    private mutating func takePoint(from body: Span<UInt8>, in workspace: inout LineWorkspace)
-        throws(LineFault)
-    {
-        let time = try rules.time(of: workspace.scanner, shared: workspace.shared)
-        let fate = try rules.fate(of: workspace.scanner, in: body, schemas: workspace.schemas)
+    /// It takes the workspace in parts, and `line` as `inout`, since otherwise the compiler copies the scanner.
+    @inline(never) private mutating func takePoint(
+        _ line: inout LineScanner, from body: Span<UInt8>, schemas: [SchemaRules], raw: inout LineBuffer,
+        withheld: inout LineBuffer,
+        memory: inout LoopMemory
+    ) throws(LineFault) {
+        let time = try rules.time(of: line, shared: memory.shared)
+        let fate = try rules.fate(of: line, in: body, schemas: schemas)
         if fate.goesRaw || rules.isDryRun {
-            let hasUnsigned = try rules.append(
-                workspace.scanner, at: time, in: body, to: &workspace.raw, memory: &workspace.memory)
+            let hasUnsigned = try rules.append(line, at: time, in: body, to: &raw, memory: &memory)
             Self.count(in: &results.raw, isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
         } else {
-            let hasUnsigned = try rules.append(
-                workspace.scanner, at: time, in: body, to: &workspace.withheld, memory: &workspace.memory)
+            let hasUnsigned = try rules.append(line, at: time, in: body, to: &withheld, memory: &memory)
             Self.count(in: &results.withheld, isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
         }
     }

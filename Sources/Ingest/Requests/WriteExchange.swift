@@ -122,7 +122,7 @@ final class WriteExchange: Exchange {
         guard progress != .tooLarge else { throw target.writer.sizes.rewritten.refusal }
         try chargeMemory(lineBytes: job.results.heldBytes)
         guard progress == .finished else { return false }
-        results = job.results
+        results = job.takeResults()
         try store(linesOf: text)
         return true
     }
@@ -206,6 +206,7 @@ final class WriteExchange: Exchange {
 
     private func answerWithVerdict() {
         let isStored = keepsGoodLines
+        let results = exchange(&results, with: LineResults())
         target.writer.recorder.record(results, isStored: isStored, from: client, startedAt: startedAt)
         respond(
             results.rejected == 0

@@ -48,6 +48,18 @@ public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
 
     @inlinable @inline(__always) public mutating func append(_ elements: [Element]) { append(elements.span) }
 
+    /// Makes room once, so that a loop of appends in `body` keeps its state in registers.
+    @inline(__always) mutating func append<Result>(
+        atMost count: Int, _ body: (inout OutputSpan<Element>) -> Result
+    ) -> Result {
+        makeRoom(for: count)
+        let room = UnsafeMutableBufferPointer(start: storage + used, count: count)
+        var output = OutputSpan(buffer: room, initializedCount: 0)
+        let result = body(&output)
+        used &+= output.finalize(for: room)
+        return result
+    }
+
     /// Keeps the first `count` elements.
     @inlinable public mutating func truncate(to count: Int) { used = max(0, min(used, count)) }
 

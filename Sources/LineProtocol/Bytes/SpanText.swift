@@ -4,7 +4,7 @@ extension Span<UInt8> {
         range.count == other.count && extracting(range).hasSameBytes(as: other)
     }
 
-    private func hasSameBytes(as other: Span<UInt8>) -> Bool {
+    @inline(__always) private func hasSameBytes(as other: Span<UInt8>) -> Bool {
         guard count >= 8 else {
             for index in indices where self[index] != other[index] { return false }
             return true

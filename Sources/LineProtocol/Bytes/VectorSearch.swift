@@ -63,9 +63,9 @@ struct Window: BitwiseCopyable {
 }
 
 extension Span<UInt8> {
-    /// Whether `length` bytes lie at `index`. In a loop this costs one comparison.
+    /// Whether `length` bytes lie at `index`. One test of a sign covers both ends.
     @inline(__always) private func has(_ length: Int, bytesAt index: Int) -> Bool {
-        UInt(bitPattern: index) < UInt(bitPattern: Swift.max(count &- length &+ 1, 0))
+        (index | (count &- length &- index)) >= 0
     }
 
     /// The thirty-two bytes from `index`, with newlines for those past the end.
@@ -81,7 +81,7 @@ extension Span<UInt8> {
         UInt(bitPattern: index) < UInt(bitPattern: count) ? self[unchecked: index] : ASCII.newline
     }
 
-    /// The sixteen bytes from `index`, with newlines for those past the end.
+    /// The sixteen bytes from `index`, with newlines for those outside the text.
     @inline(__always) func block(at index: Int) -> Block {
         guard _fastPath(has(16, bytesAt: index)) else { return paddedBlock(at: index) }
         return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Block.self)
@@ -98,9 +98,10 @@ extension Span<UInt8> {
     @inline(never) private func paddedBlock(at index: Int) -> Block {
         withUnsafeTemporaryAllocation(of: Block.self, capacity: 1) { block in
             block.initialize(repeating: Block(repeating: Int8(bitPattern: ASCII.newline)))
-            if index >= 0, index < count {
-                extracting(index..<count).extracting(first: 16).withUnsafeBytes {
-                    UnsafeMutableRawBufferPointer(block).copyMemory(from: $0)
+            if index > -16, index < count {
+                let lanes = UnsafeMutableRawBufferPointer(block).dropFirst(Swift.max(-index, 0))
+                extracting(Swift.max(index, 0)..<Swift.min(index + 16, count)).withUnsafeBytes {
+                    UnsafeMutableRawBufferPointer(rebasing: lanes).copyMemory(from: $0)
                 }
             }
             return block[0]

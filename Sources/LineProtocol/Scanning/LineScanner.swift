@@ -86,32 +86,23 @@ public struct LineScanner: ~Copyable {
     /// Reads the series key and the fields of a good line that has the keys of `shape`, and returns where
     /// they end. Nil for any other line: `scanNewShape` alone says what is wrong with one.
     @inline(__always) private mutating func scanKnownShape(_ text: Span<UInt8>, from start: Int) -> Int? {
-        var index = text.nextStopInName(from: start)
-        guard index > start, !shape.fieldKeys.isEmpty else { return nil }
-        measurement = Range(uncheckedBounds: (start, index))
+        let nameEnd = text.nextStopInName(from: start)
+        guard nameEnd > start, !shape.fieldKeys.isEmpty else { return nil }
+        measurement = Range(uncheckedBounds: (start, nameEnd))
 
         // Each key begins with its separator, so a match also shows that the part before it ended well.
-        tags.removeAll()
-        for position in shape.tagKeys.indices {
-            let key = shape.tagKeys[position]
-            guard key.stands(at: index, in: text) else { return nil }
-            let value = index &+ key.length
-            let end = text.nextStopInName(from: value)
-            guard end > value else { return nil }
-            tags.append(Tag(start: index &+ 1, equals: value &- 1, end: end))
-            index = end
-        }
-        seriesKey = Range(uncheckedBounds: (start, index))
+        guard let keyEnd = shape.readTags(text, from: nameEnd, into: &tags) else { return nil }
+        seriesKey = Range(uncheckedBounds: (start, keyEnd))
 
         forgetFields()
-        for position in shape.fieldKeys.indices {
-            let key = shape.fieldKeys[position]
-            let name = Range(uncheckedBounds: (index &+ 1, index &+ key.length &- 1))
-            guard key.stands(at: index, in: text),
-                let field = text.plainNumber(of: name) ?? (try? scanValue(text, of: name))
+        var index = shape.readNumbers(text, from: keyEnd, into: &fields)
+        while fields.count < shape.fieldKeys.count {
+            let key = shape.fieldKeys[fields.count]
+            guard key.begins(text.window(at: index)),
+                let field = try? scanValue(text, of: key.name(at: index))
             else { return nil }
             fields.append(field)
-            index = field.end
+            index = shape.readNumbers(text, from: field.end, into: &fields)
         }
         // Within this length, no limit on a key can have been passed.
         guard text.byte(at: index) != ASCII.comma, index &- start <= LineLimits.seriesAndFieldKeyBytes else {

@@ -6,7 +6,7 @@ struct LineShape: ~Copyable {
     /// A key with the separator before it and the `=` after.
     struct Key: BitwiseCopyable {
         private let bytes: Window
-        private let lanes: UInt32
+        let lanes: UInt32
         let length: Int
 
         fileprivate init?(_ key: Range<Int>, in text: Span<UInt8>) {
@@ -16,8 +16,13 @@ struct LineShape: ~Copyable {
             lanes = .max >> (Window.width - length)
         }
 
-        @inline(__always) func stands(at index: Int, in text: Span<UInt8>) -> Bool {
-            text.window(at: index).lanes(equalTo: bytes) & lanes == lanes
+        @inline(__always) func begins(_ window: Window) -> Bool {
+            window.lanes(equalTo: bytes) & lanes == lanes
+        }
+
+        /// Where its name lies, if it stands at `index`.
+        @inline(__always) func name(at index: Int) -> Range<Int> {
+            Range(uncheckedBounds: (index &+ 1, index &+ length &- 1))
         }
     }
 
@@ -29,6 +34,47 @@ struct LineShape: ~Copyable {
     private var misses = 0
 
     @inline(__always) mutating func noteMatch() { misses = 0 }
+
+    /// Reads tags that have these keys and plain values, and returns where they end.
+    @inline(never) func readTags(_ text: Span<UInt8>, from start: Int, into tags: inout ReusableBuffer<Tag>)
+        -> Int?
+    {
+        let keys = tagKeys.span
+        tags.removeAll()
+        return tags.append(atMost: keys.count) { tags in
+            var index = start
+            for position in keys.indices {
+                let (key, window) = (keys[position], text.window(at: index))
+                let stops = window.lanes { $0.stopsName } & ~key.lanes
+                let value = index &+ key.length
+                let end =
+                    _fastPath(stops != 0)
+                    ? index &+ stops.trailingZeroBitCount : text.nextStopInName(from: value)
+                guard key.begins(window), end > value else { return nil }
+                tags.append(Tag(start: index &+ 1, equals: value &- 1, end: end))
+                index = end
+            }
+            return index
+        }
+    }
+
+    /// Reads further fields for as long as they have these keys and plain numbers, and returns where they end.
+    @inline(never) func readNumbers(
+        _ text: Span<UInt8>, from start: Int, into fields: inout ReusableBuffer<Field>
+    ) -> Int {
+        let keys = fieldKeys.span.extracting(droppingFirst: fields.count)
+        return fields.append(atMost: keys.count) { fields in
+            var index = start
+            for position in keys.indices {
+                guard keys[position].begins(text.window(at: index)),
+                    let field = text.plainNumber(of: keys[position].name(at: index))
+                else { break }
+                fields.append(field)
+                index = field.end
+            }
+            return index
+        }
+    }
 
     /// Takes the shape of a line that did not match. It must have no escapes and no stray blanks.
     mutating func learn(

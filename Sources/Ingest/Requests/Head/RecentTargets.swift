@@ -7,11 +7,15 @@ import Platform
 /// A client sends the same two with every write, and working out their route, token, bucket and parameters
 /// costs more than the line or two that many writes hold.
 struct RecentTargets {
-    private struct Entry {
+    private final class Entry {
         let hash: UInt64
         let url: [UInt8]
         let authorization: [UInt8]
         let target: WriteTarget
+
+        init(hash: UInt64, url: [UInt8], authorization: [UInt8], target: WriteTarget) {
+            (self.hash, self.url, self.authorization, self.target) = (hash, url, authorization, target)
+        }
     }
 
     private static let slots = 512
@@ -23,10 +27,11 @@ struct RecentTargets {
     private var entries = [Entry?](repeating: nil, count: slots)
 
     func target(of head: RequestHead) -> WriteTarget? {
-        let hash = hash(of: head)
+        let url = head.target
+        let authorization = head.value(of: "authorization")
+        let hash = hash(url, authorization)
         guard let entry = entries[Self.slot(for: hash)], entry.hash == hash,
-            entry.url.hasSameBytes(as: head.target),
-            entry.authorization.hasSameBytes(as: head.value(of: "authorization"))
+            entry.url.hasSameBytes(as: url), entry.authorization.hasSameBytes(as: authorization)
         else { return nil }
         return entry.target
     }
@@ -36,13 +41,13 @@ struct RecentTargets {
         let url = head.target
         let authorization = head.value(of: "authorization")
         guard url.count + authorization.count <= Self.longestKey else { return }
-        let hash = hash(of: head)
+        let hash = hash(url, authorization)
         entries[Self.slot(for: hash)] = Entry(
             hash: hash, url: Array(url), authorization: Array(authorization), target: target)
     }
 
-    private func hash(of head: RequestHead) -> UInt64 {
-        hash64(head.target, seed: hash64(head.value(of: "authorization"), seed: seed))
+    private func hash(_ url: Span<UInt8>, _ authorization: Span<UInt8>) -> UInt64 {
+        hash64(url, seed: hash64(authorization, seed: seed))
     }
 
     private static func slot(for hash: UInt64) -> Int { Int(hash % UInt64(slots)) }
