@@ -69,6 +69,8 @@ public final class Deflater {
         return text.withUnsafeBufferPointer { text in
             isal_deflate_stateless_init(stream)
             stream.pointee.level = 1
+            // Half the usual window: what lies further back is mostly digits that match by chance.
+            stream.pointee.hist_bits = 14
             stream.pointee.level_buf = workspace.baseAddress
             stream.pointee.level_buf_size = UInt32(workspace.count)
             stream.pointee.flush = UInt16(FULL_FLUSH)
