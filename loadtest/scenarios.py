@@ -75,7 +75,8 @@ def million(rig: Rig, options: Namespace) -> list[Figure]:
         MOBILE, source=every_phone, requests=PHONE_SERIES // MOBILE.lines_per_request
     )
     fleets = math.ceil(1_000_000 / PHONE_SERIES)
-    run = _rolling_up(rig, each_once, options.seconds or CLOSING_SECONDS, fleets=fleets)
+    # Briefer than the others: the rollup falls behind, and takes many times as long to catch up.
+    run = _rolling_up(rig, each_once, options.seconds or 16, fleets=fleets)
     return [
         Figure("Series sent", min(run.lines, fleets * PHONE_SERIES), "", at_least=1_000_000),
         Figure("Rate with that many series", run.lines_per_cpu_second, "lines/CPU-s"),

@@ -254,8 +254,8 @@ class Gateway:
         assert ledger["enqueued"] == sum(ledger[term] for term in terms), ledger
         return ledger
 
-    def flush(self) -> None:
-        self.admin("POST", "/flush").expect(204)
+    def flush(self, timeout: float = 60) -> None:
+        self.admin("POST", "/flush", timeout=timeout).expect(204)
 
     def wait_until_delivered(self, *upstreams: str, flush: bool = True, timeout: float = 30) -> Any:
         """Flushes the rollups, then waits until these upstreams (or all) have nothing pending.
@@ -263,7 +263,7 @@ class Gateway:
         Returns `/stats`.
         """
         if flush:
-            self.flush()
+            self.flush(max(timeout, 60))
         names = upstreams or list(self.stats()["upstreams"])
         wait_until(
             lambda: all(self.ledger(name)["pending"] == 0 for name in names),

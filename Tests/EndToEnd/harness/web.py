@@ -46,12 +46,13 @@ def request(
     headers: Mapping[str, str] | None = None,
     tls: ssl.SSLContext | None = None,
     source: str | None = None,
+    timeout: float = TIMEOUT_SECONDS,
 ) -> Response:
     """One request on a new connection, from the address `source`. An iterable goes chunked."""
     parts = urlsplit(url)
     query = "&".join(filter(None, [parts.query, urlencode(params or {})]))
     target = (parts.path or "/") + (f"?{query}" if query else "")
-    options: dict[str, Any] = {"timeout": TIMEOUT_SECONDS, "source_address": source and (source, 0)}
+    options: dict[str, Any] = {"timeout": timeout, "source_address": source and (source, 0)}
     connection = (
         http.client.HTTPSConnection(parts.netloc, context=tls, **options)
         if parts.scheme == "https"
