@@ -14,7 +14,7 @@ final class CourierThread: Sendable {
     }
 
     /// Waking for every sync of the spool would cost more than sending its lines does.
-    private static let gatherTime = Duration.milliseconds(20)
+    private static let gatherTime = Duration.milliseconds(50)
 
     /// An error can quote every line of a batch. What is cut off costs only a longer search.
     private static let replyLimit = 4 << 20

@@ -3,7 +3,7 @@ import Spool
 /// Gathers the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
 ///
 /// Short writes that follow one another to the same place are joined, and then stored or refused together.
-/// For a line or two, copying costs far less than being a submission does.
+/// Copying them while they are in the cache costs less than being a submission does.
 final class Outbox {
     private struct Write {
         let exchange: WriteExchange
@@ -11,8 +11,9 @@ final class Outbox {
         let submission: Int
     }
 
-    private static let shortBytes = 1 << 10
-    private static let joinedBytes = 16 << 10
+    private static let shortBytes = 16 << 10
+    /// Under what the smallest spool takes, so that joining never makes a write too large.
+    private static let joinedBytes = 48 << 10
 
     private let store: any WriteStore
     private let loop: any RequestLoop
@@ -76,8 +77,10 @@ final class Outbox {
 extension Lines {
     /// Appends `other`, unless it goes elsewhere or does not fit.
     fileprivate mutating func take(_ other: Lines, upToBytes limit: Int) -> Bool {
-        guard text.count + other.text.count <= limit, hasUnsigned == other.hasUnsigned, route == other.route
+        let needed = text.count + other.text.count
+        guard needed <= limit, hasUnsigned == other.hasUnsigned, route == other.route
         else { return false }
+        if needed > text.capacity { text.reserveCapacity(min(needed * 4, limit)) }
         text += other.text
         points += other.points
         rollupPoints += other.rollupPoints

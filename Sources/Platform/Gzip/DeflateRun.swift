@@ -9,7 +9,7 @@ import CZlib
 public struct DeflateRun: Sendable {
     public let bytes: [UInt8]
     public let textBytes: Int
-    /// The CRC-32 of the text.
+    /// The CRC-32 of the text, which only gzip needs. It is 0 in a run that is not for sending.
     public let checksum: UInt32
 
     public init(bytes: [UInt8], textBytes: Int, checksum: UInt32) {
@@ -59,7 +59,7 @@ public final class Deflater {
     }
 
     /// `text` is under 2 GiB.
-    public func compress(_ text: Span<UInt8>) -> DeflateRun {
+    public func compress(_ text: Span<UInt8>, isForSending: Bool = true) -> DeflateRun {
         // Text that does not shrink is stored, at five bytes for each 64 KiB.
         let worstCase = text.count + text.count / 1024 + 1024
         if output.count < worstCase {
@@ -82,7 +82,8 @@ public final class Deflater {
             precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
             return DeflateRun(
                 bytes: Array(UnsafeBufferPointer(rebasing: output[..<Int(stream.pointee.total_out)])),
-                textBytes: text.count, checksum: crc32_gzip_refl(0, text.baseAddress, UInt64(text.count)))
+                textBytes: text.count,
+                checksum: isForSending ? crc32_gzip_refl(0, text.baseAddress, UInt64(text.count)) : 0)
         }
     }
 }

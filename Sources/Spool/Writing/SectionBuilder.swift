@@ -81,7 +81,8 @@ struct SectionBuilder {
                 bucket: open.route.bucket,
                 consumers: open.route.upstreams.map(Consumer.upstream) + (open.isRolledUp ? [.rollup] : []),
                 rules: open.route.rules, points: open.points, hasUnsigned: open.hasUnsigned,
-                acceptedAt: acceptedAt, run: deflater.compress(open.text.span),
+                acceptedAt: acceptedAt,
+                run: deflater.compress(open.text.span, isForSending: !open.route.upstreams.isEmpty),
                 recentText: open.isRolledUp ? open.text : nil)
         }
     }
