@@ -11,10 +11,9 @@ final class CourierThread: Sendable {
         var stopBy: Instant?
         /// Set by the spool's first news. Until then, further news does not wake the thread.
         var deafUntil: Instant?
+        /// Waking for every sync of the spool would cost more than sending its lines does.
+        var gatherTime = Duration.zero
     }
-
-    /// Waking for every sync of the spool would cost more than sending its lines does.
-    private static let gatherTime = Duration.milliseconds(50)
 
     /// An error can quote every line of a batch. What is cut off costs only a longer search.
     private static let replyLimit = 4 << 20
@@ -28,7 +27,7 @@ final class CourierThread: Sendable {
         spool.watch(for: .upstream(upstream.name)) { [pool, shared] in
             let isListening = shared.withLock { shared in
                 guard shared.deafUntil == nil else { return false }
-                shared.deafUntil = SystemTime().now + Self.gatherTime
+                shared.deafUntil = SystemTime().now + shared.gatherTime
                 return true
             }
             if isListening { pool.wake() }
@@ -80,7 +79,8 @@ final class CourierThread: Sendable {
                     wakeAt = time.now
                 }
                 let status = courier.status
-                shared.withLock { $0.status = status }
+                let gatherTime = min(courier.upstream.flushInterval / 4, .milliseconds(50))
+                shared.withLock { ($0.status, $0.gatherTime) = (status, gatherTime) }
             }
             for (id, result) in pool.poll(upTo: wakeAt.map { $0 - time.now } ?? .seconds(60)) {
                 courier.finish(id, with: result)

@@ -7,6 +7,8 @@ import Synchronization
 /// What requests need of the spool.
 protocol WriteStore: Sendable {
     var refusal: Refusal? { get }
+    /// The most text that is stored or refused as one, unless a request has more.
+    var groupTextBytes: Int { get }
     func submit(_ submissions: [Submission], completion: @escaping @Sendable ([WriteOutcome]) -> Void)
 }
 

@@ -12,9 +12,8 @@ final class Outbox {
     }
 
     private static let shortBytes = 16 << 10
-    /// Under what the smallest spool takes, so that joining never makes a write too large.
-    private static let joinedBytes = 48 << 10
 
+    private let joinedBytes: Int
     private let store: any WriteStore
     private let loop: any RequestLoop
     private var submissions: [Submission] = []
@@ -26,6 +25,8 @@ final class Outbox {
     init(store: any WriteStore, loop: any RequestLoop) {
         self.store = store
         self.loop = loop
+        // No more than the spool would join, so that one that is nearly full still takes what fits.
+        joinedBytes = min(48 << 10, store.groupTextBytes)
     }
 
     func add(_ submission: Submission, for exchange: WriteExchange) {
@@ -35,7 +36,7 @@ final class Outbox {
             writes.append(Write(exchange: exchange, submission: submissions.count))
             return submissions.append(submission)
         }
-        if joined?.take(submission.parts[0], upToBytes: Self.joinedBytes) != true {
+        if joined?.take(submission.parts[0], upToBytes: joinedBytes) != true {
             closeJoined()
             joined = submission.parts[0]
         }

@@ -101,7 +101,7 @@ struct WriteBody {
 
     mutating func discard() { (text, compressed, inflater) = ([], [], nil) }
 
-    /// False, and nothing changes, unless the body is one sound member that is small enough for a slice.
+    /// False, and nothing changes, unless the body is one sound member of a slice, or four once inflated.
     private mutating func inflateAtOnce(sliceBytes: Int, using pool: InflaterPool) -> Bool {
         let input = compressed
         guard input.count <= sliceBytes,

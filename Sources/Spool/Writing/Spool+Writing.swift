@@ -4,7 +4,7 @@ import Platform
 extension Spool {
     private static let probeInterval = Duration.seconds(1)
     /// Damage to a record costs all of it, so it stays small unless one request is larger.
-    private var groupTextBytes: Int { min(limits.segmentBytes, 2 << 20) }
+    public var groupTextBytes: Int { min(limits.segmentBytes, 2 << 20) }
 
     /// Queues requests and returns at once. `completion` gets their outcomes, in order, on the
     /// writer's thread, once those that are stored are synced.

@@ -10,6 +10,7 @@ import Spool
 final class ClientPort {
     final class Store: WriteStore, @unchecked Sendable {
         var refusal: Refusal?
+        let groupTextBytes = 2 << 10
         var outcome = WriteOutcome.stored
         var batches: [[Submission]] = []
 

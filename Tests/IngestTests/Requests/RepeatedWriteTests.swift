@@ -46,6 +46,17 @@ import Testing
         #expect(calls.map(\.status) == writes.map { _ in status })
     }
 
+    @Test func `writes are joined only up to what the spool takes as one`() throws {
+        let port = ClientPort()
+        for _ in 0..<3 {
+            let call = try port.begin(headers: [ClientPort.authorized])
+            call.send(Array("t v=\"\(String(repeating: "x", count: 1000))\" 1".utf8))
+            call.finish()
+        }
+        port.runUntilIdle()
+        #expect(port.parts.map(\.points) == [2, 1])
+    }
+
     /// With the long tag, the lines outgrow one slice.
     @Test(arguments: ["x", String(repeating: "x", count: 200)])
     func `a body that comes whole is stored as one that comes in pieces`(tag: String) throws {
