@@ -159,6 +159,7 @@ public final class Spool: Sendable {
     }
 
     func wakeWatchers(where isConcerned: (Consumer) -> Bool = { _ in true }) {
-        for (consumer, wake) in state.withLock({ $0.watchers }) where isConcerned(consumer) { wake() }
+        // Copied, since the dictionary is changed in place.
+        for (consumer, wake) in state.withLock({ Array($0.watchers) }) where isConcerned(consumer) { wake() }
     }
 }

@@ -113,7 +113,7 @@ extension Spool {
     /// Goes by the durable checkpoint alone, since that is where a crash would start again.
     @discardableResult
     func free(includingLastSegments: Bool) -> Bool {
-        let (durable, upstreamLogs) = state.withLock { ($0.durable, $0.upstreamLogs) }
+        let (durable, upstreamLogs) = state.withLock { ($0.durable, Array($0.upstreamLogs)) }
         defer {
             state.withLock { state in
                 measureSideLogs(&state)
