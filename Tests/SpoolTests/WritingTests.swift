@@ -128,3 +128,19 @@ func `the pause before a sync follows how many shared the last`(requests: Int, m
     rig.write(submission)
     #expect(rig.spool.pauseBeforeCommit == .microseconds(microseconds))
 }
+
+@Test func `a checkpoint that one start could not read is never used by a later one`() throws {
+    let rig = try Rig()
+    rig.write(rig.submission("m v=1 1\n"))
+    try rig.spool.checkpoint()
+    // No checkpoint can be saved, so nothing overwrites the unread copy.
+    rig.disk.fault = { operation, path in
+        let isUnread = operation == .read && path == "/s/checkpoint.1"
+        return isUnread || (operation == .open && path == "/s/checkpoint.1") ? .inputOutput : nil
+    }
+    try rig.restart()
+    #expect(!rig.disk.paths.contains("/s/checkpoint.1"))
+    rig.disk.fault = { _, _ in nil }
+    try rig.restart()
+    #expect(try rig.texts() == ["m v=1 1\n"])
+}

@@ -22,6 +22,8 @@ struct CheckpointFiles {
     private var doubtful = 0
     private var isNameSynced = [false, false]
     private var readError: FileError?
+    /// Also one that is missing, as its removal may not be durable.
+    private var hasUnreadCopy = false
 
     /// The newest whole copy at start.
     private(set) var found: Checkpoint?
@@ -47,6 +49,14 @@ struct CheckpointFiles {
         try write(body)
         doubtful = 1 - doubtful
         try write(body)
+    }
+
+    /// A copy that could not be read may be the newer one, and readable at a later start. By then what it
+    /// names may have been discarded, so it must be gone first.
+    func removeUnreadCopy() throws(FileError) {
+        guard found != nil, hasUnreadCopy else { return }
+        try disk.remove(path(doubtful))
+        try disk.syncFolder(directory)
     }
 
     private func path(_ copy: Int) -> String { "\(directory)/checkpoint.\(copy)" }
@@ -80,6 +90,7 @@ struct CheckpointFiles {
             let file = try disk.open(path(copy), .read)
             bytes = try file.read(at: 0, count: min(try file.size(), 1 << 30))
         } catch {
+            hasUnreadCopy = true
             if error.cause != .noSuchFile { (readError, brokenCopies) = (error, brokenCopies + 1) }
             return nil
         }

@@ -85,6 +85,7 @@ struct Recovery {
     /// Side logs, dead letters and keys are written ahead of the checkpoint that names them. What
     /// got ahead will be written again.
     func discardWhatTheCheckpointDoesNotName() throws(FileError) {
+        try files.removeUnreadCopy()
         for (name, segments) in shelf.segments.sorted(by: { $0.key.folder < $1.key.folder }) {
             if case .main = name { continue }
             guard let log = name == .keys ? keysLog : upstreamLogs[name] else {
