@@ -242,6 +242,10 @@ final class WriteExchange: Exchange {
     }
 
     private func response(refusing refusal: RequestRefusal) -> Response {
+        // At once, or writes that are short of memory together would all be refused, where one could go on.
+        body.discard()
+        results = LineResults()
+        memory.shrink(to: Self.ownBytes)
         target.writer.recorder.record(refusal, from: client, startedAt: startedAt)
         return style.response(refusing: refusal)
     }

@@ -147,6 +147,16 @@ struct RequestLimitTests {
         #expect(port.intake.memory.used == 0)
     }
 
+    @Test func `a refused write gives its memory back before it is released`() throws {
+        let port = ClientPort(server: ServerSettings(maxInFlight: 100_000))
+        let refused = try port.begin()
+        let exchange = refused.exchange
+        for _ in 0..<2 { refused.send(Array(points(5000))) }
+        #expect(refused.status == 413)
+        #expect(try port.request(body: points(2000)).status == 204)
+        withExtendedLifetime(exchange) {}
+    }
+
     @Test(arguments: [0, 1, 2048, 2049, 8192, 30_000])
     func `gzip members of any size inflate whole, and a torn one stores nothing`(count: Int) throws {
         let (port, text) = (ClientPort(), Array(points(count)))
