@@ -52,7 +52,10 @@ extension Spool {
             let oldest = UInt64(main.endOfSegment(at: main.start).offset)
             guard let first = items.first, first.sequence < oldest else { throw .full }
         }
-        do { try log.append(draft) } catch { throw .file(error) }
+        do {
+            try finishRecovery()
+            try log.append(draft)
+        } catch { throw .file(error) }
         state.withLock(measureSideLogs)
         return draft.tip.cursor(of: .upstream(upstream))
     }

@@ -79,6 +79,7 @@ public final class Spool: Sendable {
     let housekeeper: Locked<Housekeeper>
     let writerSignal = Signal()
     let housekeeperSignal = Signal()
+    private let unfinishedRecovery: Locked<Recovery?>
     private let lockFile: any File
 
     /// Takes the folder, and recovers what it holds. Call `configure` next.
@@ -96,8 +97,8 @@ public final class Spool: Sendable {
             keys = try KeyStore(
                 log: keysLog, start: checkpoint.keys.lowerBound, points: points.includingUnsynced,
                 uncopiedFrom: checkpoint.keysSavedBefore, capacity: limits.idempotencyKeys)
-            try recovery.discardWhatTheCheckpointDoesNotName()
         } catch { throw .file(error) }
+        unfinishedRecovery = Locked(recovery)
 
         let damaged = recovery.files.brokenCopies + keys.damagedRecords
         if damaged > 0 {
@@ -114,6 +115,16 @@ public final class Spool: Sendable {
         measureDisk()
         // If the disk refuses, the last record stays unseen until an append or a checkpoint succeeds.
         for log in [points, rows] { try? log.confirm() }
+        try? finishRecovery()
+    }
+
+    /// Clears away what a crash left behind. A failing disk may put that off, and then no checkpoint is
+    /// saved and no side log or dead letter is written until it is done.
+    func finishRecovery() throws(FileError) {
+        try unfinishedRecovery.withLock { recovery throws(FileError) in
+            try recovery?.discardWhatTheCheckpointDoesNotName()
+            recovery = nil
+        }
     }
 
     private static func lock(_ directory: String, on disk: any Disk) throws(SpoolError) -> any File {

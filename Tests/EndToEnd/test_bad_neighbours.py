@@ -63,7 +63,11 @@ def expect_refusals(answers, status, words):
 
 def gzipped_zeros(port):
     gibibyte = gzip.compress(bytes(2**24)) * 64
-    expect_refusals(flood(port, write(gibibyte, "Content-Encoding: gzip")), 413, "max_in_flight")
+    request = write(gibibyte, "Content-Encoding: gzip")
+    alone = flood(port, request, clients=1, seconds=1)
+    assert {code for code, _ in alone} == {413}
+    # Side by side they can use up the token's memory before any has shown that it never fits.
+    expect_refusals(alone + flood(port, request), 413, "max_in_flight")
 
 
 def a_line_with_no_end(port):

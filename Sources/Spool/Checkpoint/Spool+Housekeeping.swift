@@ -78,6 +78,7 @@ extension Spool {
 
     func save(with files: inout CheckpointFiles) throws(FileError) {
         do {
+            try finishRecovery()
             // A checkpoint names only what is synced.
             for log in [points, rows] where log.syncedTip.end < log.tip.end {
                 try log.confirm()
