@@ -57,7 +57,7 @@ public final class LineProcessor {
 
     public func job(_ request: LineRequest) -> LineJob {
         let index = request.tokenIndex
-        let token = tokens[index] ?? TokenRules(configuration.tokens[index], shared: workspace.shared)
+        let token = tokens[index] ?? TokenRules(configuration.tokens[index], shared: workspace.memory.shared)
         tokens[index] = token
         return LineJob(request, token: token, maxOutputBytes: configuration.server.maxInflated)
     }
@@ -72,7 +72,6 @@ public final class LineProcessor {
 
 /// What a loop reuses from one slice to the next.
 struct LineWorkspace: ~Copyable {
-    let shared: SharedLineState
     let schemas: [SchemaRules]
     var scanner = LineScanner()
     /// The slice's lines that go on raw, and those that are only rolled up.
@@ -81,7 +80,6 @@ struct LineWorkspace: ~Copyable {
     var memory: LoopMemory
 
     init(shared: SharedLineState, schemas: [SchemaRules]) {
-        self.shared = shared
         self.schemas = schemas
         memory = LoopMemory(shared: shared)
     }
