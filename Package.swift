@@ -18,6 +18,7 @@ func cLibrary(_ name: String, debian: String) -> Target {
     .systemLibrary(name: name, path: "Sources/C/\(name)", providers: [.apt([debian])])
 }
 
+/// A target lists every module that it imports. SwiftPM would not rebuild it when any other changed.
 func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
     .target(name: name, dependencies: dependencies, swiftSettings: gateway)
 }
@@ -55,8 +56,14 @@ let package = Package(
         module("Ingest", uses: ["Config", "HTTP", "LineProtocol", "Platform", "Spool"]),
         module("Rollup", uses: ["CMemory", "CSQLite", "Config", "LineProtocol", "Platform", "Spool"]),
         module("Delivery", uses: ["CCurl", "Config", "LineProtocol", "Platform", "Spool"]),
-        module("Admin", uses: ["Config", "Delivery", "HTTP", "Ingest", "Rollup", "Spool"]),
-        .executableTarget(name: "weir", dependencies: ["Admin"], swiftSettings: gateway),
+        module(
+            "Admin",
+            uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"]),
+        .executableTarget(
+            name: "weir",
+            dependencies: [
+                "Admin", "Config", "Delivery", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool",
+            ], swiftSettings: gateway),
 
         // Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
         .target(
@@ -75,16 +82,18 @@ let package = Package(
             swiftSettings: gateway),
         tests(of: "LineProtocol", using: ["Platform"]),
         .executableTarget(
-            name: "weir-simulation", dependencies: ["Delivery", "Simulated"], path: "Tests/Simulation",
+            name: "weir-simulation",
+            dependencies: ["Config", "Delivery", "LineProtocol", "Platform", "Rollup", "Simulated", "Spool"],
+            path: "Tests/Simulation",
             exclude: ["mutants"], swiftSettings: gateway),
-        tests(of: "HTTP"),
-        tests(of: "Ingest", using: ["Simulated"]),
+        tests(of: "HTTP", using: ["Platform"]),
+        tests(of: "Ingest", using: ["Config", "HTTP", "LineProtocol", "Platform", "Simulated", "Spool"]),
         tests(of: "Platform", using: ["Simulated"]),
-        tests(of: "Config"),
-        tests(of: "Spool", using: ["Simulated"]),
-        tests(of: "Delivery", using: ["Simulated"]),
-        tests(of: "Admin"),
-        tests(of: "Rollup", using: ["Simulated"]),
+        tests(of: "Config", using: ["LineProtocol", "Platform"]),
+        tests(of: "Spool", using: ["LineProtocol", "Platform", "Simulated"]),
+        tests(of: "Delivery", using: ["Config", "LineProtocol", "Platform", "Simulated", "Spool"]),
+        tests(of: "Admin", using: ["Config", "Delivery", "Ingest", "Platform", "Rollup", "Spool"]),
+        tests(of: "Rollup", using: ["Config", "LineProtocol", "Platform", "Simulated", "Spool"]),
     ],
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17
