@@ -14,6 +14,22 @@ public func parseInteger(_ text: Span<UInt8>, at range: Range<Int>) -> Int64? {
     return magnitude <= Int64.min.magnitude ? Int64(truncatingIfNeeded: 0 &- magnitude) : nil
 }
 
+extension Span<UInt8> {
+    /// The number that the digits from `start` make, and where they end. Nil if there are none or too many,
+    /// or if they are near an end of the text.
+    @inline(__always) func plainInteger(from start: Int) -> (value: Int64, end: Int)? {
+        guard let window = inner(Window.self, at: start) else { return nil }
+        let count = (Int(window.lanes { $0.isNotDigit }) | 1 << Window.width).trailingZeroBitCount
+        let end = start &+ count
+        guard count > 0, count <= 19, let block = inner(Block.self, at: end &- 16) else { return nil }
+        guard count > 16 else { return (Int64(truncatingIfNeeded: block.value(ofLastDigits: count)), end) }
+        let high = DigitWord(
+            unsafeBitCast(window.low, to: SIMD2<UInt64>.self).x.littleEndian, count: count &- 16)
+        let value = high.value &* 10_000_000_000_000_000 &+ block.value(ofLastDigits: 16)
+        return Int64(exactly: value).map { ($0, end) }
+    }
+}
+
 /// Reads a float of the line protocol, correctly rounded. Nil if it is malformed or too large.
 public func parseFloat(_ text: Span<UInt8>, at range: Range<Int>) -> Double? {
     let isNegative = text.byte(at: range.lowerBound) == ASCII.minus
@@ -31,7 +47,7 @@ private typealias Decimal = (digits: UInt64, decimals: Int)
 /// At most eight characters, which fit one word.
 @inline(__always) private func shortDecimal(_ text: Span<UInt8>, from start: Int, to end: Int) -> Decimal? {
     guard start < end, text.byte(at: start).isDigit else { return nil }
-    let word = DigitWord(text, from: start, count: end &- start)
+    let word = DigitWord(text.word(at: start), count: end &- start)
     if word.strays == 0 { return (word.value, 0) }
     let decimals = 7 &- word.strays.trailingZeroBitCount / 8
     let joined = word.removingByte(7 &- decimals)
@@ -112,35 +128,45 @@ private let reciprocalsOfFive = InlineArray<28, UInt64> { exponent in
         guard text.byte(at: start) == ASCII.zero else { return nil }
         start &+= 1
     }
-    let high = DigitWord(text, from: start, count: end &- 16 &- start)
+    let high = DigitWord(text.word(at: start), count: end &- 16 &- start)
     guard high.strays == 0, let low = lastDigits(of: text, count: 16, before: end) else { return nil }
     let (upper, isTooLarge) = high.value.multipliedReportingOverflow(by: 10_000_000_000_000_000)
     let (sum, carries) = upper.addingReportingOverflow(low)
     return isTooLarge || carries ? nil : sum
 }
 
-/// Reads at most sixteen digits at once, joining neighbours into ever wider lanes.
+/// Reads at most sixteen digits.
 @inline(__always) private func lastDigits(of text: Span<UInt8>, count: Int, before end: Int) -> UInt64? {
     let block = text.block(at: end &- 16)
-    let places = Block(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
-    let isWanted = places .< Block(repeating: Int8(truncatingIfNeeded: count))
-    guard (block.isNotDigit .& isWanted).bits == 0 else { return nil }
-    let ones = unsafeBitCast(block & 0x0F & unsafeBitCast(isWanted, to: Block.self), to: SIMD8<UInt16>.self)
-    let twos = unsafeBitCast((ones &* (10 << 8 + 1)) &>> 8, to: SIMD4<UInt32>.self)
-    let fours = unsafeBitCast((twos & 0xFFFF) &* 100 &+ twos &>> 16, to: SIMD2<UInt64>.self)
-    let eights = (fours & 0xFFFF_FFFF) &* 10_000 &+ fours &>> 32
-    return eights.x &* 100_000_000 &+ eights.y
+    return (block.isNotDigit .& Block.last(count)).bits == 0 ? block.value(ofLastDigits: count) : nil
+}
+
+extension Block {
+    @inline(__always) fileprivate static func last(_ count: Int) -> BlockMask {
+        Block(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+            .< Block(repeating: Int8(truncatingIfNeeded: count))
+    }
+
+    /// Joins neighbouring digits into ever wider lanes.
+    @inline(__always) fileprivate func value(ofLastDigits count: Int) -> UInt64 {
+        let ones = unsafeBitCast(
+            self & 0x0F & unsafeBitCast(Self.last(count), to: Block.self), to: SIMD8<UInt16>.self)
+        let twos = unsafeBitCast((ones &* (10 << 8 + 1)) &>> 8, to: SIMD4<UInt32>.self)
+        let fours = unsafeBitCast((twos & 0xFFFF) &* 100 &+ twos &>> 16, to: SIMD2<UInt64>.self)
+        let eights = (fours & 0xFFFF_FFFF) &* 10_000 &+ fours &>> 32
+        return eights.x &* 100_000_000 &+ eights.y
+    }
 }
 
 /// Eight digits, one in each byte, the first lowest.
 private struct DigitWord {
     private var bytes: UInt64
 
-    /// Up to eight characters, with zeros put before them.
-    @inline(__always) init(_ text: Span<UInt8>, from start: Int, count: Int) {
+    /// The first `count` characters of `word`, with zeros put before them.
+    @inline(__always) init(_ word: UInt64, count: Int) {
         // In two halves, since one shift cannot drop all 64 bits.
         let shift = 32 &- 4 &* count
-        bytes = ((text.word(at: start) ^ 0x3030_3030_3030_3030) &<< shift) &<< shift
+        bytes = ((word ^ 0x3030_3030_3030_3030) &<< shift) &<< shift
     }
 
     /// Zero if all are digits. Otherwise its lowest set bit is in the first byte that is not.

@@ -3,13 +3,16 @@ import Testing
 
 @testable import LineProtocol
 
-@Test(arguments: UInt64(1)...4)
-func `the vector scanner agrees with the plain one`(seed: UInt64) {
+/// The quickest steps are not taken near the end of a text, so lines are tried with and without more after them.
+private let endings = [[], Array("# a comment, longer than the scanner looks ahead\n".utf8)]
+
+@Test(arguments: UInt64(1)...4, endings)
+func `the vector scanner agrees with the plain one`(seed: UInt64, ending: [UInt8]) {
     var generator = LineGenerator(random: SeededRandom(seed: seed))
     var points = 0
     for _ in 0..<1500 {
         // Sometimes without the last newline, where the scanner must not read past the end.
-        let line = Array(generator.line().dropLast(points % 2))
+        let line = Array((generator.line() + ending).dropLast(points % 2))
         let scanned = Scanned(line)
         let verdict: PlainScanner.Verdict =
             scanned.pointLines.first == 1
@@ -22,14 +25,15 @@ func `the vector scanner agrees with the plain one`(seed: UInt64) {
     #expect((400..<1300).contains(points))
 }
 
-@Test(arguments: UInt64(1)...4)
-func `a line reads the same after one with its keys as it does alone`(seed: UInt64) {
+@Test(arguments: UInt64(1)...4, endings)
+func `a line reads the same after one with its keys as it does alone`(seed: UInt64, ending: [UInt8]) {
     var generator = LineGenerator(random: SeededRandom(seed: seed))
     let first = Array("m,host=a,k=b v=1,a_key_of_just_thirty_bytes_xyz=2i 5\n".utf8)
     var points = 0
     for _ in 0..<1500 {
-        let line = generator.line(
-            tagKeys: ["host", "k"], fieldKeys: ["v", "a_key_of_just_thirty_bytes_xyz"])
+        let line =
+            generator.line(
+                tagKeys: ["host", "k"], fieldKeys: ["v", "a_key_of_just_thirty_bytes_xyz"]) + ending
         let (alone, after) = (Scanned(line), Scanned(first + line))
         points += alone.points.count
         #expect(
@@ -44,7 +48,10 @@ func `a line reads the same after one with its keys as it does alone`(seed: UInt
     ("17", 17), ("17", 17_000), ("17", 17_000_000), ("17", 17_000_000_000), ("17", 17_000_000_000_000),
     ("17", 1020),
     ("17", 17_001), ("017", 17_000), ("0", 0), ("-17", -17_000), ("17", -3),
-    ("9223372036854776", Int64.max - 1),
+    ("9223372036854776", Int64.max - 1), ("1700000000", 1_700_000_000_000_000_000),
+    ("1700000000123", 1_700_000_000_123_000_000), ("1700000000123", 1_700_000_000_123_000_001),
+    ("1700000000123456789", 1_700_000_000_123_456_789), ("0700000000", 700_000_000_000_000_000),
+    ("9300000000", -9_146_744_073_709_551_616),
 ])
 func `a line is finished with the time that it is given`(written: String, nanoseconds: Int64) {
     let text = Array("m v=1 \(written)".utf8)
@@ -86,6 +93,32 @@ func `a finished line reads as the same point, and is finished already`(seed: UI
         let end = endOfFinishedLine(in: text.span, from: 0)
         let rewritten = rewritingUnsignedAsIntegers(text.span)
         #expect((1...text.count).contains(end) && rewritten.count == text.count)
+    }
+}
+
+@Test(arguments: 0...22)
+func `a plain integer of any length is read exactly, or left to the full parser`(length: Int) {
+    var random = SeededRandom(seed: UInt64(length))
+    let samples = (0..<200).map { _ in (0..<length).map { _ in "\(random.next() % 10)" }.joined() }
+    let margin = String(repeating: " ", count: 32)
+    for digits in samples + ["9223372036854775807", "9223372036854775808"] {
+        let text = Array((margin + digits + margin).utf8)
+        let found = text.span.plainInteger(from: 32)
+        #expect(found?.value == (digits.count <= 19 ? Int64(digits) : nil))
+        #expect(found == nil || found?.end == 32 + digits.count)
+    }
+}
+
+@Test(arguments: [0, 1, 9, 15, 16, 17, 40])
+func `a repeat is told from a name that differs in any one byte`(length: Int) {
+    let name = [UInt8](repeating: 97, count: length)
+    for margin in [0, 16] {
+        let repeats = (0...length).map { position in
+            var text = name + [1] + name + [UInt8](repeating: 2, count: margin + 1)
+            text[length + 1 + position] = 98
+            return text.span.repeats(0..<length, at: length + 1..<2 * length + 1)
+        }
+        #expect(repeats == (0...length).map { $0 == length })
     }
 }
 

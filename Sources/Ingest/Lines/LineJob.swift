@@ -10,7 +10,7 @@ public struct LineJob {
     private let maxOutputBytes: Int
     private var position = LinePosition()
 
-    init(_ request: LineRequest, token: TokenRules, maxOutputBytes: Int) {
+    init(_ request: borrowing LineRequest, token: TokenRules, maxOutputBytes: Int) {
         rules = PointRules(request, token: token)
         self.maxOutputBytes = maxOutputBytes
     }
@@ -40,7 +40,7 @@ public struct LineJob {
                 switch workspace.scanner.scan(body, at: &position) {
                 case .point:
                     try takePoint(
-                        &workspace.scanner, from: body, schemas: schemas, raw: &workspace.raw,
+                        workspace.scanner, from: body, schemas: schemas, raw: &workspace.raw,
                         withheld: &workspace.withheld, memory: &workspace.memory)
                 case .nothing: break
                 case .invalid(let error): throw .syntax(error)
@@ -62,9 +62,8 @@ public struct LineJob {
         return !fits ? .tooLarge : position.offset < body.count ? .unfinished : .finished
     }
 
-    /// It takes the workspace in parts, and `line` as `inout`, since otherwise the compiler copies the scanner.
-    @inline(never) private mutating func takePoint(
-        _ line: inout LineScanner, from body: Span<UInt8>, schemas: [SchemaRules], raw: inout LineBuffer,
+    @inline(__always) private mutating func takePoint(
+        _ line: borrowing LineScanner, from body: Span<UInt8>, schemas: [SchemaRules], raw: inout LineBuffer,
         withheld: inout LineBuffer,
         memory: inout LoopMemory
     ) throws(LineFault) {

@@ -55,7 +55,7 @@ public final class LineProcessor {
         shared.forgetSeries(ofTokensOtherThan: Set(limited.map(\.name)))
     }
 
-    public func job(_ request: LineRequest) -> LineJob {
+    public func job(_ request: borrowing LineRequest) -> LineJob {
         let index = request.tokenIndex
         let token = tokens[index] ?? TokenRules(configuration.tokens[index], shared: workspace.memory.shared)
         tokens[index] = token

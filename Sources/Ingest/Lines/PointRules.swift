@@ -24,7 +24,7 @@ struct PointRules {
     /// The new series that a dry run would have added.
     private var trialSeries: Set<UInt64> = []
 
-    init(_ request: LineRequest, token: TokenRules) {
+    init(_ request: borrowing LineRequest, token: TokenRules) {
         routes = request.routes
         times = TimeRules(request, maxAge: token.maxAgeNanoseconds, maxFuture: token.maxFutureNanoseconds)
         isDryRun = request.isDryRun
@@ -56,7 +56,7 @@ struct PointRules {
     mutating func fate(
         of line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
     ) throws(LineFault) -> BucketRoutes.Fate {
-        if dependsOnMeasurement, !text.holds(text.extracting(line.measurement), at: measurement) {
+        if dependsOnMeasurement, !text.repeats(measurement, at: line.measurement) {
             try changeMeasurement(to: line, in: text, schemas: schemas)
         }
         return fate
@@ -92,7 +92,7 @@ struct PointRules {
         }
         var reservedTag: Range<Int>?
         if fate.isRolledUp {
-            for index in line.tags.indices where isReservedForRollups(text.extracting(line.tags[index].key)) {
+            for index in line.tags.indices where isReservedForRollups(line.tags[index].key, in: text) {
                 reservedTag = reservedTag ?? line.tags[index].key
             }
         }
@@ -179,7 +179,7 @@ struct PointRules {
                     hash &+= hash64(output.span.extracting(droppingFirst: tagStart), seed: addedTags.seed)
                 }
             }
-            if isReservedForRollups(text.extracting(tag.key)) { reservedTag = reservedTag ?? tag.key }
+            if isReservedForRollups(tag.key, in: text) { reservedTag = reservedTag ?? tag.key }
         }
         output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
         output.append(addedTags.text)

@@ -14,7 +14,7 @@ struct TimeRules {
     private let latest: Int64
     let latestForRollup: Int64
 
-    init(_ request: LineRequest, maxAge: Int64?, maxFuture: Int64?) {
+    init(_ request: borrowing LineRequest, maxAge: Int64?, maxFuture: Int64?) {
         let arrival = request.arrival
         self.arrival = arrival
         precision = request.precision

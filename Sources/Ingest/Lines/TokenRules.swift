@@ -64,13 +64,14 @@ struct AddedTags {
         text += [UInt8(ascii: ",")] + tag
         hash &+= hash64(tag.span, seed: seed)
         hasBackslash = hasBackslash || tag.contains(UInt8(ascii: "\\"))
-        hasReservedKey = hasReservedKey || isReservedForRollups(key.span)
+        hasReservedKey = hasReservedKey || isReservedForRollups(key.indices, in: key.span)
     }
 }
 
 /// Whether a tag's key starts with `weir_`, as the tags that rollups put on their rows do.
-@inline(__always) func isReservedForRollups(_ key: Span<UInt8>) -> Bool {
-    key.count >= 5 && key[0] == UInt8(ascii: "w") && key[1] == UInt8(ascii: "e")
-        && key[2] == UInt8(ascii: "i")
-        && key[3] == UInt8(ascii: "r") && key[4] == UInt8(ascii: "_")
+@inline(__always) func isReservedForRollups(_ key: Range<Int>, in text: Span<UInt8>) -> Bool {
+    text[key.lowerBound] == UInt8(ascii: "w")
+        && text.holds(reservedPrefix.span, at: key.prefix(reservedPrefix.count))
 }
+
+private let reservedPrefix = Array("weir_".utf8)

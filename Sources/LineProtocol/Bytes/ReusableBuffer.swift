@@ -88,6 +88,19 @@ public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
 public typealias LineBuffer = ReusableBuffer<UInt8>
 
 extension ReusableBuffer<UInt8> {
+    /// Appends `text`, fewer than sixteen zeros, and one more byte.
+    @inline(__always) mutating func append(_ text: Span<UInt8>, zeros: Int, then last: UInt8) {
+        precondition(zeros >= 0 && zeros < 16)
+        makeRoom(for: text.count &+ 16)
+        let (start, end) = (storage + used, storage + used + text.count)
+        used &+= text.count &+ zeros &+ 1
+        UnsafeMutableRawPointer(end).storeBytes(of: SIMD16(repeating: ASCII.zero), as: SIMD16<UInt8>.self)
+        end[zeros] = last
+        text.withUnsafeBufferPointer {
+            if let first = $0.baseAddress { start.initialize(from: first, count: $0.count) }
+        }
+    }
+
     /// Appends the lowest `count` bytes of `word`, lowest first.
     @inline(__always) mutating func append(word: UInt64, count: Int) {
         precondition(count >= 0 && count <= 8)

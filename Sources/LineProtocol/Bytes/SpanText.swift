@@ -4,6 +4,16 @@ extension Span<UInt8> {
         range.count == other.count && extracting(range).hasSameBytes(as: other)
     }
 
+    /// Whether two ranges hold the same bytes.
+    public func repeats(_ first: Range<Int>, at second: Range<Int>) -> Bool {
+        let length = first.upperBound &- first.lowerBound
+        guard length == second.upperBound &- second.lowerBound else { return false }
+        guard length <= 16, let one = inner(Block.self, at: first.lowerBound),
+            let other = inner(Block.self, at: second.lowerBound)
+        else { return holds(extracting(first), at: second) }
+        return (~(one .== other).bits).trailingZeroBitCount >= length
+    }
+
     @inline(__always) private func hasSameBytes(as other: Span<UInt8>) -> Bool {
         guard count >= 8 else {
             for index in indices where self[index] != other[index] { return false }

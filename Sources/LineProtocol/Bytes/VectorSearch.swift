@@ -63,17 +63,19 @@ struct Window: BitwiseCopyable {
 }
 
 extension Span<UInt8> {
-    /// Whether `length` bytes lie at `index`. One test of a sign covers both ends.
-    @inline(__always) private func has(_ length: Int, bytesAt index: Int) -> Bool {
-        (index | (count &- length &- index)) >= 0
+    /// The bytes at `index` as a `Value`, or nil unless all of them are in the text.
+    ///
+    /// The hottest loops stop at a nil, since the call that pads the text's end would cost them their registers.
+    @inline(__always) func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
+        let last = count &- MemoryLayout<Value>.size
+        guard _fastPath(last >= 0 && UInt(bitPattern: index) <= UInt(bitPattern: last)) else { return nil }
+        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Value.self)
     }
 
     /// The thirty-two bytes from `index`, with newlines for those past the end.
     @inline(__always) func window(at index: Int) -> Window {
-        guard _fastPath(has(Window.width, bytesAt: index)) else {
-            return Window(low: block(at: index), high: paddedBlock(at: index &+ 16))
-        }
-        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Window.self)
+        if let window = inner(Window.self, at: index) { return window }
+        return Window(low: block(at: index), high: paddedBlock(at: index &+ 16))
     }
 
     /// The byte at `index`. Past its end, text reads as newlines, so every scan stops there.
@@ -83,16 +85,14 @@ extension Span<UInt8> {
 
     /// The sixteen bytes from `index`, with newlines for those outside the text.
     @inline(__always) func block(at index: Int) -> Block {
-        guard _fastPath(has(16, bytesAt: index)) else { return paddedBlock(at: index) }
-        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Block.self)
+        if let block = inner(Block.self, at: index) { return block }
+        return paddedBlock(at: index)
     }
 
     /// The eight bytes from `index`, the first in the lowest bits, with newlines for those past the end.
     @inline(__always) func word(at index: Int) -> UInt64 {
-        guard _fastPath(has(8, bytesAt: index)) else {
-            return unsafeBitCast(paddedBlock(at: index), to: SIMD2<UInt64>.self).x.littleEndian
-        }
-        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: UInt64.self).littleEndian
+        if let word = inner(UInt64.self, at: index) { return word.littleEndian }
+        return unsafeBitCast(paddedBlock(at: index), to: SIMD2<UInt64>.self).x.littleEndian
     }
 
     @inline(never) private func paddedBlock(at index: Int) -> Block {
@@ -121,6 +121,17 @@ extension Span<UInt8> {
     /// The next byte that may end a name or needs a closer look.
     @inline(__always) func nextStopInName(from start: Int) -> Int {
         firstIndex(from: start) { $0.stopsName }
+    }
+
+    /// As `nextStopInName`, but nil near the end of the text.
+    @inline(__always) func nextInnerStopInName(from start: Int) -> Int? {
+        var index = start
+        while let block = inner(Block.self, at: index) {
+            let found = block.stopsName.bits
+            if found != 0 { return index &+ found.trailingZeroBitCount }
+            index &+= 16
+        }
+        return nil
     }
 
     /// The next quote, backslash, newline, lower control byte or byte that is not ASCII.

@@ -40,10 +40,14 @@ public struct FinishedLine: ~Copyable {
         } while text.byte(at: index) == ASCII.comma
         guard text.byte(at: index) == ASCII.space else { return false }
 
+        if let (time, newline) = text.plainInteger(from: index &+ 1), text.byte(at: newline) == ASCII.newline
+        {
+            (timestamp, end) = (time, newline &+ 1)
+            return true
+        }
         let newline = text.nextNewline(from: index)
         guard let time = parseInteger(text, at: (index &+ 1)..<newline) else { return false }
-        timestamp = time
-        end = min(newline &+ 1, text.count)
+        (timestamp, end) = (time, min(newline &+ 1, text.count))
         return true
     }
 

@@ -4,13 +4,18 @@ extension LineBuffer {
         of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
     ) {
         guard let zeros = scanner.zerosThatFinish(text, as: nanoseconds) else {
-            appendKeyAndFields(of: scanner, in: text)
-            return finishLine(nanoseconds: nanoseconds)
+            return appendRewrittenLine(of: scanner, in: text, nanoseconds: nanoseconds)
         }
-        append(text.extracting(scanner.seriesKey.lowerBound..<scanner.timestampText.upperBound))
-        append(word: 0x3030_3030_3030_3030, count: min(zeros, 8))
-        if zeros > 8 { append(ASCII.zero) }
-        append(ASCII.newline)
+        append(
+            text.extracting(scanner.seriesKey.lowerBound..<scanner.timestampText.upperBound), zeros: zeros,
+            then: ASCII.newline)
+    }
+
+    @inline(never) private mutating func appendRewrittenLine(
+        of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
+    ) {
+        appendKeyAndFields(of: scanner, in: text)
+        finishLine(nanoseconds: nanoseconds)
     }
 
     /// Appends the series key and the fields of the line that `scanner` has just read from `text`.
@@ -66,14 +71,17 @@ extension LineScanner {
             text.byte(at: fieldSet.upperBound) == ASCII.space,
             text.byte(at: timestampText.lowerBound) > ASCII.zero
         else { return nil }
-        var scaled = timestamp
-        var zeros = 0
-        while scaled < nanoseconds, scaled <= .max / 1000, zeros < 9 {
-            (scaled, zeros) = (scaled &* 1000, zeros &+ 3)
-        }
-        return scaled == nanoseconds ? zeros : nil
+        // Since 2001, a time in nanoseconds has had 19 digits.
+        let zeros = 19 &- (timestampText.upperBound &- timestampText.lowerBound)
+        guard powersOfTen.indices.contains(zeros) else { return nil }
+        let (scaled, overflows) = timestamp.multipliedReportingOverflow(by: powersOfTen[zeros])
+        return scaled == nanoseconds && !overflows ? zeros : nil
     }
 }
+
+private let powersOfTen: InlineArray<10, Int64> = [
+    1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000, 1_000_000_000,
+]
 
 /// Whether InfluxDB would take `line`, which ends in a newline, as exactly one line.
 ///

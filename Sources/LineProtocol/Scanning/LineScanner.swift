@@ -1,3 +1,5 @@
+import Synchronization
+
 /// A place in a body: where a line begins, and its number. Every newline counts, also one in a string.
 public struct LinePosition: Equatable, Sendable {
     public var offset: Int
@@ -43,23 +45,21 @@ public struct LineScanner: ~Copyable {
     var lastMultilineField: (key: Range<Int>, earlierNewlines: Int)?
     private var repeats = RepeatFilter()
     private var shape = LineShape()
+    /// Never used. A struct with an atomic is borrowed by its address, where any other of this size is
+    /// copied for each call that borrows it.
+    private let anchor = Atomic(false)
 
     public init() {}
 
     /// Reads the line at `position`, and moves `position` to the next, whatever the outcome.
-    public mutating func scan(_ text: Span<UInt8>, at position: inout LinePosition) -> Outcome {
-        let start = text.startOfContent(from: position.offset)
-        forgetStrings()
-        do {
-            let first = text.byte(at: start)
-            let isPoint = first != ASCII.newline && first != ASCII.hash && first != ASCII.carriageReturn
-            let newline = try isPoint ? scanPoint(text, from: start) : text.endOfIgnoredLine(from: start)
-            position.offset = min(newline &+ 1, text.count)
-            position.number &+= 1 &+ newlinesInStrings
-            return isPoint ? .point : .nothing
-        } catch {
-            return .invalid(skipBadLine(text, from: start, error: error, position: &position))
+    @inline(__always) public mutating func scan(_ text: Span<UInt8>, at position: inout LinePosition)
+        -> Outcome
+    {
+        guard let newline = scanKnownShape(text, from: position.offset) else {
+            return scanAnyLine(text, at: &position)
         }
+        advance(&position, past: newline, in: text)
+        return .point
     }
 
     /// Gives back the memory that a line with very many tags or fields took.
@@ -68,34 +68,46 @@ public struct LineScanner: ~Copyable {
         fields.removeAll(keepingAtMostBytes: 64 << 10)
     }
 
-    /// Returns the index of the line's newline.
-    @inline(__always) private mutating func scanPoint(_ text: Span<UInt8>, from start: Int) throws(LineError)
-        -> Int
-    {
-        hasEscapes = false
-        let fieldsEnd =
-            if let end = scanKnownShape(text, from: start) { end } else {
-                try scanNewShape(text, from: start)
-            }
-        let newline = try scanTimestamp(text, from: fieldsEnd)
-        let end = text.byte(at: newline &- 1) == ASCII.carriageReturn ? newline &- 1 : newline
-        guard end &- start <= LineLimits.lineBytes else { throw LineError(.lineTooLong) }
-        return newline
+    @inline(__always) private func advance(
+        _ position: inout LinePosition, past newline: Int, in text: Span<UInt8>
+    ) {
+        position.offset = min(newline &+ 1, text.count)
+        position.number &+= 1 &+ newlinesInStrings
     }
 
-    /// Reads the series key and the fields of a good line that has the keys of `shape`, and returns where
-    /// they end. Nil for any other line: `scanNewShape` alone says what is wrong with one.
-    @inline(__always) private mutating func scanKnownShape(_ text: Span<UInt8>, from start: Int) -> Int? {
-        let nameEnd = text.nextStopInName(from: start)
-        guard nameEnd > start, !shape.fieldKeys.isEmpty else { return nil }
+    /// Reads a good line that has the keys of `shape`, and returns the index of its newline. Nil for any other
+    /// line: `scanAnyLine` alone says what is wrong with one.
+    @inline(never) private mutating func scanKnownShape(_ text: Span<UInt8>, from start: Int) -> Int? {
+        // Whatever begins a comment, or is skipped before a line, would end a name.
+        guard !shape.fieldKeys.isEmpty, let nameEnd = text.nextInnerStopInName(from: start), nameEnd > start
+        else { return nil }
         measurement = Range(uncheckedBounds: (start, nameEnd))
 
         // Each key begins with its separator, so a match also shows that the part before it ended well.
         guard let keyEnd = shape.readTags(text, from: nameEnd, into: &tags) else { return nil }
         seriesKey = Range(uncheckedBounds: (start, keyEnd))
 
+        hasEscapes = false
+        forgetStrings()
         forgetFields()
-        var index = shape.readNumbers(text, from: keyEnd, into: &fields)
+        var end = shape.readNumbers(text, from: keyEnd, into: &fields)
+        if fields.count < shape.fieldKeys.count {
+            guard let last = scanOtherKnownFields(text, from: end) else { return nil }
+            end = last
+        }
+        fieldSet = Range(uncheckedBounds: (keyEnd &+ 1, end))
+
+        // Within this length, no limit on a key or a line can have been passed.
+        guard let newline = scanPlainTimestamp(text, from: end) ?? scanOtherEnding(text, from: end),
+            newline &- start <= LineLimits.seriesAndFieldKeyBytes
+        else { return nil }
+        shape.noteMatch()
+        return newline
+    }
+
+    /// Goes on from a value that is not a plain number, and returns where the fields end.
+    @inline(never) private mutating func scanOtherKnownFields(_ text: Span<UInt8>, from start: Int) -> Int? {
+        var index = start
         while fields.count < shape.fieldKeys.count {
             let key = shape.fieldKeys[fields.count]
             guard key.begins(text.window(at: index)),
@@ -104,20 +116,57 @@ public struct LineScanner: ~Copyable {
             fields.append(field)
             index = shape.readNumbers(text, from: field.end, into: &fields)
         }
-        // Within this length, no limit on a key can have been passed.
-        guard text.byte(at: index) != ASCII.comma, index &- start <= LineLimits.seriesAndFieldKeyBytes else {
-            return nil
-        }
-        fieldSet = Range(uncheckedBounds: (seriesKey.upperBound &+ 1, index))
-        shape.noteMatch()
         return index
+    }
+
+    /// Reads one space, some digits and a newline, and returns the index of that.
+    @inline(__always) private mutating func scanPlainTimestamp(_ text: Span<UInt8>, from fieldsEnd: Int)
+        -> Int?
+    {
+        let start = fieldsEnd &+ 1
+        guard text.byte(at: fieldsEnd) == ASCII.space, let (value, end) = text.plainInteger(from: start),
+            text.byte(at: end) == ASCII.newline
+        else { return nil }
+        (timestamp, timestampText) = (value, Range(uncheckedBounds: (start, end)))
+        return end
+    }
+
+    @inline(never) private mutating func scanOtherEnding(_ text: Span<UInt8>, from fieldsEnd: Int) -> Int? {
+        text.byte(at: fieldsEnd) == ASCII.comma ? nil : try? scanTimestamp(text, from: fieldsEnd)
+    }
+
+    @inline(never) private mutating func scanAnyLine(_ text: Span<UInt8>, at position: inout LinePosition)
+        -> Outcome
+    {
+        let start = text.startOfContent(from: position.offset)
+        forgetStrings()
+        do {
+            let first = text.byte(at: start)
+            let isPoint = first != ASCII.newline && first != ASCII.hash && first != ASCII.carriageReturn
+            let newline = try isPoint ? scanPoint(text, from: start) : text.endOfIgnoredLine(from: start)
+            advance(&position, past: newline, in: text)
+            return isPoint ? .point : .nothing
+        } catch {
+            return .invalid(skipBadLine(text, from: start, error: error, position: &position))
+        }
+    }
+
+    /// Returns the index of the line's newline.
+    @inline(__always) private mutating func scanPoint(_ text: Span<UInt8>, from start: Int) throws(LineError)
+        -> Int
+    {
+        let fieldsEnd = try scanNewShape(text, from: start)
+        let newline = try scanTimestamp(text, from: fieldsEnd)
+        let end = text.byte(at: newline &- 1) == ASCII.carriageReturn ? newline &- 1 : newline
+        guard end &- start <= LineLimits.lineBytes else { throw LineError(.lineTooLong) }
+        return newline
     }
 
     /// Reads the series key and the fields of any line, and returns where they end.
     @inline(never) private mutating func scanNewShape(_ text: Span<UInt8>, from start: Int) throws(LineError)
         -> Int
     {
-        forgetStrings()
+        hasEscapes = false
         let nameEnd = try endOfName(text, from: start, stopsAtEquals: false, owner: start)
         guard nameEnd > start else { throw LineError(.missingMeasurement) }
         measurement = Range(uncheckedBounds: (start, nameEnd))

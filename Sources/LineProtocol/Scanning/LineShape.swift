@@ -36,21 +36,17 @@ struct LineShape: ~Copyable {
     @inline(__always) mutating func noteMatch() { misses = 0 }
 
     /// Reads tags that have these keys and plain values, and returns where they end.
-    @inline(never) func readTags(_ text: Span<UInt8>, from start: Int, into tags: inout ReusableBuffer<Tag>)
-        -> Int?
-    {
+    @inline(__always)
+    func readTags(_ text: Span<UInt8>, from start: Int, into tags: inout ReusableBuffer<Tag>) -> Int? {
         let keys = tagKeys.span
         tags.removeAll()
         return tags.append(atMost: keys.count) { tags in
             var index = start
             for position in keys.indices {
-                let (key, window) = (keys[position], text.window(at: index))
-                let stops = window.lanes { $0.stopsName } & ~key.lanes
-                let value = index &+ key.length
-                let end =
-                    _fastPath(stops != 0)
-                    ? index &+ stops.trailingZeroBitCount : text.nextStopInName(from: value)
-                guard key.begins(window), end > value else { return nil }
+                let value = index &+ keys[position].length
+                guard let window = text.inner(Window.self, at: index), keys[position].begins(window),
+                    let end = text.nextInnerStopInName(from: value), end > value
+                else { return nil }
                 tags.append(Tag(start: index &+ 1, equals: value &- 1, end: end))
                 index = end
             }
@@ -59,14 +55,13 @@ struct LineShape: ~Copyable {
     }
 
     /// Reads further fields for as long as they have these keys and plain numbers, and returns where they end.
-    @inline(never) func readNumbers(
-        _ text: Span<UInt8>, from start: Int, into fields: inout ReusableBuffer<Field>
-    ) -> Int {
+    @inline(__always)
+    func readNumbers(_ text: Span<UInt8>, from start: Int, into fields: inout ReusableBuffer<Field>) -> Int {
         let keys = fieldKeys.span.extracting(droppingFirst: fields.count)
         return fields.append(atMost: keys.count) { fields in
             var index = start
             for position in keys.indices {
-                guard keys[position].begins(text.window(at: index)),
+                guard let window = text.inner(Window.self, at: index), keys[position].begins(window),
                     let field = text.plainNumber(of: keys[position].name(at: index))
                 else { break }
                 fields.append(field)

@@ -103,25 +103,28 @@ extension Field {
 }
 
 extension Span<UInt8> {
-    /// The field, if its value is like `-12`, `1.5` or `12i`, and too short to be out of range.
+    /// The field, if its value is like `-12`, `1.5` or `12i`, too short to be out of range, and not near the
+    /// end of the text.
     @inline(__always) func plainNumber(of key: Range<Int>) -> Field? {
         let start = key.upperBound &+ 1
-        let window = window(at: start)
-        // The end is found apart from the checks, so the processor can start on the next field meanwhile.
-        let stops = window.lanes { $0.isBelowOrNotASCII(ASCII.minus) }
-        let end = start &+ stops.trailingZeroBitCount
-        let sign: UInt32 = byte(at: start) == ASCII.minus ? 1 : 0
-        let digits = start &+ Int(sign)
-        guard stops != 0, end > digits, byte(at: end).endsValue else { return nil }
+        guard let window = inner(Window.self, at: start) else { return nil }
+        let sign = byte(at: start) == ASCII.minus ? 1 : 0
+        // Two marks past the window end a number that fills it.
+        let marks = (Int(window.lanes { $0.isNotDigit }) | 3 << Window.width) & ~sign
+        let whole = marks.trailingZeroBitCount
+        guard whole > sign else { return nil }
 
-        let marks = window.lanes { $0.isNotDigit } & (stops &- 1) & ~stops & ~sign
-        if marks == 0 { return Field(key, end: end, type: .float) }
-        let mark = start &+ marks.trailingZeroBitCount
-        guard marks & (marks &- 1) == 0, mark > digits else { return nil }
-        if mark &+ 1 < end { return byte(at: mark) == ASCII.dot ? Field(key, end: end, type: .float) : nil }
-        // Eighteen digits fit every type.
-        let isInteger = byte(at: mark) == UInt8(ascii: "i") && mark &- digits <= 18
-        return isInteger ? Field(key, end: end, type: .integer) : nil
+        var (end, type) = (start &+ whole, FieldType.float)
+        if byte(at: end) == ASCII.dot {
+            let length = (marks & (marks &- 1)).trailingZeroBitCount
+            guard length > whole &+ 1 else { return nil }
+            end = start &+ length
+        } else if byte(at: end) == UInt8(ascii: "i") {
+            // Eighteen digits fit every type.
+            guard whole <= 18 else { return nil }
+            (end, type) = (end &+ 1, .integer)
+        }
+        return byte(at: end).endsValue ? Field(key, end: end, type: type) : nil
     }
 
     /// The bytes from `start` up to whatever ends a value, or at least more than a line can hold.
