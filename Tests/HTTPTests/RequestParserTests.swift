@@ -137,6 +137,7 @@ func `a control character is found wherever it stands`(position: Int) {
         var text = [UInt8](repeating: 0xFF, count: 11)
         text[position] = byte
         return text.span.nextControl(from: 0) != (byte.isControl ? position : 11)
+            || text.span.endOfWord(from: 0) != (byte.isControl || byte.isBlank ? position : 11)
     }
     #expect(wrong.isEmpty)
 }

@@ -1,3 +1,5 @@
+import Glibc
+
 extension Span<UInt8> {
     /// The first position from `start` whose byte fails `test`, or else the end.
     @inline(__always) func skipping(from start: Int, while test: (UInt8) -> Bool) -> Int {
@@ -14,25 +16,39 @@ extension Span<UInt8> {
         return has(.lineFeed, at: feed) ? feed + 1 : nil
     }
 
+    func nextLineFeed(from start: Int) -> Int? {
+        extracting(droppingFirst: start).withUnsafeBytes { rest in
+            guard let first = rest.baseAddress, let found = memchr(first, CInt(UInt8.lineFeed), rest.count)
+            else {
+                return nil
+            }
+            return start + (UnsafeRawPointer(found) - first)
+        }
+    }
+
     /// The first control character from `start` that is not a tab, or else the end.
     func nextControl(from start: Int) -> Int {
+        var offset = nextDeleteOrByte(below: .space, from: start)
+        while has(.tab, at: offset) { offset = nextDeleteOrByte(below: .space, from: offset + 1) }
+        return offset
+    }
+
+    /// The first space or control character from `start`, or else the end.
+    func endOfWord(from start: Int) -> Int { nextDeleteOrByte(below: .space + 1, from: start) }
+
+    @inline(__always) private func nextDeleteOrByte(below limit: UInt8, from start: Int) -> Int {
         let ones: UInt64 = 0x0101_0101_0101_0101
         var offset = start
-        while offset >= 0, offset <= count - 8 {
+        while offset >= 0, offset <= count &- 8 {
             let word = bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: offset, as: UInt64.self)
                 .littleEndian
-            // Within each byte, adding one takes DEL to 0 and the other controls to 1...32.
+            // Within each byte, adding one takes DEL to 0 and the other wanted ones to 1...limit.
             let moved = ((word & (ones &* 0x7F)) &+ ones) & (ones &* 0x7F)
-            let found = ~((moved &+ ones &* (0x80 - 33)) | word) & (ones &* 0x80)
-            if found == 0 {
-                offset += 8
-            } else {
-                offset += found.trailingZeroBitCount / 8
-                if self[offset] != .tab { return offset }
-                offset += 1
-            }
+            let found = ~((moved &+ ones &* UInt64(0x7F - limit)) | word) & (ones &* 0x80)
+            if found != 0 { return offset &+ found.trailingZeroBitCount / 8 }
+            offset &+= 8
         }
-        return skipping(from: offset) { !$0.isControl }
+        return skipping(from: offset) { $0 >= limit && $0 != 127 }
     }
 
     @inline(__always) func equals(_ literal: StaticString) -> Bool { matches(literal) { $0 } }

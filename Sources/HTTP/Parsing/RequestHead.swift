@@ -107,7 +107,7 @@ public struct RequestHead: Equatable, Sendable {
         guard methodEnd > 0, text.has(.space, at: methodEnd) else { throw .badRequestLine }
         method = Self.method(named: text.extracting(0..<methodEnd))
 
-        let targetEnd = text.skipping(from: methodEnd + 1) { $0 > .space && $0 != 127 }
+        let targetEnd = text.endOfWord(from: methodEnd + 1)
         try parseTarget(text.extracting(0..<targetEnd), from: methodEnd + 1)
         guard text.has(.space, at: targetEnd) else { throw .badRequestLine }
 

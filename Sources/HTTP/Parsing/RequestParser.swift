@@ -86,9 +86,8 @@ public struct RequestParser: Sendable {
     /// The position after the first blank line.
     static func endOfHead(in text: Span<UInt8>, from start: Int) -> Int? {
         var offset = start
-        while offset < text.count {
-            offset = text.nextControl(from: offset) + 1
-            guard text.has(.lineFeed, at: offset - 1) else { continue }
+        while let feed = text.nextLineFeed(from: offset) {
+            offset = feed + 1
             if let end = text.endOfLine(at: offset) { return end }
         }
         return nil
