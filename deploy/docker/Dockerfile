@@ -14,7 +14,7 @@ RUN swift build -c release --static-swift-stdlib --product weir \
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libcurl4 libdeflate0 libisal2 libsqlite3-0 libssl3 libstdc++6 \
-    libtomlplusplus3 libuv1 libxxhash0 zlib1g \
+    libtomlplusplus3 libuv1 zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 8186 -g 8186 /var/lib/weir
 COPY --from=build /weir /usr/bin/weir

@@ -4,7 +4,7 @@ import CXXHash
 /// XXH3: fast, stable across versions, and not cryptographic. Tables that clients can fill take a
 /// seed that was chosen at start.
 public func hash64(_ bytes: Span<UInt8>, seed: UInt64) -> UInt64 {
-    bytes.withUnsafeBytes { XXH3_64bits_withSeed($0.baseAddress, $0.count, seed) }
+    bytes.withUnsafeBytes { UInt64(weir_xxh3($0.baseAddress, $0.count, UInt(seed))) }
 }
 
 public func sha256(_ bytes: Span<UInt8>) -> [UInt8] {
