@@ -5,6 +5,7 @@ answers. test_delivery_influxdb.py has the real 1.x.
 """
 
 import json
+import os
 import ssl
 import threading
 import time
@@ -263,6 +264,18 @@ def test_retry_after_is_obeyed_and_without_it_the_wait_grows(weir, scripted):
     assert gateway.wait_until_delivered()["upstreams"]["main"]["retries"] == 4
     waits = [after.time - before.time for before, after in pairwise(upstream.requests)]
     assert all(wait >= least for wait, least in zip(waits, [2, 0.2, 0.4, 0.8], strict=True)), waits
+
+
+def test_a_body_is_sent_again_whole_when_a_kept_connection_turns_out_dead(weir, scripted):
+    answers = iter([204, None])
+    upstream = scripted(lambda _: next(answers, 204))
+    gateway = weir(upstream=upstream.upstream())
+    gateway.write("m v=0 0").expect(204)
+    gateway.wait_until_delivered()
+    lines = [f'm v="{os.urandom(500).hex()}" {at}' for at in range(1500)]
+    gateway.write("\n".join(lines)).expect(204)
+    assert gateway.wait_until_delivered()["upstreams"]["main"]["retries"] == 0
+    assert [received.lines for received in upstream.requests[1:]] == [lines, lines]
 
 
 def test_a_request_that_times_out_is_sent_again(weir, scripted):

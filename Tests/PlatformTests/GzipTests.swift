@@ -1,5 +1,6 @@
-import Platform
 import Testing
+
+@testable import Platform
 
 private func inflate(_ input: [UInt8], _ format: Inflater.Format = .gzip, step: Int = 1 << 20) throws
     -> [UInt8]?
@@ -25,7 +26,20 @@ private func inflate(_ input: [UInt8], _ format: Inflater.Format = .gzip, step: 
     }
     let runs = texts.map { deflater.compress($0.span) }
     #expect(try runs.map { try $0.text() } == texts)
-    #expect(try inflate(gzip(joining: runs), step: 1000) == Array(texts.joined()))
+    #expect(try inflate(Array(gzipPieces(joining: runs).joined()), step: 1000) == Array(texts.joined()))
+}
+
+@Test(arguments: [(hosts: 5000, window: Deflater.Window.near), (hosts: 400, window: .far)])
+func `a deflater looks far back only where that finds repeats`(
+    hosts: Int, window: Deflater.Window
+) throws {
+    var random = SeededRandom(seed: 3)
+    let round = (0..<hosts).map { _ in "cpu,host=\(random.next()) v=1\n" }.joined()
+    let text = Array(String(repeating: round, count: 40_000 / hosts).utf8)
+    let deflater = Deflater()
+    let runs = [deflater.compress(text.span), deflater.compress(text.span)]
+    #expect(deflater.window == window)
+    #expect(try runs.allSatisfy { try $0.text() == text })
 }
 
 @Test func `members follow each other, and a torn or corrupt one is noticed`() throws {

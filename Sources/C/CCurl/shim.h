@@ -19,6 +19,13 @@ static inline void weir_curl_set_writer(CURL *easy, curl_write_callback writer) 
     (curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, writer);
 }
 
+static inline void weir_curl_set_source(CURL *easy, void *source, curl_read_callback read, curl_seek_callback seek) {
+    (curl_easy_setopt)(easy, CURLOPT_READDATA, source);
+    (curl_easy_setopt)(easy, CURLOPT_READFUNCTION, read);
+    (curl_easy_setopt)(easy, CURLOPT_SEEKDATA, source);
+    (curl_easy_setopt)(easy, CURLOPT_SEEKFUNCTION, seek);
+}
+
 static inline long weir_curl_status(CURL *easy) {
     long status = 0;
     (curl_easy_getinfo)(easy, CURLINFO_RESPONSE_CODE, &status);

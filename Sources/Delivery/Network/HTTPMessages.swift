@@ -2,7 +2,8 @@ public struct OutgoingRequest: Sendable {
     public var method: String
     public var url: String
     public var headers: [(name: String, value: String)]
-    public var body: [UInt8]
+    /// In pieces, which are sent one after another without being joined.
+    public var body: [[UInt8]]
     /// For the whole exchange. Nil waits for ever, as a stream needs.
     public var timeout: Duration?
     public var caFile: String?
@@ -15,7 +16,7 @@ public struct OutgoingRequest: Sendable {
         self.method = method
         self.url = url
         self.headers = headers
-        self.body = body
+        self.body = [body]
         self.timeout = timeout
         self.caFile = caFile
     }

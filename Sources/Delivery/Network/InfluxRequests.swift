@@ -11,7 +11,7 @@ extension Upstream {
             let isGzipped = compression == .gzip
             return post(
                 writePath(to: parcel.bucket), type: "text/plain; charset=utf-8",
-                body: isGzipped ? payload.gzipped() : try payload.text(),
+                body: isGzipped ? payload.gzipped() : [try payload.text()],
                 headers: isGzipped ? [("Content-Encoding", "gzip")] : [])
         case .findOrganization:
             return get("/api/v2/orgs?org=\(percentEncoded(org ?? ""))")
@@ -25,7 +25,7 @@ extension Upstream {
     }
 
     private func post(
-        _ path: String, type: String, body: [UInt8], headers: [(name: String, value: String)] = []
+        _ path: String, type: String, body: [[UInt8]], headers: [(name: String, value: String)] = []
     ) -> OutgoingRequest {
         var request = get(path)
         (request.method, request.body) = ("POST", body)
@@ -61,7 +61,7 @@ extension Upstream {
             }
             return post(
                 "/query", type: "application/x-www-form-urlencoded",
-                body: Array("q=\(percentEncoded(query))".utf8))
+                body: [Array("q=\(percentEncoded(query))".utf8)])
         case .v2:
             struct NewBucket: Encodable {
                 let orgID: String?
@@ -70,10 +70,10 @@ extension Upstream {
             }
             return post(
                 "/api/v2/buckets", type: "application/json",
-                body: json(NewBucket(orgID: organizationID, name: bucket.name)))
+                body: [json(NewBucket(orgID: organizationID, name: bucket.name))])
         case .v3:
             return post(
-                "/api/v3/configure/database", type: "application/json", body: json(["db": bucket.name]))
+                "/api/v3/configure/database", type: "application/json", body: [json(["db": bucket.name])])
         }
     }
 

@@ -32,10 +32,10 @@ public enum Payload: Sendable {
         }
     }
 
-    func gzipped() -> [UInt8] {
+    func gzipped() -> [[UInt8]] {
         switch self {
-        case .text(let text): gzip(text.span)
-        case .compressed(let runs): gzip(joining: runs)
+        case .text(let text): [gzip(text.span)]
+        case .compressed(let runs): gzipPieces(joining: runs)
         }
     }
 }

@@ -12,7 +12,7 @@ final class Transfer {
     private static let connectionLifetimeSeconds = 300
 
     let easy: UnsafeMutableRawPointer
-    private let sent: UnsafeMutableBufferPointer<UInt8>
+    private var upload: Upload
     private let errorText = UnsafeMutableBufferPointer<CChar>.allocate(capacity: Int(CURL_ERROR_SIZE))
     private var headers: UnsafeMutablePointer<curl_slist>?
     private let replyLimit: Int
@@ -26,8 +26,7 @@ final class Transfer {
         self.easy = easy
         self.replyLimit = replyLimit
         self.bodyReader = bodyReader
-        sent = .allocate(capacity: max(request.body.count, 1))
-        _ = sent.initialize(fromContentsOf: request.body)
+        upload = Upload(request.body)
         errorText.initialize(repeating: 0)
 
         // An empty `Expect` keeps libcurl from waiting for a 100. A line break would forge a header.
@@ -38,11 +37,7 @@ final class Transfer {
         weir_curl_set_text(easy, CURLOPT_URL, request.url)
         weir_curl_set_text(easy, CURLOPT_USERAGENT, "weir")
         weir_curl_set_pointer(easy, CURLOPT_HTTPHEADER, headers)
-        if request.method != "GET" {
-            weir_curl_set_text(easy, CURLOPT_CUSTOMREQUEST, request.method)
-            weir_curl_set_number(easy, CURLOPT_POSTFIELDSIZE_LARGE, request.body.count)
-            weir_curl_set_pointer(easy, CURLOPT_POSTFIELDS, sent.baseAddress)
-        }
+        if request.method != "GET" { offerBody(method: request.method) }
         if let caFile = request.caFile { weir_curl_set_text(easy, CURLOPT_CAINFO, caFile) }
         if let timeout = request.timeout {
             weir_curl_set_number(easy, CURLOPT_TIMEOUT_MS, Int(max(timeout.nanosecondCount / 1_000_000, 1)))
@@ -65,8 +60,27 @@ final class Transfer {
     deinit {
         curl_easy_cleanup(easy)
         curl_slist_free_all(headers)
-        sent.deallocate()
         errorText.deallocate()
+    }
+
+    private func offerBody(method: String) {
+        weir_curl_set_number(easy, CURLOPT_POST, 1)
+        weir_curl_set_text(easy, CURLOPT_CUSTOMREQUEST, method)
+        weir_curl_set_number(easy, CURLOPT_POSTFIELDSIZE_LARGE, upload.size)
+        weir_curl_set_number(easy, CURLOPT_UPLOAD_BUFFERSIZE, min(upload.size, 256 << 10))
+        weir_curl_set_source(
+            easy, Unmanaged.passUnretained(self).toOpaque(),
+            { buffer, _, count, transfer in
+                guard let transfer else { return 0 }
+                return Unmanaged<Transfer>.fromOpaque(transfer).takeUnretainedValue().upload
+                    .fill(UnsafeMutableRawBufferPointer(start: buffer, count: count))
+            },
+            // libcurl starts again by itself when a connection that it kept turns out to be dead.
+            { transfer, offset, origin in
+                guard let transfer, offset == 0, origin == SEEK_SET else { return CURL_SEEKFUNC_CANTSEEK }
+                Unmanaged<Transfer>.fromOpaque(transfer).takeUnretainedValue().upload.rewind()
+                return CURL_SEEKFUNC_OK
+            })
     }
 
     private func receive(_ piece: UnsafeRawBufferPointer) -> Bool {

@@ -44,65 +44,17 @@ public struct DeflateRun: Sendable {
     }
 }
 
-/// Makes `DeflateRun`s. It keeps its working memory, so make one for a thread and reuse it.
-public final class Deflater {
-    private let stream = UnsafeMutablePointer<isal_zstream>.allocate(capacity: 1)
-    private let workspace = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: weir_level_one_bytes)
-    private var output = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 0)
-
-    public init() {}
-
-    deinit {
-        output.deallocate()
-        stream.deallocate()
-        workspace.deallocate()
-    }
-
-    /// `text` is under 2 GiB.
-    public func compress(_ text: Span<UInt8>, isForSending: Bool = true) -> DeflateRun {
-        // Text that does not shrink is stored, at five bytes for each 64 KiB.
-        let worstCase = text.count + text.count / 1024 + 1024
-        if output.count < worstCase {
-            output.deallocate()
-            output = .allocate(capacity: worstCase)
-        }
-        return text.withUnsafeBufferPointer { text in
-            isal_deflate_stateless_init(stream)
-            stream.pointee.level = 1
-            // Half the usual window: what lies further back is mostly digits that match by chance.
-            stream.pointee.hist_bits = 14
-            stream.pointee.level_buf = workspace.baseAddress
-            stream.pointee.level_buf_size = UInt32(workspace.count)
-            stream.pointee.flush = UInt16(FULL_FLUSH)
-            stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
-            stream.pointee.avail_in = UInt32(text.count)
-            stream.pointee.next_out = output.baseAddress
-            stream.pointee.avail_out = UInt32(worstCase)
-            let status = isal_deflate_stateless(stream)
-            precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
-            return DeflateRun(
-                bytes: Array(UnsafeBufferPointer(rebasing: output[..<Int(stream.pointee.total_out)])),
-                textBytes: text.count,
-                checksum: isForSending ? crc32_gzip_refl(0, text.baseAddress, UInt64(text.count)) : 0)
-        }
-    }
-}
-
-/// Joins runs into one gzip member.
-public func gzip(joining runs: [DeflateRun]) -> [UInt8] {
-    var member = ByteWriter(capacity: runs.reduce(20) { $0 + $1.bytes.count })
-    member.bytes += [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 0xFF]
+/// The pieces of one gzip member, most of which are the runs' own bytes.
+public func gzipPieces(joining runs: [DeflateRun]) -> [[UInt8]] {
     var checksum: uLong = 0
     var textBytes = 0
     for run in runs {
-        member.bytes += run.bytes
         checksum = crc32_combine(checksum, uLong(run.checksum), run.textBytes)
         textBytes += run.textBytes
     }
-    member.bytes += DeflateRun.finalBlock
-    member.fixed(UInt32(truncatingIfNeeded: checksum))
-    member.fixed(UInt32(truncatingIfNeeded: textBytes))
-    return member.bytes
+    var ending = ByteWriter(capacity: 10)
+    ending.bytes += DeflateRun.finalBlock
+    ending.fixed(UInt32(truncatingIfNeeded: checksum))
+    ending.fixed(UInt32(truncatingIfNeeded: textBytes))
+    return [[0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 0xFF]] + runs.map(\.bytes) + [ending.bytes]
 }
-
-public func gzip(_ text: Span<UInt8>) -> [UInt8] { gzip(joining: [Deflater().compress(text)]) }
