@@ -23,13 +23,16 @@ final class Rig {
         try spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: [1])
     }
 
-    func submission(_ text: String, bucket: String = "b", key: String? = nil, token: String = "app")
+    func submission(
+        _ text: String, bucket: String = "b", key: String? = nil, token: String = "app", points: Int? = nil,
+        upstreams: [String] = ["main"]
+    )
         -> Submission
     {
         let bytes = Array(text.utf8)
         let lines = Lines(
-            route: Route(bucket: Bucket(bucket), upstreams: ["main"], rules: .unruled), text: bytes,
-            points: bytes.count { $0 == 10 }, rollupPoints: 0, hasUnsigned: false)
+            route: Route(bucket: Bucket(bucket), upstreams: upstreams, rules: .unruled), text: bytes,
+            points: points ?? bytes.count { $0 == 10 }, rollupPoints: 0, hasUnsigned: false)
         let name = key.map { Array($0.utf8) }
         return Submission(
             parts: [lines],

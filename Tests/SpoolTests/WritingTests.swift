@@ -1,3 +1,4 @@
+import LineProtocol
 import Platform
 import Simulated
 import Testing
@@ -22,11 +23,22 @@ import Testing
 @Test func `a large request is cut into sections between lines, never inside a string`() throws {
     let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
     let line = "m v=\"\(String(repeating: "a\n", count: 150_000))\" 1\n"
-    var submission = rig.submission(String(repeating: line, count: 5))
-    submission.parts[0].points = 5
-    rig.write(submission)
+    rig.write(rig.submission(String(repeating: line, count: 5), points: 5))
     #expect(try rig.sections().map(\.points) == [4, 1])
     #expect(try rig.texts().last == line)
+}
+
+@Test(arguments: [0, 6000])
+func `lines that were compressed early keep their text and their place`(rollupPoints: Int) throws {
+    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
+    let text = (0..<6000).map { "m v=\($0) \($0)\n" }.joined()
+    var lines = Lines(
+        route: Route(bucket: Bucket("b"), upstreams: ["main"], rules: .unruled), text: Array(text.utf8),
+        points: 6000, rollupPoints: rollupPoints, hasUnsigned: false)
+    lines.compressEarly(with: Deflater())
+    #expect(lines.text.isEmpty == (rollupPoints == 0) && lines.textBytes == text.utf8.count)
+    rig.write(rig.submission("m v=1 1\n"), Submission(parts: [lines]), rig.submission("m v=2 2\n"))
+    #expect(try rig.texts() == ["m v=1 1\n", text, "m v=2 2\n"])
 }
 
 @Test func `a file whose sync failed is never synced again, and its record is never read`() throws {

@@ -1,3 +1,4 @@
+import Platform
 import Spool
 
 /// Gathers the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
@@ -12,34 +13,36 @@ final class Outbox {
     }
 
     private static let shortBytes = 16 << 10
+    /// Beyond this they compress no better, and leave the CPU's cache.
+    private static let mostJoinedBytes = 256 << 10
 
     private let joinedBytes: Int
     private let store: any WriteStore
     private let loop: any RequestLoop
+    private lazy var deflater = Deflater()
     private var submissions: [Submission] = []
     private var writes: [Write] = []
     /// The short writes since the last of `submissions`.
     private var joined: Lines?
     private var joinedRequests = 0
+    /// What the last run of short writes came to. The next starts with that much room, and so seldom grows.
+    private var lastJoinedBytes = 0
 
     init(store: any WriteStore, loop: any RequestLoop) {
         self.store = store
         self.loop = loop
         // No more than the spool would join, so that one that is nearly full still takes what fits.
-        joinedBytes = min(48 << 10, store.groupTextBytes)
+        joinedBytes = min(Self.mostJoinedBytes, store.groupTextBytes)
     }
 
-    func add(_ submission: Submission, for exchange: WriteExchange) {
-        let isShort = submission.parts.count == 1 && submission.parts[0].text.count <= Self.shortBytes
+    func add(_ submission: consuming Submission, for exchange: WriteExchange) {
+        let isShort = submission.parts.count == 1 && submission.parts[0].textBytes <= Self.shortBytes
         guard isShort, submission.key == nil else {
             closeJoined()
             writes.append(Write(exchange: exchange, submission: submissions.count))
-            return submissions.append(submission)
+            return enqueue(submission)
         }
-        if joined?.take(submission.parts[0], upToBytes: joinedBytes) != true {
-            closeJoined()
-            joined = submission.parts[0]
-        }
+        join(submission.parts.removeLast())
         joinedRequests += 1
         writes.append(Write(exchange: exchange, submission: submissions.count))
     }
@@ -55,10 +58,27 @@ final class Outbox {
         store.submit(batch) { [loop] outcomes in loop.execute { waiting.conclude(with: outcomes) } }
     }
 
+    private func join(_ lines: consuming Lines) {
+        let needed = (joined?.textBytes ?? 0) + lines.textBytes
+        guard needed <= joinedBytes, joined?.hasUnsigned == lines.hasUnsigned, joined?.route == lines.route
+        else {
+            closeJoined()
+            joined = lines
+            return
+        }
+        joined?.join(lines, growingTo: min(max(needed, lastJoinedBytes) * 4, joinedBytes))
+    }
+
     private func closeJoined() {
         guard let lines = joined.take() else { return }
-        var submission = Submission(parts: [lines])
+        lastJoinedBytes = lines.textBytes
+        var submission = Submission(parts: [consume lines])
         (submission.requests, joinedRequests) = (joinedRequests, 0)
+        enqueue(submission)
+    }
+
+    private func enqueue(_ submission: consuming Submission) {
+        for index in submission.parts.indices { submission.parts[index].compressEarly(with: deflater) }
         submissions.append(submission)
     }
 
@@ -72,19 +92,5 @@ final class Outbox {
             for write in writes { write.exchange.conclude(outcomes[write.submission]) }
             writes = []
         }
-    }
-}
-
-extension Lines {
-    /// Appends `other`, unless it goes elsewhere or does not fit.
-    fileprivate mutating func take(_ other: Lines, upToBytes limit: Int) -> Bool {
-        let needed = text.count + other.text.count
-        guard needed <= limit, hasUnsigned == other.hasUnsigned, route == other.route
-        else { return false }
-        if needed > text.capacity { text.reserveCapacity(min(needed * 4, limit)) }
-        text += other.text
-        points += other.points
-        rollupPoints += other.rollupPoints
-        return true
     }
 }

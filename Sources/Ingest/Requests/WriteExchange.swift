@@ -189,7 +189,7 @@ final class WriteExchange: Exchange {
         // With a key, the spool is asked even so: this may repeat a write whose lines have since aged.
         guard !parts.isEmpty || key != nil else { return answerWithVerdict() }
         if !target.writer.account.taps.isWatched { results.discardText() }
-        handler.outbox.add(Submission(parts: parts, key: key), for: self)
+        handler.outbox.add(Submission(parts: consume parts, key: key), for: self)
     }
 
     private var keepsGoodLines: Bool {

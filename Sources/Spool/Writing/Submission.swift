@@ -14,24 +14,6 @@ public struct Route: Hashable, Sendable {
     }
 }
 
-/// Finished lines, each ending in a newline.
-public struct Lines: Sendable {
-    public var route: Route
-    public var text: [UInt8]
-    public var points: Int
-    /// How many of them some rule takes.
-    public var rollupPoints: Int
-    public var hasUnsigned: Bool
-
-    public init(route: Route, text: [UInt8], points: Int, rollupPoints: Int, hasUnsigned: Bool) {
-        self.route = route
-        self.text = text
-        self.points = points
-        self.rollupPoints = rollupPoints
-        self.hasUnsigned = hasUnsigned
-    }
-}
-
 /// One request. It goes into one record, so it is stored whole or not at all.
 public struct Submission: Sendable {
     public var parts: [Lines]
@@ -44,7 +26,7 @@ public struct Submission: Sendable {
         self.key = key
     }
 
-    var textBytes: Int { parts.reduce(0) { $0 + $1.text.count } }
+    var textBytes: Int { parts.reduce(0) { $0 + $1.textBytes } }
 }
 
 /// Finished rollup rows for one bucket.

@@ -57,6 +57,19 @@ import Testing
         #expect(port.parts.map(\.points) == [2, 1])
     }
 
+    @Test func `a write that will be a section by itself reaches the spool compressed`() throws {
+        let port = ClientPort()
+        let line = "t v=\"\(String(repeating: "x", count: 1000))\" 1\n"
+        for count in [60, 70, 600] {
+            let call = try port.begin(headers: [ClientPort.authorized])
+            call.send(Array(String(repeating: line, count: count).utf8))
+            call.finish()
+            port.runUntilIdle()
+        }
+        #expect(port.parts.map { $0.textBytes / line.utf8.count } == [60, 70, 600])
+        #expect(port.parts.map(\.text.isEmpty) == [false, true, false])
+    }
+
     /// With the long tag, the lines outgrow one slice.
     @Test(arguments: ["x", String(repeating: "x", count: 200)])
     func `a body that comes whole is stored as one that comes in pieces`(tag: String) throws {
