@@ -1,6 +1,7 @@
 #pragma once
 #include <dirent.h>
 #include <malloc.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -10,6 +11,14 @@
 
 // prctl is variadic, which Swift does not import. The kernel keeps 15 bytes of the name.
 static inline void weir_name_this_thread(const char *name) { prctl(PR_SET_NAME, name); }
+
+// Has the calling thread wait for its turn on a busy core, where a thread that wakes usually takes it
+// at once. Its children do not inherit this, and a policy that an operator chose is left alone.
+static inline void weir_wait_for_turns(void) {
+    const int batch = 3, reset_on_fork = 0x40000000;  // Both hidden behind _GNU_SOURCE.
+    const struct sched_param no_priority = {0};
+    if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, batch | reset_on_fork, &no_priority);
+}
 
 // Swift would copy all 256 bytes of the name, but the entry may be shorter than that.
 static inline const char *weir_entry_name(const struct dirent *entry) { return entry->d_name; }

@@ -33,6 +33,10 @@ public final class Thread: @unchecked Sendable {
         guard result == 0 else { fatalError("cannot start the thread \(name): \(Errno(code: result))") }
     }
 
+    /// From now on, waking the calling thread does not interrupt another on its core. Where cores are short,
+    /// that lets more work gather for each of its turns.
+    public static func waitForTurns() { weir_wait_for_turns() }
+
     /// Pauses the calling thread. Unlike a wait on a `Signal`, this is not ended by other threads.
     public static func sleep(for duration: Duration) {
         guard duration > .zero else { return }
