@@ -24,12 +24,13 @@ public final class Spool: Sendable {
 
         /// Writes stop here, and the rest is for rollup rows.
         var writableBytes: Int { maxBytes / 10 * 9 }
-        public var segmentBytes: Int { min(maxBytes / 32, 32 << 20) }
+        public var segmentBytes: Int { min(maxBytes / 32, 16 << 20) }
 
         func tuning(of log: LogName) -> Log.Tuning {
             switch log {
             case .main(.points):
-                Log.Tuning(segmentBytes: segmentBytes, cacheBytes: 6 << 20, keepsFileOpen: true)
+                Log.Tuning(
+                    segmentBytes: segmentBytes, cacheBytes: 6 << 20, keepsFileOpen: true, laysRunway: true)
             case .main(.rows): Log.Tuning(segmentBytes: segmentBytes, keepsFileOpen: true)
             case .side: Log.Tuning(segmentBytes: segmentBytes)
             case .dead: Log.Tuning(segmentBytes: min(deadLetterBytes / 64, 4 << 20))

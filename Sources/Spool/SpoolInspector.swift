@@ -123,7 +123,7 @@ public struct SpoolInspector {
                     damaged = range
                 case .missing(let range):
                     // A running gateway frees the oldest segments as it goes.
-                    if range.lowerBound > log.start { damaged = range }
+                    if try log.hasFile(before: range.lowerBound) { damaged = range }
                 }
                 guard let damaged else { continue }
                 verdict.damage.append(

@@ -110,6 +110,30 @@ def test_delivered_segments_are_deleted_and_never_sent_again(weir, scripted):
     assert times(upstream.lines()) == list(range(51))
 
 
+def test_a_kill_inside_a_reused_segment_loses_nothing_and_is_no_damage(weir, scripted):
+    upstream = scripted()
+    gateway = weir(upstream=upstream.upstream(), spool={"max_size": "8MiB"})
+    sent = 0
+
+    def write_and_see_a_spare():
+        nonlocal sent
+        gateway.write(bulky(sent, 20_000)).expect(204)
+        sent += 1
+        return set((gateway.data / "points").glob("*.spare"))
+
+    spares = wait_until(write_and_see_a_spare, "a segment to be kept")
+    wait_until(lambda: spares - write_and_see_a_spare(), "it to be used")
+    upstream.script = lambda _: 503
+    write_and_see_a_spare()
+    gateway.restart(kill=True)
+    upstream.script = lambda _: 204
+    assert not write_and_see_a_spare()
+    stats = gateway.wait_until_delivered()
+    assert (stats["upstreams"]["main"]["delivered"], stats["spool"]["corrupt_records"]) == (sent, 0)
+    assert set(times(upstream.lines())) == set(range(sent))
+    assert gateway.run("spool", "verify").returncode == 0
+
+
 def flip(path, offset):
     data = bytearray(path.read_bytes())
     data[offset] ^= 0x10

@@ -6,7 +6,9 @@ import Platform
 /// since its folder was synced may go either way. As on Linux, a failed sync forgets that the writes
 /// were dirty: they can still be read, but no later sync stores them.
 public final class SimulatedDisk: Disk, @unchecked Sendable {
-    public enum Operation: Sendable { case open, list, makeFolder, remove, read, write, truncate, sync }
+    public enum Operation: Sendable {
+        case open, list, makeFolder, remove, rename, read, write, truncate, sync
+    }
 
     fileprivate enum Change {
         case write([UInt8], offset: Int)
@@ -114,6 +116,14 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
         try check(.remove, path)
         files[path] = nil
         folders.remove(path)
+    }
+
+    public func rename(_ path: String, to newPath: String) throws(FileError) {
+        try check(.rename, path)
+        guard let contents = files.removeValue(forKey: path) else {
+            throw FileError("rename", path, .noSuchFile)
+        }
+        files[newPath] = contents
     }
 
     public func syncFolder(_ path: String) throws(FileError) {

@@ -25,7 +25,7 @@ struct Scenario: CustomStringConvertible {
 struct Coverage: CustomStringConvertible {
     enum Event: CaseIterable {
         case acknowledgedPoints, powerCuts, kills, diskErrors, bitFlips, clockJumps, reloads, refusedWrites
-        case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements
+        case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements, reusedSegments
     }
 
     private var counts: [Event: Int] = [:]

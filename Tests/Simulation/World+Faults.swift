@@ -37,6 +37,7 @@ extension World {
 
     func diskFault(in operation: SimulatedDisk.Operation, of path: String) -> Errno? {
         if operation == .sync { interleave() }
+        if operation == .rename, path.hasSuffix(".spare") { coverage.note(.reusedSegments) }
         if diesNow() { return Self.processIsGone }
         // A start has to read its files; it is the other operations that it must get by without.
         let isNeededToStart = process == nil && operation != .sync && operation != .write

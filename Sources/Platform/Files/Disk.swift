@@ -9,6 +9,8 @@ public protocol Disk: Sendable {
     func makeFolder(_ path: String) throws(FileError)
     /// Removes a file or an empty folder. It may be gone already.
     func remove(_ path: String) throws(FileError)
+    /// Gives a file another name in its folder, replacing any file of that name.
+    func rename(_ path: String, to newPath: String) throws(FileError)
     func syncFolder(_ path: String) throws(FileError)
     func freeBytes(at path: String) throws(FileError) -> Int
 }

@@ -43,6 +43,10 @@ public struct SystemDisk: Disk {
         guard Glibc.remove(path) == 0 || errno == ENOENT else { throw FileError("remove", path, .current) }
     }
 
+    public func rename(_ path: String, to newPath: String) throws(FileError) {
+        guard Glibc.rename(path, newPath) == 0 else { throw FileError("rename", path, .current) }
+    }
+
     public func syncFolder(_ path: String) throws(FileError) {
         let folder = try SystemFile(path, flags: O_RDONLY | O_DIRECTORY)
         try folder.call("sync") { fsync($0) }

@@ -44,7 +44,7 @@ extension Spool {
             }
             if housekeeper.hasLeftovers {
                 let isThorough = isUrgent || now - housekeeper.lastChange >= Self.quietInterval
-                let isFreed = free(includingLastSegments: isThorough)
+                let isFreed = free(includingLastSegments: isThorough, keepingSpares: !isThorough)
                 housekeeper.hasLeftovers = !(isFreed && isThorough)
                 if isUrgent { writerSignal.notify() }
             }
@@ -113,8 +113,10 @@ extension Spool {
 
     /// Goes by the durable checkpoint alone, since that is where a crash would start again.
     @discardableResult
-    func free(includingLastSegments: Bool) -> Bool {
+    func free(includingLastSegments: Bool, keepingSpares: Bool = false) -> Bool {
         let (durable, upstreamLogs) = state.withLock { ($0.durable, Array($0.upstreamLogs)) }
+        // Spares do not count against `max_size`, so they go long before it is reached.
+        let keepsSpares = keepingSpares && state.withLock { usedBytes($0) } < limits.maxBytes / 2
         defer {
             state.withLock { state in
                 measureSideLogs(&state)
@@ -124,8 +126,10 @@ extension Spool {
         do {
             for stream in Stream.allCases {
                 try log(of: stream).release(
-                    before: need(of: stream, in: durable), includingLast: includingLastSegments)
+                    before: need(of: stream, in: durable), includingLast: includingLastSegments,
+                    keepingSpares: keepsSpares && stream == .points)
             }
+            if !keepsSpares { try points.spares.removeAll() }
             try keysLog.release(before: durable.keys.lowerBound, includingLast: true)
             var starts: [LogName: Position] = [:]
             for (upstream, progress) in durable.upstreams {

@@ -8,6 +8,8 @@ final class Log: Sendable {
         var cacheBytes = 0
         /// Off for side logs, of which there may be a thousand.
         var keepsFileOpen = false
+        /// On for the log whose syncs clients wait for.
+        var laysRunway = false
     }
 
     /// Records on their way to the disk.
@@ -39,12 +41,15 @@ final class Log: Sendable {
         /// The last segment can take more: this process made it, and no write to it has failed.
         var canExtend = false
         var file: (any File)?
+        /// Of the last segment, while it can take more.
+        var runway = Runway()
         var isAppending = false
         var recent = RecentRecords()
     }
 
     let folder: String
     let disk: any Disk
+    let spares: Spares
     private let tuning: Tuning
     private let state: Locked<State>
 
@@ -53,6 +58,7 @@ final class Log: Sendable {
         self.folder = folder
         self.disk = disk
         self.tuning = tuning
+        spares = Spares(in: folder, on: disk)
         let bytes = segments.reduce(0) { $0 + $1.fileBytes }
         state = Locked(State(segments: segments, bytes: bytes, tip: tip, synced: synced))
     }
@@ -97,6 +103,7 @@ final class Log: Sendable {
     /// Writes and syncs. Readers see the records only then, and never if it fails.
     func append(_ draft: Draft) throws(FileError) {
         try confirm()
+        var runway = Runway()
         let (extended, openFile) = state.withLock { state -> (Segment?, (any File)?) in
             precondition(!state.isAppending && state.tip.end == draft.start, "two threads are appending")
             state.isAppending = true
@@ -106,6 +113,7 @@ final class Log: Sendable {
             guard state.canExtend, let last = state.segments.last, last.fileBytes < tuning.segmentBytes else {
                 return (nil, nil)
             }
+            runway = state.runway
             return (last, state.file)
         }
         defer { state.withLock { $0.isAppending = false } }
@@ -114,6 +122,10 @@ final class Log: Sendable {
         let file = if let openFile { openFile } else { try open(segment, isNew: extended == nil) }
         do {
             try file.write(draft.encoded.bytes.span, at: segment.fileBytes)
+            if tuning.laysRunway {
+                let written = segment.fileBytes..<segment.fileBytes + draft.encoded.bytes.count
+                runway.extend(in: file, past: written, upTo: tuning.segmentBytes)
+            }
             try file.sync()
             if extended == nil { try disk.syncFolder(folder) }
         } catch {
@@ -127,7 +139,7 @@ final class Log: Sendable {
             state.segments.append(segment)
             state.bytes += segment.fileBytes
             (state.tip, state.synced) = (draft.tip, draft.tip)
-            (state.canExtend, state.file) = (true, tuning.keepsFileOpen ? file : nil)
+            (state.canExtend, state.file, state.runway) = (true, tuning.keepsFileOpen ? file : nil, runway)
             state.recent.add(draft.records, keeping: tuning.cacheBytes)
         }
     }
@@ -151,7 +163,7 @@ final class Log: Sendable {
     private func open(_ segment: Segment, isNew: Bool) throws(FileError) -> any File {
         guard isNew else { return try disk.open(path(of: segment), .write) }
         if state.withLock({ $0.segments.isEmpty }) { try disk.makeFolder(folder) }
-        let file = try disk.open(path(of: segment), .replace)
+        let file = try disk.open(path(of: segment), spares.move(to: path(of: segment)) ? .write : .replace)
         let header = FileHeader.segment.encoded()
         try file.write(header.span, at: 0)
         return file
@@ -184,6 +196,11 @@ final class Log: Sendable {
         }
     }
 
+    /// Whether the folder holds, as of now, a segment that starts before `position`.
+    func hasFile(before position: Position) throws(FileError) -> Bool {
+        try disk.list(folder).contains { Segment(named: $0).map { $0.start < position } ?? false }
+    }
+
     // MARK: Freeing
 
     /// What `release(before:)` would give back, the last segment included.
@@ -193,7 +210,9 @@ final class Log: Sendable {
 
     /// Deletes the segments that end at or before `position`. One that can take more records is
     /// deleted only if `includingLast`.
-    func release(before position: Position, includingLast: Bool) throws(FileError) {
+    func release(before position: Position, includingLast: Bool, keepingSpares: Bool = false)
+        throws(FileError)
+    {
         while true {
             let victim = state.withLock { state -> Segment? in
                 guard let first = state.segments.first, first.end <= position else { return nil }
@@ -203,7 +222,11 @@ final class Log: Sendable {
                 return first
             }
             guard let victim else { return }
-            try disk.remove(path(of: victim))
+            if keepingSpares, victim.fileBytes >= tuning.segmentBytes {
+                try spares.keepOrRemove(path(of: victim))
+            } else {
+                try disk.remove(path(of: victim))
+            }
             state.withLock { $0.bytes -= $0.segments.removeFirst().fileBytes }
         }
     }

@@ -50,12 +50,17 @@ struct LogWalker {
 
     /// Nil if the segment's file is gone.
     private mutating func find(in segment: Segment) throws(FileError) -> SegmentScanner.Finding? {
-        if scanner?.start != segment.start {
-            do { scanner = try SegmentScanner(segment, in: log.folder, on: log.disk) } catch {
-                guard error.cause == .noSuchFile else { throw error }
-                return nil
-            }
+        if scanner?.start != segment.start { scanner = try open(segment) }
+        let finding = try scanner?.find(at: position, in: segment)
+        // A file that was freed while it was open here may since have been filled with other records.
+        if case .damage = finding, try open(segment) == nil { return nil }
+        return finding
+    }
+
+    private func open(_ segment: Segment) throws(FileError) -> SegmentScanner? {
+        do { return try SegmentScanner(segment, in: log.folder, on: log.disk) } catch {
+            guard error.cause == .noSuchFile else { throw error }
+            return nil
         }
-        return try scanner?.find(at: position, in: segment)
     }
 }

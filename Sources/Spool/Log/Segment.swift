@@ -21,11 +21,7 @@ struct Segment: Sendable {
     static func all(in folder: String, on disk: any Disk) throws(SpoolError) -> [Segment] {
         var segments: [Segment] = []
         for name in try SpoolError.wrap({ () throws(FileError) in try disk.list(folder) }) {
-            guard let offset = Int(name.prefix(16), radix: 16), (0..<1 << 56).contains(offset) else {
-                continue
-            }
-            var segment = Segment(start: Position(offset), end: Position(offset))
-            guard segment.name == name else { continue }
+            guard var segment = Segment(named: name) else { continue }
             let path = "\(folder)/\(name)"
             let header: [UInt8]
             do {
@@ -44,5 +40,14 @@ struct Segment: Sendable {
             segments.append(segment)
         }
         return segments
+    }
+}
+
+extension Segment {
+    /// An empty segment, if the name is that of one.
+    init?(named name: String) {
+        guard let offset = Int(name.prefix(16), radix: 16), (0..<1 << 56).contains(offset) else { return nil }
+        self.init(start: Position(offset), end: Position(offset))
+        guard self.name == name else { return nil }
     }
 }

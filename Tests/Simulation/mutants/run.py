@@ -57,6 +57,13 @@ MUTANTS = [
         "try files.save(checkpoint)",
     ),
     Mutant(
+        "a reused segment's old records read as new",
+        "Spool/Log/Record.swift",
+        "guard hash64(bytes.span.extracting(body), seed: UInt64(position.offset)) == checksum else",
+        "guard (0...position.offset).reversed().contains(where: {\n"
+        "hash64(bytes.span.extracting(body), seed: UInt64($0)) == checksum }) else",
+    ),
+    Mutant(
         "new lines passing held ones",
         "Delivery/Courier/Courier.swift",
         "lane.sideIDs.isEmpty ? batchFromMemory",

@@ -1,0 +1,35 @@
+import Platform
+
+/// Zeros written past a segment's last record, for the next records to overwrite.
+///
+/// A sync after the file has grown must also store its size and its new blocks, which more than doubles
+/// its cost. With a runway, one sync pays that for many. To a start, what is left of it is a torn tail.
+struct Runway {
+    private static let zeros = [UInt8](repeating: 0, count: 256 << 10)
+    private static let longestBytes = 1 << 20
+    /// Zeros do not count against `max_size`, so they stay a small share of their file.
+    private static let shareOfFile = 16
+    /// Writing everything twice pays only if it spares this many syncs.
+    private static let leastRecords = 8
+    private static let shortestBytes = 64 << 10
+
+    /// The file's size, as far as it is known.
+    private var end = 0
+
+    /// Call it between writing a record and syncing it. A failure costs only speed.
+    mutating func extend(in file: any File, past record: Range<Int>, upTo limit: Int) {
+        guard record.upperBound >= end else { return }
+        // A spare comes with a runway of old records.
+        end = max((try? file.size()) ?? 0, record.upperBound)
+        guard end == record.upperBound else { return }
+        let length = min(end / Self.shareOfFile, Self.longestBytes, limit - end)
+        guard length >= max(record.count * Self.leastRecords, Self.shortestBytes) else { return }
+        let zeros = Self.zeros
+        let goal = end + length
+        while end < goal {
+            let piece = zeros.span.extracting(first: goal - end)
+            guard (try? file.write(piece, at: end)) != nil else { return }
+            end += piece.count
+        }
+    }
+}
