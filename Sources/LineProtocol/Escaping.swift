@@ -78,7 +78,7 @@ public func escape(_ text: some Sequence<UInt8>, as kind: TextKind) -> [UInt8] {
 
 extension LineScanner {
     /// Calls `body` with a name or tag value of the line just read, as InfluxDB would read it.
-    @inlinable @inline(__always)
+    @inlinable @inline(always)
     public func withText<Result>(
         of part: Range<Int>, as kind: TextKind, in text: Span<UInt8>, _ body: (Span<UInt8>) -> Result
     ) -> Result {

@@ -32,6 +32,10 @@ public struct Field: BitwiseCopyable, Equatable, Sendable {
 extension Field {
     /// The value as the nearest float, with a boolean as 0 or 1. A string has none.
     public func number(in text: Span<UInt8>) -> Double? {
+        PlainNumber(in: text, at: equals &+ 1)?.value(in: text) ?? unusualNumber(in: text)
+    }
+
+    @inline(never) func unusualNumber(in text: Span<UInt8>) -> Double? {
         switch type {
         case .float: parseFloat(text, at: value)
         case .integer: integer(in: text).map { Double($0) }

@@ -7,6 +7,16 @@ private func parsed(_ text: String) -> Double? {
     return parseFloat(bytes.span, at: bytes.indices)
 }
 
+/// Far from both ends of a text, where the quickest steps are taken.
+private func readInALine(_ value: String) -> Double? {
+    let text = Array("a_long_enough_name v=\(value) 1\n\(String(repeating: " ", count: 40))".utf8)
+    var line = FinishedLine()
+    guard line.read(text.span, from: 0), line.numbers[0] == line.fields[0].number(in: text.span) else {
+        return nil
+    }
+    return line.numbers[0]
+}
+
 @Test func `floats are rounded as the standard library rounds them`() {
     var random = SeededRandom(seed: 1)
     // Ties and near ties, at the edge of 53 bits.
@@ -26,6 +36,8 @@ private func parsed(_ text: String) -> Double? {
         texts.append("\(digits.prefix(point)).\(digits.dropFirst(point))")
     }
     #expect(texts.filter { parsed($0)?.bitPattern != Double($0)?.bitPattern } == [])
+    let signed = texts + texts.filter { !$0.hasPrefix("-") }.map { "-" + $0 }
+    #expect(signed.filter { readInALine($0)?.bitPattern != Double($0)?.bitPattern } == [])
     #expect(
         ["", "-", "inf", "nan", "0x1p3", "1e999", "1.2.3", "1:5", ".", "1..", "1.234567890:1"].compactMap(
             parsed) == [])
@@ -46,7 +58,9 @@ private func parsed(_ text: String) -> Double? {
         array.appendDecimal(value)
         return array != Array(String(value).utf8) || buffer.array != array
             || parseInteger(array.span, at: array.indices) != value
+            || readInALine("\(value)i") != Double(value)
     }
+    #expect(readInALine("-0i")?.bitPattern == 0)
     #expect(wrong == [])
 }
 

@@ -84,7 +84,8 @@ func readFinished(_ lines: [UInt8]) -> [Point] {
     while line.read(text, from: line.end) {
         points.append(
             Point(
-                text, measurement: line.measurement, tags: line.tags(in: text), fields: line.fields.array,
+                text, measurement: line.measurement(in: text), tags: line.tags(in: text),
+                fields: line.fields.array,
                 timestamp: line.timestamp))
     }
     return points

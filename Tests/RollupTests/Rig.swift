@@ -93,7 +93,7 @@ final class Rig {
         var line = FinishedLine()
         var taken = 0
         while line.read(text.span, from: line.end) {
-            let name = unescape(text.span.extracting(line.measurement), as: .measurement)
+            let name = unescape(text.span.extracting(line.measurement(in: text.span)), as: .measurement)
             if generation != nil || routes.fate(of: name.span).isRolledUp { taken += 1 }
         }
         let route = Route(

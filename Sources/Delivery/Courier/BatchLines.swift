@@ -59,8 +59,9 @@ struct BatchLines {
                 let sentType = signsUnsigned && candidate.type == .unsigned ? .integer : candidate.type
                 guard sentType == type, unescape(text.extracting(candidate.key), as: .fieldKey) == field
                 else { continue }
-                found[unescape(text.extracting(reader.measurement), as: .measurement), default: []].append(
-                    line)
+                found[unescape(text.extracting(reader.measurement(in: text)), as: .measurement), default: []]
+                    .append(
+                        line)
                 break
             }
         }

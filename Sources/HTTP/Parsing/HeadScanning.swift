@@ -2,7 +2,7 @@ import Glibc
 
 extension Span<UInt8> {
     /// The first position from `start` whose byte fails `test`, or else the end.
-    @inline(__always) func skipping(from start: Int, while test: (UInt8) -> Bool) -> Int {
+    @inline(always) func skipping(from start: Int, while test: (UInt8) -> Bool) -> Int {
         var offset = start
         while offset < count, test(self[offset]) { offset += 1 }
         return offset
@@ -36,7 +36,7 @@ extension Span<UInt8> {
     /// The first space or control character from `start`, or else the end.
     func endOfWord(from start: Int) -> Int { nextDeleteOrByte(below: .space + 1, from: start) }
 
-    @inline(__always) private func nextDeleteOrByte(below limit: UInt8, from start: Int) -> Int {
+    @inline(always) private func nextDeleteOrByte(below limit: UInt8, from start: Int) -> Int {
         let ones: UInt64 = 0x0101_0101_0101_0101
         var offset = start
         while offset >= 0, offset <= count &- 8 {
@@ -51,14 +51,14 @@ extension Span<UInt8> {
         return skipping(from: offset) { $0 >= limit && $0 != 127 }
     }
 
-    @inline(__always) func equals(_ literal: StaticString) -> Bool { matches(literal) { $0 } }
+    @inline(always) func equals(_ literal: StaticString) -> Bool { matches(literal) { $0 } }
 
     /// Whether the bytes in `range` are `literal`, which must be in lower case, in any case.
-    @inline(__always) func spells(_ literal: StaticString, at range: Range<Int>) -> Bool {
+    @inline(always) func spells(_ literal: StaticString, at range: Range<Int>) -> Bool {
         range.count == literal.utf8CodeUnitCount && extracting(range).matches(literal) { $0.lowercased }
     }
 
-    @inline(__always) private func matches(_ literal: StaticString, after fold: (UInt8) -> UInt8) -> Bool {
+    @inline(always) private func matches(_ literal: StaticString, after fold: (UInt8) -> UInt8) -> Bool {
         guard count == literal.utf8CodeUnitCount else { return false }
         for index in indices where fold(self[index]) != literal.utf8Start[index] { return false }
         return true

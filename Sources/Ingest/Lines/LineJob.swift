@@ -62,7 +62,7 @@ public struct LineJob {
         return !fits ? .tooLarge : position.offset < body.count ? .unfinished : .finished
     }
 
-    @inline(__always) private mutating func takePoint(
+    @inline(always) private mutating func takePoint(
         _ line: borrowing LineScanner, from body: Span<UInt8>, schemas: [SchemaRules], raw: inout LineBuffer,
         withheld: inout LineBuffer,
         memory: inout LoopMemory
@@ -78,7 +78,7 @@ public struct LineJob {
         }
     }
 
-    @inline(__always) private static func count(
+    @inline(always) private static func count(
         in part: inout LineResults.Part, isRolledUp: Bool, hasUnsigned: Bool
     ) {
         part.points += 1

@@ -24,7 +24,7 @@ struct NameTable {
     }
 
     /// The position of `name` among those that the table was made from.
-    @inline(__always) func index(of name: Span<UInt8>) -> Int? {
+    @inline(always) func index(of name: Span<UInt8>) -> Int? {
         var slot = home(of: name)
         while let index = slots[slot].index {
             if bytes.span.holds(name, at: slots[slot].name) { return index }
@@ -34,7 +34,7 @@ struct NameTable {
     }
 
     /// Clients cannot add names, so a weak hash cannot be abused.
-    @inline(__always) private func home(of name: Span<UInt8>) -> Int {
+    @inline(always) private func home(of name: Span<UInt8>) -> Int {
         guard !name.isEmpty else { return 0 }
         let mixed =
             name.count &* 131 &+ Int(name[0]) &* 31 &+ Int(name[name.count &- 1]) &* 7

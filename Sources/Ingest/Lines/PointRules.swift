@@ -21,6 +21,8 @@ struct PointRules {
     private var measurement = 0..<0
     private var fate: BucketRoutes.Fate
     private var schema: SchemaRules?
+    /// A shape whose tags, under `schema`, all stay as they are and are none of them reserved.
+    private var untouchedShape: Int?
     /// The new series that a dry run would have added.
     private var trialSeries: Set<UInt64> = []
 
@@ -43,7 +45,7 @@ struct PointRules {
         }
     }
 
-    @inline(__always)
+    @inline(always)
     mutating func time(of line: borrowing LineScanner, shared: SharedLineState) throws(LineFault) -> Int64 {
         if let written = line.timestamp { return try times.nanoseconds(of: written) }
         let time = stamp ?? shared.uniqueArrival(near: times.arrival)
@@ -52,7 +54,7 @@ struct PointRules {
     }
 
     /// Where the point would go. This also picks the schema that `append` applies.
-    @inline(__always)
+    @inline(always)
     mutating func fate(
         of line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
     ) throws(LineFault) -> BucketRoutes.Fate {
@@ -73,10 +75,11 @@ struct PointRules {
         measurement = line.measurement
         fate = found.fate
         schema = found.schema.map { schemas[$0] }
+        untouchedShape = nil
     }
 
     /// Appends the finished line, or nothing if it is refused. Returns whether it has an unsigned field.
-    @inline(__always)
+    @inline(always)
     mutating func append(
         _ line: borrowing LineScanner, at time: Int64, in text: Span<UInt8>, to output: inout LineBuffer,
         memory: inout LoopMemory
@@ -121,7 +124,7 @@ struct PointRules {
         } else {
             output.appendFields(of: line, in: text)
         }
-        output.finishLine(nanoseconds: storedTime)
+        output.finishLine(of: line, in: text, nanoseconds: storedTime)
 
         if output.count - start > LineLimits.seriesAndFieldKeyBytes {
             for index in line.fields.indices
@@ -145,14 +148,23 @@ struct PointRules {
     }
 
     /// The hash is a sum over the tags, so that their order does not make another series.
-    @inline(__always)
-    private func appendSeriesKey(
+    @inline(always)
+    private mutating func appendSeriesKey(
         of line: borrowing LineScanner, in text: Span<UInt8>, to output: inout LineBuffer
     ) -> (hash: UInt64, reservedTag: Range<Int>?) {
         let isHashed = token.series != nil
-        let tagSchema = schema?.changesTags == true ? schema : nil
         var hash =
             isHashed ? addedTags.hash &+ hash64(text.extracting(line.measurement), seed: measurementSeed) : 0
+        if let untouchedShape, untouchedShape == line.shapeNumber {
+            for index in line.tags.indices where isHashed {
+                hash &+= hash64(text.extracting(line.tags[index].whole), seed: addedTags.seed)
+            }
+            output.append(text.extracting(line.seriesKey))
+            output.append(addedTags.text)
+            return (hash, nil)
+        }
+
+        let tagSchema = schema?.changesTags == true ? schema : nil
         var reservedTag: Range<Int>?
         // Tags that stay as they are go in one copy, which starts here.
         var uncopied = line.seriesKey.lowerBound
@@ -181,6 +193,7 @@ struct PointRules {
             }
             if isReservedForRollups(tag.key, in: text) { reservedTag = reservedTag ?? tag.key }
         }
+        if uncopied == line.seriesKey.lowerBound, reservedTag == nil { untouchedShape = line.shapeNumber }
         output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
         output.append(addedTags.text)
         return (hash, reservedTag)
@@ -201,7 +214,7 @@ struct PointRules {
         }
     }
 
-    @inline(__always)
+    @inline(always)
     private func routingFault(of line: borrowing LineScanner, at time: Int64, reservedTag: Range<Int>?)
         -> LineFault?
     {

@@ -44,7 +44,7 @@ final class SchemaRules {
         keptTags = schema.keepTags.filter { $0.literal == nil }
     }
 
-    @inline(__always) func action(forTag key: Span<UInt8>) -> TagAction {
+    @inline(always) func action(forTag key: Span<UInt8>) -> TagAction {
         if let index = tagNames.index(of: key) { return tagActions[index] }
         return keptTags.anyMatches(key) ? .keep : .drop
     }
@@ -86,7 +86,7 @@ final class SchemaRules {
         return hasUnsigned
     }
 
-    @inline(__always)
+    @inline(always)
     private func rule(for field: Field, of line: borrowing LineScanner, in text: Span<UInt8>) -> FieldRule {
         let index = line.withText(of: field.key, as: .fieldKey, in: text) { fieldNames.index(of: $0) }
         return index.map { fieldRules[$0] } ?? FieldRule(type: nil, range: nil)

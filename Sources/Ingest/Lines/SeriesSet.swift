@@ -69,7 +69,7 @@ final class SeriesSet: Sendable {
 struct SeriesCache {
     private var slots: [UInt64] = []
 
-    @inline(__always) func contains(_ series: UInt64, hour: Int64) -> Bool {
+    @inline(always) func contains(_ series: UInt64, hour: Int64) -> Bool {
         !slots.isEmpty && slots[Self.slot(of: series)] == Self.entry(series, hour)
     }
 

@@ -28,7 +28,7 @@ struct TimeRules {
         latestForRollup = arrival.saturatingAdd(Self.day)
     }
 
-    @inline(__always) func nanoseconds(of written: Int64) throws(LineFault) -> Int64 {
+    @inline(always) func nanoseconds(of written: Int64) throws(LineFault) -> Int64 {
         guard let time = precision.nanoseconds(of: written)?.saturatingAdd(shift),
             LineLimits.timestamps.contains(time)
         else { throw .timestampOutOfRange(written: written) }

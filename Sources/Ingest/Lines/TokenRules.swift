@@ -69,7 +69,7 @@ struct AddedTags {
 }
 
 /// Whether a tag's key starts with `weir_`, as the tags that rollups put on their rows do.
-@inline(__always) func isReservedForRollups(_ key: Range<Int>, in text: Span<UInt8>) -> Bool {
+@inline(always) func isReservedForRollups(_ key: Range<Int>, in text: Span<UInt8>) -> Bool {
     text[key.lowerBound] == UInt8(ascii: "w")
         && text.holds(reservedPrefix.span, at: key.prefix(reservedPrefix.count))
 }

@@ -49,7 +49,7 @@ public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
     @inlinable @inline(__always) public mutating func append(_ elements: [Element]) { append(elements.span) }
 
     /// Makes room once, so that a loop of appends in `body` keeps its state in registers.
-    @inline(__always) mutating func append<Result>(
+    @inline(always) mutating func append<Result>(
         atMost count: Int, _ body: (inout OutputSpan<Element>) -> Result
     ) -> Result {
         makeRoom(for: count)
@@ -71,7 +71,7 @@ public struct ReusableBuffer<Element: BitwiseCopyable>: ~Copyable {
         if capacity * MemoryLayout<Element>.stride > limit { reallocate(capacity: 16) }
     }
 
-    @inlinable @inline(__always) mutating func makeRoom(for more: Int) {
+    @inlinable @inline(always) mutating func makeRoom(for more: Int) {
         if _slowPath(more > capacity &- used) { reallocate(capacity: max(capacity * 2, used + more)) }
     }
 
@@ -89,7 +89,7 @@ public typealias LineBuffer = ReusableBuffer<UInt8>
 
 extension ReusableBuffer<UInt8> {
     /// Appends `text`, fewer than sixteen zeros, and one more byte.
-    @inline(__always) mutating func append(_ text: Span<UInt8>, zeros: Int, then last: UInt8) {
+    @inline(always) mutating func append(_ text: Span<UInt8>, zeros: Int, then last: UInt8) {
         precondition(zeros >= 0 && zeros < 16)
         makeRoom(for: text.count &+ 16)
         let (start, end) = (storage + used, storage + used + text.count)
@@ -102,7 +102,7 @@ extension ReusableBuffer<UInt8> {
     }
 
     /// Appends the lowest `count` bytes of `word`, lowest first.
-    @inline(__always) mutating func append(word: UInt64, count: Int) {
+    @inline(always) mutating func append(word: UInt64, count: Int) {
         precondition(count >= 0 && count <= 8)
         makeRoom(for: 8)
         UnsafeMutableRawPointer(storage + used).storeBytes(of: word.littleEndian, as: UInt64.self)

@@ -14,7 +14,7 @@ extension Span<UInt8> {
         return (~(one .== other).bits).trailingZeroBitCount >= length
     }
 
-    @inline(__always) private func hasSameBytes(as other: Span<UInt8>) -> Bool {
+    @inline(always) private func hasSameBytes(as other: Span<UInt8>) -> Bool {
         guard count >= 8 else {
             for index in indices where self[index] != other[index] { return false }
             return true

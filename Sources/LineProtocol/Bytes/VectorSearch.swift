@@ -8,7 +8,7 @@ typealias BlockMask = SIMDMask<Block>
 
 extension SIMDMask<Block> {
     /// Bit n is set where lane n is true.
-    @inline(__always) var bits: UInt32 {
+    @inline(always) var bits: UInt32 {
         #if arch(x86_64)
             UInt32(truncatingIfNeeded: _mm_movemask_epi8(unsafeBitCast(self, to: __m128i.self)))
         #else
@@ -17,7 +17,7 @@ extension SIMDMask<Block> {
     }
 
     /// `bits` for processors with no instruction for it: a multiplication gathers each half's lanes.
-    @inline(__always) var portableBits: UInt32 {
+    @inline(always) var portableBits: UInt32 {
         let halves = unsafeBitCast(self, to: SIMD2<UInt64>.self) & 0x8040_2010_0804_0201
         let low = (halves.x &* 0x0101_0101_0101_0101) &>> 56
         let high = (halves.y &* 0x0101_0101_0101_0101) &>> 56
@@ -26,21 +26,21 @@ extension SIMDMask<Block> {
 }
 
 extension SIMD16<Int8> {
-    @inline(__always) func matches(_ byte: UInt8) -> BlockMask {
+    @inline(always) func matches(_ byte: UInt8) -> BlockMask {
         self .== Block(repeating: Int8(bitPattern: byte))
     }
 
     /// The lanes below an ASCII byte, and those that are not ASCII.
-    @inline(__always) func isBelowOrNotASCII(_ byte: UInt8) -> BlockMask {
+    @inline(always) func isBelowOrNotASCII(_ byte: UInt8) -> BlockMask {
         self .< Block(repeating: Int8(bitPattern: byte))
     }
 
     /// Moves the digits to the ten highest signed values, so one comparison finds the rest.
-    @inline(__always) var isNotDigit: BlockMask { (self &+ Block(repeating: 70)) .< Block(repeating: 118) }
+    @inline(always) var isNotDigit: BlockMask { (self &+ Block(repeating: 70)) .< Block(repeating: 118) }
 
     /// The lanes that may end a name or need a closer look. Some punctuation, which is rare, is among
     /// them to save two comparisons.
-    @inline(__always) var stopsName: BlockMask {
+    @inline(always) var stopsName: BlockMask {
         isBelowOrNotASCII(ASCII.minus) .| matches(ASCII.equals) .| matches(ASCII.backslash)
     }
 }
@@ -53,11 +53,11 @@ struct Window: BitwiseCopyable {
     let high: Block
 
     /// Bit n is set where `test` selects byte n.
-    @inline(__always) func lanes(where test: (Block) -> BlockMask) -> UInt32 {
+    @inline(always) func lanes(where test: (Block) -> BlockMask) -> UInt32 {
         test(low).bits | test(high).bits &<< 16
     }
 
-    @inline(__always) func lanes(equalTo other: Window) -> UInt32 {
+    @inline(always) func lanes(equalTo other: Window) -> UInt32 {
         (low .== other.low).bits | (high .== other.high).bits &<< 16
     }
 }
@@ -66,31 +66,31 @@ extension Span<UInt8> {
     /// The bytes at `index` as a `Value`, or nil unless all of them are in the text.
     ///
     /// The hottest loops stop at a nil, since the call that pads the text's end would cost them their registers.
-    @inline(__always) func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
+    @inline(always) func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
         let last = count &- MemoryLayout<Value>.size
         guard _fastPath(last >= 0 && UInt(bitPattern: index) <= UInt(bitPattern: last)) else { return nil }
         return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Value.self)
     }
 
     /// The thirty-two bytes from `index`, with newlines for those past the end.
-    @inline(__always) func window(at index: Int) -> Window {
+    @inline(always) func window(at index: Int) -> Window {
         if let window = inner(Window.self, at: index) { return window }
         return Window(low: block(at: index), high: paddedBlock(at: index &+ 16))
     }
 
     /// The byte at `index`. Past its end, text reads as newlines, so every scan stops there.
-    @inline(__always) func byte(at index: Int) -> UInt8 {
+    @inline(always) func byte(at index: Int) -> UInt8 {
         UInt(bitPattern: index) < UInt(bitPattern: count) ? self[unchecked: index] : ASCII.newline
     }
 
     /// The sixteen bytes from `index`, with newlines for those outside the text.
-    @inline(__always) func block(at index: Int) -> Block {
+    @inline(always) func block(at index: Int) -> Block {
         if let block = inner(Block.self, at: index) { return block }
         return paddedBlock(at: index)
     }
 
     /// The eight bytes from `index`, the first in the lowest bits, with newlines for those past the end.
-    @inline(__always) func word(at index: Int) -> UInt64 {
+    @inline(always) func word(at index: Int) -> UInt64 {
         if let word = inner(UInt64.self, at: index) { return word.littleEndian }
         return unsafeBitCast(paddedBlock(at: index), to: SIMD2<UInt64>.self).x.littleEndian
     }
@@ -109,7 +109,7 @@ extension Span<UInt8> {
     }
 
     /// The first index from `start` whose byte `stops` selects. It must select newlines.
-    @inline(__always) func firstIndex(from start: Int, where stops: (Block) -> BlockMask) -> Int {
+    @inline(always) func firstIndex(from start: Int, where stops: (Block) -> BlockMask) -> Int {
         var index = start
         while true {
             let found = stops(block(at: index)).bits
@@ -119,12 +119,12 @@ extension Span<UInt8> {
     }
 
     /// The next byte that may end a name or needs a closer look.
-    @inline(__always) func nextStopInName(from start: Int) -> Int {
+    @inline(always) func nextStopInName(from start: Int) -> Int {
         firstIndex(from: start) { $0.stopsName }
     }
 
     /// As `nextStopInName`, but nil near the end of the text.
-    @inline(__always) func nextInnerStopInName(from start: Int) -> Int? {
+    @inline(always) func nextInnerStopInName(from start: Int) -> Int? {
         var index = start
         while let block = inner(Block.self, at: index) {
             let found = block.stopsName.bits
@@ -135,13 +135,13 @@ extension Span<UInt8> {
     }
 
     /// The next quote, backslash, newline, lower control byte or byte that is not ASCII.
-    @inline(__always) func nextStopInString(from start: Int) -> Int {
+    @inline(always) func nextStopInString(from start: Int) -> Int {
         firstIndex(from: start) {
             $0.isBelowOrNotASCII(ASCII.newline + 1) .| $0.matches(ASCII.quote) .| $0.matches(ASCII.backslash)
         }
     }
 
-    @inline(__always) func nextNewline(from start: Int) -> Int {
+    @inline(always) func nextNewline(from start: Int) -> Int {
         firstIndex(from: start) { $0.matches(ASCII.newline) }
     }
 
@@ -159,11 +159,11 @@ extension Span<UInt8> {
         return total + (index..<count).count { self[$0] == ASCII.newline }
     }
 
-    @inline(__always) func endOfDigits(from start: Int) -> Int {
+    @inline(always) func endOfDigits(from start: Int) -> Int {
         firstIndex(from: start) { $0.isNotDigit }
     }
 
-    @inline(__always) func endOfBlanks(from start: Int) -> Int {
+    @inline(always) func endOfBlanks(from start: Int) -> Int {
         var index = start
         while byte(at: index).isBlank { index &+= 1 }
         return index

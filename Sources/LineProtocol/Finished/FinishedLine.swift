@@ -12,10 +12,11 @@
 ///
 /// Text that is not a finished line gives false or meaningless parts, but never a position outside it.
 public struct FinishedLine: ~Copyable {
-    public private(set) var measurement = 0..<0
     /// The measurement and the tags.
     public private(set) var seriesKey = 0..<0
     public private(set) var fields = ReusableBuffer<Field>()
+    /// Each field's `number(in:)`, with NaN for none.
+    public private(set) var numbers = ReusableBuffer<Double>()
     /// In nanoseconds.
     public private(set) var timestamp: Int64 = 0
     /// The index past the line's newline.
@@ -26,17 +27,21 @@ public struct FinishedLine: ~Copyable {
     /// Reads the line at `start`. False if there is none.
     public mutating func read(_ text: Span<UInt8>, from start: Int) -> Bool {
         guard start >= 0, start < text.count else { return false }
-        let nameEnd = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: start)
         var index = text.endOfSeriesKey(from: start)
         guard text.byte(at: index) == ASCII.space else { return false }
-        measurement = start..<nameEnd
         seriesKey = start..<index
 
         fields.removeAll()
+        numbers.removeAll()
         repeat {
-            guard let field = text.finishedField(at: index &+ 1) else { return false }
-            fields.append(field)
-            index = field.end
+            if let (field, number) = text.plainField(at: index &+ 1) {
+                fields.append(field)
+                numbers.append(number)
+                index = field.end
+            } else {
+                guard let end = readOtherField(text, at: index &+ 1) else { return false }
+                index = end
+            }
         } while text.byte(at: index) == ASCII.comma
         guard text.byte(at: index) == ASCII.space else { return false }
 
@@ -51,10 +56,21 @@ public struct FinishedLine: ~Copyable {
         return true
     }
 
-    /// The tags. They are found on demand, since a series that is known by its key does not need them.
+    @inline(never) private mutating func readOtherField(_ text: Span<UInt8>, at start: Int) -> Int? {
+        guard let field = text.finishedField(at: start) else { return nil }
+        fields.append(field)
+        numbers.append(field.unusualNumber(in: text) ?? .nan)
+        return field.end
+    }
+
+    /// This and the tags are found on demand, since a series that is known by its key does not need them.
+    public func measurement(in text: Span<UInt8>) -> Range<Int> {
+        seriesKey.lowerBound..<text.nextUnescaped(ASCII.comma, or: ASCII.space, from: seriesKey.lowerBound)
+    }
+
     public func tags(in text: Span<UInt8>) -> [Tag] {
         var tags: [Tag] = []
-        var comma = measurement.upperBound
+        var comma = measurement(in: text).upperBound
         while comma < seriesKey.upperBound {
             let equals = text.nextUnescaped(ASCII.equals, or: ASCII.space, from: comma + 1)
             guard equals < seriesKey.upperBound else { break }
@@ -98,7 +114,7 @@ public func rewritingUnsignedAsIntegers(_ text: Span<UInt8>) -> [UInt8] {
 
 extension Span<UInt8> {
     /// The next newline, or the next of two separators that does not follow a backslash.
-    @inline(__always)
+    @inline(always)
     fileprivate func nextUnescaped(_ first: UInt8, or second: UInt8, from start: Int) -> Int {
         var index = start
         while true {
@@ -111,7 +127,7 @@ extension Span<UInt8> {
     }
 
     /// As `nextUnescaped` for a space, in longer strides: keys are long, and a loop's end is hard to predict.
-    @inline(__always) fileprivate func endOfSeriesKey(from start: Int) -> Int {
+    @inline(always) fileprivate func endOfSeriesKey(from start: Int) -> Int {
         var index = start
         while true {
             let found = window(at: index).lanes { $0.matches(ASCII.space) .| $0.matches(ASCII.newline) }
@@ -125,30 +141,24 @@ extension Span<UInt8> {
         return nextUnescaped(ASCII.space, or: ASCII.space, from: index)
     }
 
-    /// Nearly every field is short and has no escape or quote, and then one look finds both of its ends.
-    @inline(__always) fileprivate func finishedField(at start: Int) -> Field? {
-        let window = window(at: start)
-        let length = window.lanes { $0.endsPlainValue }.trailingZeroBitCount
-        let keyLength = window.lanes { $0.matches(ASCII.equals) }.trailingZeroBitCount
-        let plainLength = window.lanes { $0.matches(ASCII.backslash) .| $0.matches(ASCII.quote) }
-            .trailingZeroBitCount
-        guard keyLength < length, length < plainLength else { return anyFinishedField(at: start) }
-        return plainField(start: start, equals: start &+ keyLength, end: start &+ length)
+    /// Nearly every field has a short key with no escape, and a plain number.
+    @inline(always) fileprivate func plainField(at start: Int) -> (Field, Double)? {
+        guard let equals = nextInnerStopInName(from: start), byte(at: equals) == ASCII.equals,
+            let number = PlainNumber(in: self, at: equals &+ 1), let value = number.value(in: self)
+        else { return nil }
+        return (Field(start: start, equals: equals, end: number.end, type: number.type), value)
     }
 
-    @inline(never) private func anyFinishedField(at start: Int) -> Field? {
+    fileprivate func finishedField(at start: Int) -> Field? {
         let equals = nextUnescaped(ASCII.equals, or: ASCII.equals, from: start)
         guard byte(at: equals) == ASCII.equals else { return nil }
         if byte(at: equals &+ 1) == ASCII.quote {
             guard let closing = closingQuote(from: equals &+ 2) else { return nil }
             return Field(start: start, equals: equals, end: closing &+ 1, type: .string)
         }
-        return plainField(
-            start: start, equals: equals, end: firstIndex(from: equals &+ 1) { $0.endsPlainValue })
-    }
-
-    /// A field that is not a string.
-    @inline(__always) private func plainField(start: Int, equals: Int, end: Int) -> Field {
+        let end = firstIndex(from: equals &+ 1) {
+            $0.matches(ASCII.comma) .| $0.isBelowOrNotASCII(ASCII.space + 1)
+        }
         let type: FieldType =
             switch byte(at: end &- 1) {
             case UInt8(ascii: "i"): .integer
@@ -156,11 +166,5 @@ extension Span<UInt8> {
             default: byte(at: equals &+ 1) > UInt8(ascii: "9") ? .boolean : .float
             }
         return Field(start: start, equals: equals, end: end, type: type)
-    }
-}
-
-extension Block {
-    @inline(__always) fileprivate var endsPlainValue: BlockMask {
-        matches(ASCII.comma) .| isBelowOrNotASCII(ASCII.space + 1)
     }
 }

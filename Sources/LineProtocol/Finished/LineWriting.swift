@@ -3,7 +3,8 @@ extension LineBuffer {
     public mutating func appendLine(
         of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
     ) {
-        guard let zeros = scanner.zerosThatFinish(text, as: nanoseconds) else {
+        guard scanner.isFinishedUpToItsTime(text), let zeros = scanner.zerosThatFinish(text, as: nanoseconds)
+        else {
             return appendRewrittenLine(of: scanner, in: text, nanoseconds: nanoseconds)
         }
         append(
@@ -15,7 +16,7 @@ extension LineBuffer {
         of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
     ) {
         appendKeyAndFields(of: scanner, in: text)
-        finishLine(nanoseconds: nanoseconds)
+        finishLine(of: scanner, in: text, nanoseconds: nanoseconds)
     }
 
     /// Appends the series key and the fields of the line that `scanner` has just read from `text`.
@@ -55,6 +56,17 @@ extension LineBuffer {
         }
     }
 
+    /// As `finishLine(nanoseconds:)`, but copies the digits that `scanner` has just read if they serve.
+    public mutating func finishLine(
+        of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
+    ) {
+        guard let zeros = scanner.zerosThatFinish(text, as: nanoseconds) else {
+            return finishLine(nanoseconds: nanoseconds)
+        }
+        append(ASCII.space)
+        append(text.extracting(scanner.timestampText), zeros: zeros, then: ASCII.newline)
+    }
+
     /// Ends a line: a space, its time and a newline.
     public mutating func finishLine(nanoseconds: Int64) {
         append(ASCII.space)
@@ -64,13 +76,15 @@ extension LineBuffer {
 }
 
 extension LineScanner {
-    /// How many zeros after its timestamp make the line a finished one, if it needs no other change.
-    @inline(__always) fileprivate func zerosThatFinish(_ text: Span<UInt8>, as nanoseconds: Int64) -> Int? {
-        guard let timestamp, fieldsAreFinished, seriesKey.upperBound &+ 1 == fieldSet.lowerBound,
-            fieldSet.upperBound &+ 1 == timestampText.lowerBound,
-            text.byte(at: fieldSet.upperBound) == ASCII.space,
-            text.byte(at: timestampText.lowerBound) > ASCII.zero
-        else { return nil }
+    @inline(always) fileprivate func isFinishedUpToItsTime(_ text: Span<UInt8>) -> Bool {
+        fieldsAreFinished && seriesKey.upperBound &+ 1 == fieldSet.lowerBound
+            && fieldSet.upperBound &+ 1 == timestampText.lowerBound
+            && text.byte(at: fieldSet.upperBound) == ASCII.space
+    }
+
+    /// How many zeros after the timestamp as written make it `nanoseconds`, if any do.
+    @inline(always) fileprivate func zerosThatFinish(_ text: Span<UInt8>, as nanoseconds: Int64) -> Int? {
+        guard let timestamp, text.byte(at: timestampText.lowerBound) > ASCII.zero else { return nil }
         // Since 2001, a time in nanoseconds has had 19 digits.
         let zeros = 19 &- (timestampText.upperBound &- timestampText.lowerBound)
         guard powersOfTen.indices.contains(zeros) else { return nil }

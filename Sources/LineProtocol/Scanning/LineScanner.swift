@@ -34,6 +34,8 @@ public struct LineScanner: ~Copyable {
     public internal(set) var hasUnsigned = false
     /// False if no name and no tag value has a backslash, so that each reads as it is written.
     public internal(set) var hasEscapes = false
+    /// Points that one scanner gives the same number have the same keys, in the same order.
+    public private(set) var shapeNumber: Int?
 
     private(set) var fieldSet = 0..<0
     /// Where `timestamp` lies, if there is one.
@@ -68,7 +70,7 @@ public struct LineScanner: ~Copyable {
         fields.removeAll(keepingAtMostBytes: 64 << 10)
     }
 
-    @inline(__always) private func advance(
+    @inline(always) private func advance(
         _ position: inout LinePosition, past newline: Int, in text: Span<UInt8>
     ) {
         position.offset = min(newline &+ 1, text.count)
@@ -102,6 +104,7 @@ public struct LineScanner: ~Copyable {
             newline &- start <= LineLimits.seriesAndFieldKeyBytes
         else { return nil }
         shape.noteMatch()
+        shapeNumber = shape.number
         return newline
     }
 
@@ -120,7 +123,7 @@ public struct LineScanner: ~Copyable {
     }
 
     /// Reads one space, some digits and a newline, and returns the index of that.
-    @inline(__always) private mutating func scanPlainTimestamp(_ text: Span<UInt8>, from fieldsEnd: Int)
+    @inline(always) private mutating func scanPlainTimestamp(_ text: Span<UInt8>, from fieldsEnd: Int)
         -> Int?
     {
         let start = fieldsEnd &+ 1
@@ -139,6 +142,7 @@ public struct LineScanner: ~Copyable {
         -> Outcome
     {
         let start = text.startOfContent(from: position.offset)
+        shapeNumber = nil
         forgetStrings()
         do {
             let first = text.byte(at: start)
@@ -152,7 +156,7 @@ public struct LineScanner: ~Copyable {
     }
 
     /// Returns the index of the line's newline.
-    @inline(__always) private mutating func scanPoint(_ text: Span<UInt8>, from start: Int) throws(LineError)
+    @inline(always) private mutating func scanPoint(_ text: Span<UInt8>, from start: Int) throws(LineError)
         -> Int
     {
         let fieldsEnd = try scanNewShape(text, from: start)
@@ -183,18 +187,18 @@ public struct LineScanner: ~Copyable {
         return fieldsEnd
     }
 
-    @inline(__always) private mutating func forgetFields() {
+    @inline(always) private mutating func forgetFields() {
         fields.removeAll()
         fieldsAreFinished = true
         hasUnsigned = false
     }
 
-    @inline(__always) private mutating func forgetStrings() {
+    @inline(always) private mutating func forgetStrings() {
         newlinesInStrings = 0
         lastMultilineField = nil
     }
 
-    @inline(__always) private mutating func scanTags(_ text: Span<UInt8>, from start: Int) throws(LineError)
+    @inline(always) private mutating func scanTags(_ text: Span<UInt8>, from start: Int) throws(LineError)
         -> Int
     {
         tags.removeAll()
@@ -223,7 +227,7 @@ public struct LineScanner: ~Copyable {
         return index
     }
 
-    @inline(__always) private mutating func scanFields(_ text: Span<UInt8>, from start: Int) throws(LineError)
+    @inline(always) private mutating func scanFields(_ text: Span<UInt8>, from start: Int) throws(LineError)
         -> Int
     {
         forgetFields()
@@ -258,7 +262,7 @@ public struct LineScanner: ~Copyable {
     }
 
     /// Reads what follows the fields. Returns the index of the line's newline.
-    @inline(__always)
+    @inline(always)
     private mutating func scanTimestamp(_ text: Span<UInt8>, from fieldsEnd: Int) throws(LineError) -> Int {
         timestamp = nil
         let start = text.endOfBlanks(from: fieldsEnd)
@@ -281,7 +285,7 @@ public struct LineScanner: ~Copyable {
 
     /// The index of the separator or newline that ends a name or tag value. `owner` is where the tag or
     /// field that it belongs to begins.
-    @inline(__always)
+    @inline(always)
     private mutating func endOfName(
         _ text: Span<UInt8>, from start: Int, stopsAtEquals: Bool, owner: Int
     ) throws(LineError) -> Int {
@@ -348,7 +352,7 @@ public struct LineScanner: ~Copyable {
 
 extension Span<UInt8> {
     /// Skips blanks and byte order marks. Files joined with `cat` have those on later lines too.
-    @inline(__always) func startOfContent(from start: Int) -> Int {
+    @inline(always) func startOfContent(from start: Int) -> Int {
         var index = endOfBlanks(from: start)
         while byte(at: index) == 0xEF, word(at: index) & 0xFF_FFFF == 0xBF_BBEF {
             index = endOfBlanks(from: index &+ 3)
@@ -356,7 +360,7 @@ extension Span<UInt8> {
         return index
     }
 
-    @inline(__always) fileprivate func isTime(_ key: Range<Int>) -> Bool {
+    @inline(always) fileprivate func isTime(_ key: Range<Int>) -> Bool {
         key.upperBound &- key.lowerBound == 4 && word(at: key.lowerBound) & 0xFFFF_FFFF == 0x656D_6974
     }
 

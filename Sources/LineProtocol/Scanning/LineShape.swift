@@ -16,12 +16,12 @@ struct LineShape: ~Copyable {
             lanes = .max >> (Window.width - length)
         }
 
-        @inline(__always) func begins(_ window: Window) -> Bool {
+        @inline(always) func begins(_ window: Window) -> Bool {
             window.lanes(equalTo: bytes) & lanes == lanes
         }
 
         /// Where its name lies, if it stands at `index`.
-        @inline(__always) func name(at index: Int) -> Range<Int> {
+        @inline(always) func name(at index: Int) -> Range<Int> {
             Range(uncheckedBounds: (index &+ 1, index &+ length &- 1))
         }
     }
@@ -31,12 +31,14 @@ struct LineShape: ~Copyable {
     private(set) var tagKeys = ReusableBuffer<Key>()
     /// Empty while no shape is known.
     private(set) var fieldKeys = ReusableBuffer<Key>()
+    /// Rises whenever the keys change.
+    private(set) var number = 0
     private var misses = 0
 
-    @inline(__always) mutating func noteMatch() { misses = 0 }
+    @inline(always) mutating func noteMatch() { misses = 0 }
 
     /// Reads tags that have these keys and plain values, and returns where they end.
-    @inline(__always)
+    @inline(always)
     func readTags(_ text: Span<UInt8>, from start: Int, into tags: inout ReusableBuffer<Tag>) -> Int? {
         let keys = tagKeys.span
         tags.removeAll()
@@ -55,7 +57,7 @@ struct LineShape: ~Copyable {
     }
 
     /// Reads further fields for as long as they have these keys and plain numbers, and returns where they end.
-    @inline(__always)
+    @inline(always)
     func readNumbers(_ text: Span<UInt8>, from start: Int, into fields: inout ReusableBuffer<Field>) -> Int {
         let keys = fieldKeys.span.extracting(droppingFirst: fields.count)
         return fields.append(atMost: keys.count) { fields in
@@ -78,6 +80,7 @@ struct LineShape: ~Copyable {
         misses &+= 1
         // Where no line is like the last, learning each would be wasted.
         guard misses <= 4 || misses % 16 == 0, tags.count + fields.count <= Self.mostKeys else { return }
+        number &+= 1
         tagKeys.removeAll()
         fieldKeys.removeAll()
         for index in tags.indices {

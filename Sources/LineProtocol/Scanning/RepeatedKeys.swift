@@ -11,10 +11,10 @@ struct RepeatFilter: ~Copyable {
     }
 
     /// Forgets the keys so far. When the count wraps, an old mark can only cause a needless exact check.
-    @inline(__always) mutating func reset() { round &+= 1 }
+    @inline(always) mutating func reset() { round &+= 1 }
 
     /// False if `key`, which is not empty, is certainly new.
-    @inline(__always) mutating func mayRepeat(_ key: Range<Int>, in text: Span<UInt8>) -> Bool {
+    @inline(always) mutating func mayRepeat(_ key: Range<Int>, in text: Span<UInt8>) -> Bool {
         let length = key.upperBound &- key.lowerBound
         let head = text.word(at: key.lowerBound)
         let summary =

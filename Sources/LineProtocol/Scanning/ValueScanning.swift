@@ -97,34 +97,16 @@ extension LineScanner {
 }
 
 extension Field {
-    @inline(__always) fileprivate init(_ key: Range<Int>, end: Int, type: FieldType) {
+    @inline(always) fileprivate init(_ key: Range<Int>, end: Int, type: FieldType) {
         self.init(start: key.lowerBound, equals: key.upperBound, end: end, type: type)
     }
 }
 
 extension Span<UInt8> {
-    /// The field, if its value is like `-12`, `1.5` or `12i`, too short to be out of range, and not near the
-    /// end of the text.
-    @inline(__always) func plainNumber(of key: Range<Int>) -> Field? {
-        let start = key.upperBound &+ 1
-        guard let window = inner(Window.self, at: start) else { return nil }
-        let sign = byte(at: start) == ASCII.minus ? 1 : 0
-        // Two marks past the window end a number that fills it.
-        let marks = (Int(window.lanes { $0.isNotDigit }) | 3 << Window.width) & ~sign
-        let whole = marks.trailingZeroBitCount
-        guard whole > sign else { return nil }
-
-        var (end, type) = (start &+ whole, FieldType.float)
-        if byte(at: end) == ASCII.dot {
-            let length = (marks & (marks &- 1)).trailingZeroBitCount
-            guard length > whole &+ 1 else { return nil }
-            end = start &+ length
-        } else if byte(at: end) == UInt8(ascii: "i") {
-            // Eighteen digits fit every type.
-            guard whole <= 18 else { return nil }
-            (end, type) = (end &+ 1, .integer)
-        }
-        return byte(at: end).endsValue ? Field(key, end: end, type: type) : nil
+    /// The field, if its value is a `PlainNumber`.
+    @inline(always) func plainNumber(of key: Range<Int>) -> Field? {
+        guard let number = PlainNumber(in: self, at: key.upperBound &+ 1) else { return nil }
+        return Field(key, end: number.end, type: number.type)
     }
 
     /// The bytes from `start` up to whatever ends a value, or at least more than a line can hold.

@@ -29,31 +29,31 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
     var usedBytes: Int { count &* Self.stride }
 
     subscript(index: Int) -> Element {
-        @inline(__always) _read {
+        @inline(always) _read {
             precondition(UInt(bitPattern: index) < UInt(bitPattern: count))
             yield start[index]
         }
-        @inline(__always) _modify {
+        @inline(always) _modify {
             precondition(UInt(bitPattern: index) < UInt(bitPattern: count))
             yield &start[index]
         }
     }
 
     var span: Span<Element> {
-        @_lifetime(borrow self) @inline(__always) get {
+        @_lifetime(borrow self) @inline(always) get {
             _overrideLifetime(Span(_unsafeStart: start, count: count), borrowing: self)
         }
     }
 
     /// Has `count` elements from `index` on brought into the cache. They need not exist.
-    @inline(__always) func prefetch(_ index: Int, count: Int = 1) {
+    @inline(always) func prefetch(_ index: Int, count: Int = 1) {
         prefetchBytes(from: Int(bitPattern: start) &+ index &* Self.stride, count: count &* Self.stride)
     }
 
     mutating func removeAll() { count = 0 }
 
     /// Returns the new element's index.
-    @discardableResult @inline(__always) mutating func append(_ element: Element) -> Int {
+    @discardableResult @inline(always) mutating func append(_ element: Element) -> Int {
         extend(by: 1).initialize(to: element)
         return count - 1
     }
@@ -69,7 +69,7 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         }
     }
 
-    @inline(__always) private mutating func extend(by more: Int) -> UnsafeMutablePointer<Element> {
+    @inline(always) private mutating func extend(by more: Int) -> UnsafeMutablePointer<Element> {
         precondition(more >= 0)
         if count + more > capacity { grow(to: max(count + more, capacity * 2)) }
         defer { count += more }
@@ -84,11 +84,11 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
 
 // Bytes may hold records of several types. A value must be loaded as the type that it was stored as.
 extension Arena<UInt8> {
-    @inline(__always) func load<Value: BitwiseCopyable>(at offset: Int) -> Value {
+    @inline(always) func load<Value: BitwiseCopyable>(at offset: Int) -> Value {
         address(offset, size: MemoryLayout<Value>.size).loadUnaligned(as: Value.self)
     }
 
-    @inline(__always) mutating func store<Value: BitwiseCopyable>(_ value: Value, at offset: Int) {
+    @inline(always) mutating func store<Value: BitwiseCopyable>(_ value: Value, at offset: Int) {
         address(offset, size: MemoryLayout<Value>.size).storeBytes(of: value, as: Value.self)
     }
 
@@ -96,7 +96,7 @@ extension Arena<UInt8> {
         UnsafeMutableRawPointer(extend(by: MemoryLayout<Value>.size)).storeBytes(of: value, as: Value.self)
     }
 
-    @inline(__always) private func address(_ offset: Int, size: Int) -> UnsafeMutableRawPointer {
+    @inline(always) private func address(_ offset: Int, size: Int) -> UnsafeMutableRawPointer {
         precondition(offset >= 0 && offset <= count &- size)
         return UnsafeMutableRawPointer(start + offset)
     }
@@ -104,13 +104,13 @@ extension Arena<UInt8> {
 
 extension Span<UInt8> {
     /// As `Arena.prefetch`.
-    @inline(__always) func prefetch(_ index: Int, count: Int) {
+    @inline(always) func prefetch(_ index: Int, count: Int) {
         withUnsafeBytes { prefetchBytes(from: Int(bitPattern: $0.baseAddress) &+ index, count: count) }
     }
 }
 
 /// The number of steps does not depend on the alignment, so the processor can predict it.
-@inline(__always) private func prefetchBytes(from address: Int, count: Int) {
+@inline(always) private func prefetchBytes(from address: Int, count: Int) {
     let cacheLine = 64
     var offset = 0
     while offset < count {

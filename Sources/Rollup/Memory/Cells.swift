@@ -47,15 +47,15 @@ struct Cells: ~Copyable {
         return cells.append(Cell(field: UInt32(field), next: next))
     }
 
-    @inline(__always) func field(of cell: Int) -> Int { Int(cells[cell].field) }
+    @inline(always) func field(of cell: Int) -> Int { Int(cells[cell].field) }
 
     /// A row's cells form a list.
-    @inline(__always) subscript(after cell: Int) -> UInt32 {
+    @inline(always) subscript(after cell: Int) -> UInt32 {
         get { cells[cell].next }
         set { cells[cell].next = newValue }
     }
 
-    @inline(__always) func prefetch(from cell: Int, count: Int, needs: RulePlan.Needs) {
+    @inline(always) func prefetch(from cell: Int, count: Int, needs: RulePlan.Needs) {
         cells.prefetch(cell, count: count)
         if needs.contains(.sketch) { sketches.prefetch(from: cell, count: count) }
     }
@@ -69,7 +69,7 @@ struct Cells: ~Copyable {
         }
     }
 
-    @inline(__always) mutating func add(_ value: Double, to cell: Int, needs: RulePlan.Needs) {
+    @inline(always) mutating func add(_ value: Double, to cell: Int, needs: RulePlan.Needs) {
         cells[cell].totals.add(value)
         if needs.contains(.sketch) { sketches.add(value, to: cell) }
     }

@@ -5,11 +5,11 @@ struct Run: BitwiseCopyable {
     private let start: UInt32
     private let end: UInt32
 
-    @inline(__always) init(_ range: Range<Int>) {
+    @inline(always) init(_ range: Range<Int>) {
         (start, end) = (UInt32(range.lowerBound), UInt32(range.upperBound))
     }
 
-    @inline(__always) var indices: Range<Int> { Range(uncheckedBounds: (Int(start), Int(end))) }
+    @inline(always) var indices: Range<Int> { Range(uncheckedBounds: (Int(start), Int(end))) }
 }
 
 /// Some lines, parsed, on their way into a tally.
@@ -63,8 +63,8 @@ struct LineBatch: ~Copyable {
             offset = line.end
             let first = values.count
             for index in line.fields.indices {
-                let field = line.fields[index]
-                if let number = field.number(in: text) {
+                let (field, number) = (line.fields[index], line.numbers[index])
+                if !number.isNaN {
                     values.append(Value(key: Run(field.key), text: Run(0..<0), number: number))
                 } else if field.type == .string {
                     values.append(

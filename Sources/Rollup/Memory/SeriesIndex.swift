@@ -85,14 +85,14 @@ struct SeriesIndex: ~Copyable {
         }
     }
 
-    @inline(__always) private func prefetchRecord(of line: LineBatch.Line) {
+    @inline(always) private func prefetchRecord(of line: LineBatch.Line) {
         series.prefetchRecord(hash: line.hash, keyBytes: line.seriesKey.indices.count)
     }
 
     @inline(never)
     private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> SeriesTable.Places {
         guard line.read(text, from: key.lowerBound) else { return .none }
-        let taking = streams(taking: text.extracting(line.measurement), source: source)
+        let taking = streams(taking: text.extracting(line.measurement(in: text)), source: source)
         // A series that no rule takes is not remembered, so it cannot fill the memory.
         if taking.isEmpty { return .none }
         var tags = line.tags(in: text)

@@ -11,7 +11,7 @@ struct Target: BitwiseCopyable {
     init(group: Int, rule: Int) { (self.group, self.rule) = (UInt32(group), UInt32(rule)) }
 
     /// The first cell of the group's row, if it is remembered here. Else `Cells.none`.
-    @inline(__always) subscript(firstCellIn window: Int64) -> UInt32 {
+    @inline(always) subscript(firstCellIn window: Int64) -> UInt32 {
         get { windows[Int(window & 1)] == window ? firstCells[Int(window & 1)] : Cells.none }
         set { (windows[Int(window & 1)], firstCells[Int(window & 1)]) = (window, newValue) }
     }
@@ -32,7 +32,7 @@ struct SeriesTable: ~Copyable {
         fileprivate var start = 0
         fileprivate(set) var count = 0
 
-        @inline(__always) subscript(index: Int) -> Place {
+        @inline(always) subscript(index: Int) -> Place {
             Place(offset: start &+ index &* MemoryLayout<Target>.size)
         }
     }
@@ -51,25 +51,25 @@ struct SeriesTable: ~Copyable {
 
     var usedBytes: Int { slots.usedBytes &+ records.usedBytes }
 
-    @inline(__always) subscript(place: Place) -> Target {
+    @inline(always) subscript(place: Place) -> Target {
         get { records.load(at: place.offset) }
         set { records.store(newValue, at: place.offset) }
     }
 
     /// The first of a look-up's three steps. Each asks for the memory that the next will read.
-    @inline(__always) func hashAndPrefetchSlot(_ key: Span<UInt8>, source: Int) -> UInt32 {
+    @inline(always) func hashAndPrefetchSlot(_ key: Span<UInt8>, source: Int) -> UInt32 {
         let hash = slots.hash(key, in: source)
         slots.prefetch(hash)
         return hash
     }
 
-    @inline(__always) func prefetchRecord(hash: UInt32, keyBytes: Int) {
+    @inline(always) func prefetchRecord(hash: UInt32, keyBytes: Int) {
         guard let likely = slots.first(withHash: hash, where: { _ in true }) else { return }
         records.prefetch(
             likely, count: MemoryLayout<Header>.size &+ MemoryLayout<Target>.size &+ min(keyBytes, 512))
     }
 
-    @inline(__always) func targets(of key: Span<UInt8>, source: Int, hash: UInt32) -> Places? {
+    @inline(always) func targets(of key: Span<UInt8>, source: Int, hash: UInt32) -> Places? {
         let record = slots.first(withHash: hash) { record in
             let header: Header = records.load(at: record)
             let start = places(in: record)[Int(header.targetCount)].offset
@@ -104,7 +104,7 @@ struct SeriesTable: ~Copyable {
         }
     }
 
-    @inline(__always) private func places(in record: Int) -> Places {
+    @inline(always) private func places(in record: Int) -> Places {
         let header: Header = records.load(at: record)
         return Places(start: record &+ MemoryLayout<Header>.size, count: Int(header.targetCount))
     }

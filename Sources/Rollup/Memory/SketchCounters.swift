@@ -41,7 +41,7 @@ struct SketchCounters: ~Copyable {
     }
 
     /// Counts one number.
-    @inline(__always) mutating func add(_ key: Int32, to table: inout Table) {
+    @inline(always) mutating func add(_ key: Int32, to table: inout Table) {
         let (number, place) = Self.location(of: key)
         let page = page(tagged: number &* Self.levels &+ 1, in: &table)
         pages[page].digits[place] &+= 1
@@ -89,12 +89,12 @@ struct SketchCounters: ~Copyable {
         return Sketch(bins: bins)
     }
 
-    @inline(__always) private static func location(of key: Int32) -> (page: UInt32, place: Int) {
+    @inline(always) private static func location(of key: Int32) -> (page: UInt32, place: Int) {
         let bin = UInt32(truncatingIfNeeded: key &+ Sketch.largestKey)
         return (bin / binsPerPage, Int(bin % binsPerPage))
     }
 
-    @inline(__always) private mutating func page(tagged tag: UInt32, in table: inout Table) -> Int {
+    @inline(always) private mutating func page(tagged tag: UInt32, in table: inout Table) -> Int {
         if !table.isEmpty {
             let slot = slot(for: tag, in: table)
             if pages[slot].tag == tag { return slot }
@@ -122,7 +122,7 @@ struct SketchCounters: ~Copyable {
 
     /// Where the page is, or would go. Neighbouring pages take neighbouring slots, so the usual run of
     /// them never collides; the odd stride scatters those that do.
-    @inline(__always) private func slot(for tag: UInt32, in table: Table) -> Int {
+    @inline(always) private func slot(for tag: UInt32, in table: Table) -> Int {
         var index = tag / Self.levels
         while true {
             let slot = Int(table.start &+ (index & (table.capacity &- 1)))

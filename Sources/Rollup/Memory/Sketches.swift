@@ -12,10 +12,10 @@ struct SketchBuffer: BitwiseCopyable {
     var count: Int { Int(used) }
     var isFull: Bool { count == offsets.count }
 
-    @inline(__always) subscript(index: Int) -> Int32 { base &+ Int32(offsets[index]) }
+    @inline(always) subscript(index: Int) -> Int32 { base &+ Int32(offsets[index]) }
 
     /// False if the buffer must be emptied first: it is full, or the key is too far from the others.
-    @inline(__always) mutating func append(_ key: Int32) -> Bool {
+    @inline(always) mutating func append(_ key: Int32) -> Bool {
         base = used == 0 ? key : base
         guard count < offsets.count, let offset = Int16(exactly: key &- base) else { return false }
         offsets[count] = offset
@@ -40,14 +40,14 @@ struct Sketches: ~Copyable {
         buffers.append(repeating: SketchBuffer(), count: cell + 1 - buffers.count)
     }
 
-    @inline(__always) func prefetch(from cell: Int, count: Int) { buffers.prefetch(cell, count: count) }
+    @inline(always) func prefetch(from cell: Int, count: Int) { buffers.prefetch(cell, count: count) }
 
     /// The cell need not have a sketch.
     func prefetchTable(of cell: Int) {
         if cell < buffers.count { counters.prefetch(buffers[cell].table) }
     }
 
-    @inline(__always) mutating func add(_ value: Double, to cell: Int) {
+    @inline(always) mutating func add(_ value: Double, to cell: Int) {
         let key = Sketch.key(of: value)
         while !buffers[cell].append(key) { counters.empty(&buffers[cell]) }
         guard buffers[cell].isFull else { return }

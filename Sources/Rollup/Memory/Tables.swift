@@ -17,13 +17,13 @@ struct HashSlots: ~Copyable {
 
     var usedBytes: Int { slots.usedBytes }
 
-    @inline(__always) func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
+    @inline(always) func hash(_ key: Span<UInt8>, in scope: Int) -> UInt32 {
         UInt32(truncatingIfNeeded: hash64(key, seed: seed &+ UInt64(truncatingIfNeeded: scope)))
     }
 
-    @inline(__always) func prefetch(_ hash: UInt32) { slots.prefetch(Int(hash) & (slots.count &- 1)) }
+    @inline(always) func prefetch(_ hash: UInt32) { slots.prefetch(Int(hash) & (slots.count &- 1)) }
 
-    @inline(__always) func first(withHash hash: UInt32, where isWanted: (Int) -> Bool) -> Int? {
+    @inline(always) func first(withHash hash: UInt32, where isWanted: (Int) -> Bool) -> Int? {
         var index = Int(hash) & (slots.count &- 1)
         while slots[index].number != .max {
             if slots[index].hash == hash, isWanted(Int(slots[index].number)) {
@@ -67,7 +67,7 @@ struct NameTable: ~Copyable {
     var count: Int { entries.count }
     var usedBytes: Int { slots.usedBytes &+ entries.usedBytes &+ bytes.usedBytes }
 
-    @_lifetime(borrow self) @inline(__always)
+    @_lifetime(borrow self) @inline(always)
     func name(_ number: Int) -> Span<UInt8> {
         let entry = entries[number]
         let name = bytes.span.extracting(entry.start..<entry.start &+ Int(entry.length))
@@ -114,7 +114,7 @@ struct PairTable: ~Copyable {
 
     var usedBytes: Int { slots.usedBytes }
 
-    @inline(__always) func value(of owner: Int, _ key: Int64) -> Int? {
+    @inline(always) func value(of owner: Int, _ key: Int64) -> Int? {
         let slot = slots[Self.index(of: UInt32(truncatingIfNeeded: owner), key, in: slots, seed: seed)]
         return slot.value == .max ? nil : Int(slot.value)
     }
@@ -133,7 +133,7 @@ struct PairTable: ~Copyable {
     }
 
     /// Where the pair is, or would go.
-    @inline(__always)
+    @inline(always)
     private static func index(of owner: UInt32, _ key: Int64, in slots: borrowing Arena<Slot>, seed: UInt64)
         -> Int
     {
@@ -144,11 +144,11 @@ struct PairTable: ~Copyable {
         return index
     }
 
-    @inline(__always) private static func hash(_ owner: UInt32, _ key: Int64, seed: UInt64) -> Int {
+    @inline(always) private static func hash(_ owner: UInt32, _ key: Int64, seed: UInt64) -> Int {
         Int(truncatingIfNeeded: mix(mix(UInt64(bitPattern: key) ^ seed) &+ UInt64(owner)))
     }
 
-    @inline(__always) private static func mix(_ value: UInt64) -> UInt64 {
+    @inline(always) private static func mix(_ value: UInt64) -> UInt64 {
         let product = value.multipliedFullWidth(by: 0x9E37_79B9_7F4A_7C15)
         return product.high ^ product.low
     }

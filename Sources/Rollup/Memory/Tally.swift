@@ -105,13 +105,13 @@ struct Tally: ~Copyable {
         return points
     }
 
-    @inline(__always) private func prefetchCells(of visit: LineBatch.Visit) {
+    @inline(always) private func prefetchCells(of visit: LineBatch.Visit) {
         guard visit.firstCell != Cells.none else { return }
         let count = min(batch.lines[visit.line].values.indices.count, 16)
         cells.prefetch(from: Int(visit.firstCell), count: count, needs: visit.needs)
     }
 
-    @inline(__always)
+    @inline(always)
     private mutating func addValues(of visit: LineBatch.Visit, in text: Span<UInt8>, arrival: Int64) {
         var previous = Cells.none
         var expected = visit.firstCell == Cells.none ? firstCell(of: visit) : visit.firstCell

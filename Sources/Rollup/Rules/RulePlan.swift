@@ -77,7 +77,7 @@ final class RulePlan {
     // MARK: Time
 
     /// Windows are numbered from the epoch, and those before it are negative.
-    @inline(__always) static func windowNumber(of time: Int64, length: Int64) -> Int64 {
+    @inline(always) static func windowNumber(of time: Int64, length: Int64) -> Int64 {
         let (number, rest) = time.quotientAndRemainder(dividingBy: length)
         return rest < 0 ? number &- 1 : number
     }

@@ -17,7 +17,7 @@ struct Sketch: Equatable {
     /// Ascending by key.
     var bins: [Bin] = []
 
-    @inline(__always) static func key(of value: Double) -> Int32 {
+    @inline(always) static func key(of value: Double) -> Int32 {
         let bits = value.magnitude.bitPattern
         var key = Int32(truncatingIfNeeded: bits &>> droppedBits) &- 63 &+ subnormalKeys
         if bits < Double.leastNormalMagnitude.bitPattern {

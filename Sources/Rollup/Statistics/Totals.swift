@@ -12,7 +12,7 @@ struct Totals: BitwiseCopyable, Equatable {
     var remainder = 0.0
     var scaledHuge = 0.0
 
-    @inline(__always) mutating func add(_ value: Double) {
+    @inline(always) mutating func add(_ value: Double) {
         count &+= 1
         min = value < min ? value : min
         max = value > max ? value : max
@@ -39,7 +39,7 @@ struct Totals: BitwiseCopyable, Equatable {
     func within(_ value: Double) -> Double { Swift.min(Swift.max(value, min), max) }
 
     /// Knuth's two-sum.
-    @inline(__always) private mutating func accumulate(_ value: Double) {
+    @inline(always) private mutating func accumulate(_ value: Double) {
         let sum = rounded + value
         let added = sum - rounded
         remainder += (rounded - (sum - added)) + (value - added)

@@ -64,6 +64,10 @@ private func readAsFinished(_ text: Span<UInt8>) -> (end: Int, disagreements: In
             let field = line.fields[index]
             let number = field.number(in: text)
             if field.type == .float, number != Double(text.string(at: field.value)) { disagreements += 1 }
+            if field.type == .integer, number != field.integer(in: text).map(Double.init) {
+                disagreements += 1
+            }
+            if line.numbers[index].bitPattern != (number ?? .nan).bitPattern { disagreements += 1 }
         }
         start = line.end
     }

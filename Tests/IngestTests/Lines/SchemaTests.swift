@@ -38,6 +38,21 @@ import Testing
         #expect(job.outcome == [#"m,my\ host=h,os_name=x,app=a v=1 1"#])
     }
 
+    @Test func `a line is treated the same after others with its keys as it is alone`() {
+        let token = Token(name: "t", buckets: ["*"], maxSeries: 100, tags: ["app": "a"])
+        let intake = Intake(
+            token, schemas: [Schema(measurement: "narrow", keepTags: ["a"])],
+            rollups: [RollupRule(measurement: "wide", window: .seconds(10))])
+        let keys = [
+            "wide,a=1,b=2", "narrow,a=1,b=2", "wide,a=1,b=2", "wide,a=1,app=x", "wide,a=1", "wide,weir_x=1",
+            "narrow,a=1",
+        ]
+        let lines = keys.flatMap { repeatElement("\($0) v=1 1700000000000000000\n", count: 4) }
+        let (together, alone) = (intake.write(lines.joined()), lines.map { intake.write($0) })
+        #expect(together.finishedLines() == alone.flatMap { $0.finishedLines() })
+        #expect(together.rejected == 4 && together.accepted == 24)
+    }
+
     @Test func `a URL becomes the first pattern that fits`() {
         let patterns = ["/shops/new", "/shops/*", "/shops/*/items/**", "/**/raw/*.png", "/a b", "/"]
         let intake = Intake(schemas: [Schema(urlTags: ["path": patterns])])

@@ -35,12 +35,12 @@ extension [UInt8] {
 /// Takes the lowest `count` bytes of `word`, lowest first.
 private typealias WordSink = (_ word: UInt64, _ count: Int) -> Void
 
-@inline(__always) private func writeDecimal(_ value: Int64, to sink: WordSink) {
+@inline(always) private func writeDecimal(_ value: Int64, to sink: WordSink) {
     if value < 0 { sink(UInt64(ASCII.minus), 1) }
     writeDigits(value.magnitude, to: sink)
 }
 
-@inline(__always) private func writeDigits(_ value: UInt64, to sink: WordSink) {
+@inline(always) private func writeDigits(_ value: UInt64, to sink: WordSink) {
     let zeros: UInt64 = 0x3030_3030_3030_3030
     let (upper, low) = value.quotientAndRemainder(dividingBy: 100_000_000)
     let (high, middle) = upper.quotientAndRemainder(dividingBy: 100_000_000)
@@ -53,7 +53,7 @@ private typealias WordSink = (_ word: UInt64, _ count: Int) -> Void
 
 /// The digits of a number below 10⁸, one in each byte, the first lowest. Each step halves every group,
 /// dividing by multiplication.
-@inline(__always) private func eightDigits(_ value: UInt64) -> UInt64 {
+@inline(always) private func eightDigits(_ value: UInt64) -> UInt64 {
     let fours = value / 10_000 | (value % 10_000) &<< 32
     let hundreds = ((fours &* 10_486) &>> 20) & 0x0000_007F_0000_007F
     let twos = hundreds | (fours &- hundreds &* 100) &<< 16
