@@ -29,9 +29,9 @@ private func inflate(_ input: [UInt8], _ format: Inflater.Format = .gzip, step: 
     #expect(try inflate(Array(gzipPieces(joining: runs).joined()), step: 1000) == Array(texts.joined()))
 }
 
-@Test(arguments: [(hosts: 5000, window: Deflater.Window.near), (hosts: 400, window: .far)])
+@Test(arguments: [(hosts: 5000, window: DeflateStream.Window.near), (hosts: 400, window: .far)])
 func `a deflater looks far back only where that finds repeats`(
-    hosts: Int, window: Deflater.Window
+    hosts: Int, window: DeflateStream.Window
 ) throws {
     var random = SeededRandom(seed: 3)
     let round = (0..<hosts).map { _ in "cpu,host=\(random.next()) v=1\n" }.joined()
@@ -40,6 +40,41 @@ func `a deflater looks far back only where that finds repeats`(
     let runs = [deflater.compress(text.span), deflater.compress(text.span)]
     #expect(deflater.window == window)
     #expect(try runs.allSatisfy { try $0.text() == text })
+}
+
+private func readings(_ count: Int, using random: inout SeededRandom) -> [UInt8] {
+    Array((0..<count).map { "cpu,host=h\(random.next() % 20) v=\(random.next()) \($0)\n" }.joined().utf8)
+}
+
+@Test(arguments: [DeflateStream.Window.near, .far])
+func `codes learned from one text can write any other`(window: DeflateStream.Window) throws {
+    var random = SeededRandom(seed: 4)
+    let everyByte = (0..<70_000).map { _ in UInt8.random(in: 0...255, using: &random) }
+    let texts: [[UInt8]] = [
+        readings(3000, using: &random), everyByte, [UInt8](repeating: 97, count: 70_000), [10],
+        readings(500, using: &random) + Array(everyByte.prefix(3000)) + readings(500, using: &random),
+    ]
+    let stream = DeflateStream()
+    for sample in texts {
+        stream.learnCodes(from: sample.span)
+        let runs = texts.flatMap { stream.deflate($0.span, window: window, codes: .learned) }
+        let lastBlock: [UInt8] = [0x03, 0x00]
+        #expect(try inflate(runs + lastBlock, .deflate) == Array(texts.joined()))
+    }
+}
+
+@Test func `learned codes are given up when the text changes`() {
+    var random = SeededRandom(seed: 5)
+    let deflater = Deflater()
+    for count in [30_000, 3000, 3000] {
+        let text = readings(count, using: &random)
+        _ = deflater.compress(text.span)
+    }
+    #expect(deflater.tolerableShare != nil)
+    let other = (0..<50_000).map { _ in UInt8.random(in: 65...90, using: &random) }
+    let run = deflater.compress(other.span)
+    let fitted = DeflateStream().deflate(other.span, window: deflater.window, codes: .fitted)
+    #expect(deflater.tolerableShare == nil && run.bytes == fitted)
 }
 
 @Test func `members follow each other, and a torn or corrupt one is noticed`() throws {

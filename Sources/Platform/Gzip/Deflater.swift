@@ -2,74 +2,57 @@ import CISAL
 
 /// Makes `DeflateRun`s. It keeps its working memory, so make one for a thread and reuse it.
 ///
-/// It also learns how far back to look. An agent repeats its series after many kilobytes, but where lines come
-/// from many clients, what lies that far back is digits that match by chance, which costs both time and space.
+/// Now and then it tries a sample in several ways, and takes the fastest that is about as small as any:
+///
+/// - An agent repeats its series after many kilobytes. But where lines come from many clients, what lies that
+///   far back is digits that match by chance, which costs both time and space.
+/// - Steady traffic can keep its Huffman codes, instead of having new ones made for each run.
 public final class Deflater {
-    /// As a power of two of bytes.
-    enum Window: UInt16 { case near = 13, far = 15 }
-
-    private static let trialBytes = 96 << 10
+    /// Shorter text says too little to learn from, and the learned codes' header would weigh on it.
+    private static let longTextBytes = 32 << 10
+    private static let sampleBytes = 96 << 10
     private static let bytesBetweenTrials = 64 << 20
 
-    private(set) var window = Window.far
+    private(set) var window = DeflateStream.Window.far
+    /// Set while the learned codes are in use: a run that keeps more than this share of its text ends that.
+    private(set) var tolerableShare: Double?
     /// The first trial waits too, so that it is not made for a deflater that is used once.
     private var bytesUntilTrial = 1 << 20
-
-    private let stream = UnsafeMutablePointer<isal_zstream>.allocate(capacity: 1)
-    private let workspace = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: weir_level_one_bytes)
-    private var output = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 0)
+    private let stream = DeflateStream()
 
     public init() {}
 
-    deinit {
-        output.deallocate()
-        stream.deallocate()
-        workspace.deallocate()
-    }
-
     /// `text` is under 2 GiB.
     public func compress(_ text: Span<UInt8>, isForSending: Bool = true) -> DeflateRun {
-        if bytesUntilTrial == 0, text.count >= 1 << Window.far.rawValue {
-            chooseWindow(for: text.extracting(first: Self.trialBytes))
-        }
+        let isLong = text.count >= Self.longTextBytes
+        if isLong, bytesUntilTrial == 0 { makeTrial(on: text.extracting(first: Self.sampleBytes)) }
         bytesUntilTrial = max(bytesUntilTrial - text.count, 0)
-        let count = deflate(text, window: window)
         return DeflateRun(
-            bytes: Array(UnsafeBufferPointer(rebasing: output[..<count])), textBytes: text.count,
+            bytes: (isLong ? withLearnedCodes(text) : nil)
+                ?? stream.deflate(text, window: window, codes: .fitted),
+            textBytes: text.count,
             checksum: isForSending
                 ? text.withUnsafeBufferPointer { crc32_gzip_refl(0, $0.baseAddress, UInt64($0.count)) } : 0)
     }
 
-    /// At the same size, the near window is the faster.
-    private func chooseWindow(for sample: Span<UInt8>) {
-        let (near, far) = (deflate(sample, window: .near), deflate(sample, window: .far))
-        window = far * 100 < near * 98 ? .far : .near
-        bytesUntilTrial = Self.bytesBetweenTrials
+    private func withLearnedCodes(_ text: Span<UInt8>) -> [UInt8]? {
+        guard let share = tolerableShare else { return nil }
+        let bytes = stream.deflate(text, window: window, codes: .learned)
+        guard Double(bytes.count) > Double(text.count) * share else { return bytes }
+        tolerableShare = nil
+        return nil
     }
 
-    /// Returns how much of `output` it filled.
-    private func deflate(_ text: Span<UInt8>, window: Window) -> Int {
-        // Text that does not shrink is stored, at five bytes for each 64 KiB.
-        let worstCase = text.count + text.count / 1024 + 1024
-        if output.count < worstCase {
-            output.deallocate()
-            output = .allocate(capacity: worstCase)
+    private func makeTrial(on sample: Span<UInt8>) {
+        func share(_ window: DeflateStream.Window, _ codes: DeflateStream.Codes) -> Double {
+            Double(stream.deflate(sample, window: window, codes: codes).count) / Double(sample.count)
         }
-        return text.withUnsafeBufferPointer { text in
-            isal_deflate_stateless_init(stream)
-            stream.pointee.level = 1
-            stream.pointee.hist_bits = window.rawValue
-            stream.pointee.level_buf = workspace.baseAddress
-            stream.pointee.level_buf_size = UInt32(workspace.count)
-            stream.pointee.flush = UInt16(FULL_FLUSH)
-            stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
-            stream.pointee.avail_in = UInt32(text.count)
-            stream.pointee.next_out = output.baseAddress
-            stream.pointee.avail_out = UInt32(worstCase)
-            let status = isal_deflate_stateless(stream)
-            precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
-            return Int(stream.pointee.total_out)
-        }
+        let (near, far) = (share(.near, .fitted), share(.far, .fitted))
+        window = near <= far * 1.02 ? .near : .far
+        stream.learnCodes(from: sample)
+        let learned = share(window, .learned)
+        tolerableShare = learned <= min(near, far) * 1.05 ? learned * 1.15 : nil
+        bytesUntilTrial = Self.bytesBetweenTrials
     }
 }
 
