@@ -21,7 +21,7 @@ public final class RollupService: Sendable {
     }
 
     /// Waking for every sync of the spool would cost more than the points do.
-    private static var gatherTime: Duration { .milliseconds(20) }
+    private static var gatherTime: Duration { .milliseconds(8) }
 
     private let spool: Spool
     private let time: any TimeSource
