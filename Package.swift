@@ -1,4 +1,5 @@
 // swift-tools-version: 6.2
+// That is enough for `WeirClient`. The gateway needs Swift 6.3.
 import PackageDescription
 
 let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]

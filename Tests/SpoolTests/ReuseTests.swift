@@ -71,6 +71,14 @@ private final class LogRig {
     #expect(try rig.found() == Array(5...9))
 }
 
+@Test func `an outsize segment is not kept, since its length would go uncounted`() throws {
+    let rig = LogRig(segmentBytes: 1000)
+    try rig.append(2, bytes: 2000)
+    try rig.log.release(
+        before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+    #expect(rig.disk.usedBytes == rig.log.bytes)
+}
+
 @Test func `a reader inside a segment that is reused finds it gone, not damaged`() throws {
     let rig = LogRig(segmentBytes: 400_000)
     try rig.append(4, bytes: 200_000)

@@ -13,11 +13,12 @@
 static inline void weir_name_this_thread(const char *name) { prctl(PR_SET_NAME, name); }
 
 // Has the calling thread wait for its turn on a busy core, where a thread that wakes usually takes it
-// at once. Its children do not inherit this, and a policy that an operator chose is left alone.
+// at once. A policy that an operator chose is left alone. No flag is added, since systemd's
+// RestrictRealtime would refuse the call.
 static inline void weir_wait_for_turns(void) {
-    const int batch = 3, reset_on_fork = 0x40000000;  // Both hidden behind _GNU_SOURCE.
+    const int batch = 3;  // SCHED_BATCH is hidden behind _GNU_SOURCE.
     const struct sched_param no_priority = {0};
-    if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, batch | reset_on_fork, &no_priority);
+    if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, batch, &no_priority);
 }
 
 // Swift would copy all 256 bytes of the name, but the entry may be shorter than that.

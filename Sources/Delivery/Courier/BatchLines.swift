@@ -59,9 +59,8 @@ struct BatchLines {
                 let sentType = signsUnsigned && candidate.type == .unsigned ? .integer : candidate.type
                 guard sentType == type, unescape(text.extracting(candidate.key), as: .fieldKey) == field
                 else { continue }
-                found[unescape(text.extracting(reader.measurement(in: text)), as: .measurement), default: []]
-                    .append(
-                        line)
+                let measurement = unescape(text.extracting(reader.measurement(in: text)), as: .measurement)
+                found[measurement, default: []].append(line)
                 break
             }
         }

@@ -209,7 +209,7 @@ final class Log: Sendable {
     }
 
     /// Deletes the segments that end at or before `position`. One that can take more records is
-    /// deleted only if `includingLast`.
+    /// deleted only if `includingLast`. With `keepingSpares`, a file of the usual size may be kept for reuse.
     func release(before position: Position, includingLast: Bool, keepingSpares: Bool = false)
         throws(FileError)
     {
@@ -222,7 +222,7 @@ final class Log: Sendable {
                 return first
             }
             guard let victim else { return }
-            if keepingSpares, victim.fileBytes >= tuning.segmentBytes {
+            if keepingSpares, (0...tuning.segmentBytes / 2).contains(victim.fileBytes - tuning.segmentBytes) {
                 try spares.keepOrRemove(path(of: victim))
             } else {
                 try disk.remove(path(of: victim))

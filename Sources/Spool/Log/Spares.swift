@@ -21,7 +21,10 @@ final class Spares: Sendable {
             return try disk.remove(path)
         }
         // Or else a crash could bring the old name back, over new contents.
-        guard (try? disk.syncFolder(folder)) != nil else { return try disk.remove(spare) }
+        do { try disk.syncFolder(folder) } catch {
+            try? disk.remove(spare)
+            throw error
+        }
         paths.withLock { $0.append(spare) }
     }
 
