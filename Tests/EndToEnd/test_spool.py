@@ -283,3 +283,16 @@ def test_a_full_disk_is_503_and_weir_still_starts_drains_and_recovers(weir, down
         gateway.stop()
     finally:
         subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_traffic_that_changes_after_its_compression_was_learned_arrives_whole(weir, scripted):
+    upstream = scripted()
+    gateway = weir(upstream=upstream.upstream(), server={"threads": 1})
+    dice = random.Random(2)
+    readings = [f"cpu,host=h{at % 20} v={dice.random()} {at}" for at in range(60_000)]
+    notes = [f'note t="{"é日z"[at % 3] * dice.randrange(60)}" {at}' for at in range(8000)]
+    lines = readings[:50_000] + notes + readings[50_000:]
+    for start in range(0, len(lines), 4000):
+        gateway.write("\n".join(lines[start : start + 4000])).expect(204)
+    gateway.wait_until_delivered()
+    assert upstream.lines() == lines
