@@ -104,6 +104,26 @@ private func failure(_ status: Int, _ words: String) -> Reply {
             == Ledger(enqueued: 1101, delivered: 1, deadLettered: 1100 - Courier.mostSideLogs))
 }
 
+@Test(arguments: [true, false])
+func `after an outage, only a bucket that goes on failing is moved aside`(recovers: Bool) throws {
+    let rig = try Rig()
+    rig.write(to: ["a"])
+    for _ in 0..<12 { rig.run(after: .seconds(60)) { _ in Reply(status: 500) } }
+    // While "a" waits for its next try.
+    rig.write(to: ["b", "b", "b"])
+    var answered: [String] = []
+    var heldBytes = 0
+    for wait in [1, 60_000, 60_000] {
+        rig.run(after: .milliseconds(wait)) { parcel in
+            heldBytes = max(heldBytes, rig.spool.status.heldBytes)
+            answered.append(parcel.bucket.name)
+            return Reply(status: recovers || parcel.bucket.name == "b" ? 204 : 500)
+        }
+    }
+    #expect(answered.starts(with: ["b", "a"]))
+    #expect((heldBytes == 0) == recovers)
+}
+
 @Test func `letters can be removed in any order`() throws {
     let rig = try Rig()
     rig.write(to: ["a", "b", "c", "d", "e"])

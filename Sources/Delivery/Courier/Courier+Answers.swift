@@ -105,7 +105,11 @@ extension Courier {
         } else {
             noteUpstreamIsUp()
         }
-        if lane.trouble == nil { lane.trouble = .failing(since: time.now) }
+        switch lane.trouble {
+        case nil: lane.trouble = .failing(since: time.now, isAlone: false)
+        case .failing(let since, _): lane.trouble = .failing(since: since, isAlone: lastSuccess > since)
+        case .held: break
+        }
         // A side log's batch is cheap to read again, and there may be a thousand of them.
         if !lane.sideIDs.isEmpty, lane.batch?.isUntouched == true || sideBatchCount > Self.mostSideBatches / 2
         {

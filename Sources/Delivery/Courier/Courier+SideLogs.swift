@@ -37,7 +37,7 @@ extension Courier {
         switch lane.trouble {
         case .held:
             return isCongested || time.now >= oldest.since + upstream.flushInterval
-        case .failing(let since) where lane.backoff.failures >= 3 && lastSuccess > since:
+        case .failing(_, isAlone: true) where lane.backoff.failures >= 3:
             // Other buckets go on, and this one would keep the log from being freed behind them.
             return isCongested || lane.sideIDs.isEmpty || isPinning(lane)
         case .failing:

@@ -27,7 +27,8 @@ final class Lane {
     }
 
     enum Trouble {
-        case failing(since: Instant)
+        /// It is alone once it has failed again after another lane succeeded.
+        case failing(since: Instant, isAlone: Bool)
         case held
     }
 
