@@ -124,6 +124,16 @@ func `after an outage, only a bucket that goes on failing is moved aside`(recove
     #expect((heldBytes == 0) == recovers)
 }
 
+@Test(arguments: [400, 413])
+func `a refusal just before the upstream is mended costs no line`(status: Int) throws {
+    let rig = try Rig()
+    rig.write(to: ["a"])
+    var refusal: Reply? = failure(status, "Bad Request")
+    for _ in 0..<2 { rig.run(after: .seconds(1)) { _ in refusal.take() ?? Reply(status: 204) } }
+    try rig.spool.checkpoint()
+    #expect(rig.courier.status.ledger == Ledger(enqueued: 1, delivered: 1))
+}
+
 @Test func `letters can be removed in any order`() throws {
     let rig = try Rig()
     rig.write(to: ["a", "b", "c", "d", "e"])

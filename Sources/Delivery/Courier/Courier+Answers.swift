@@ -30,7 +30,8 @@ extension Courier {
             // InfluxDB 3 refuses an empty write, but says that it is for being empty.
             case .stored, .refused:
                 lane.batch?.isToBlame = true
-                act(on: .refused(refusal), in: lane)
+                // The lines go once more, since the upstream may have been mended after it refused them.
+                goOn(with: lane)
             case .unexplained, .tooLarge:
                 hold(lane, "even an empty write is refused: \(refusal.words)")
             case .retry, .timedOut, .hold, .noSuchBucket:
