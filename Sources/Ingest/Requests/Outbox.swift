@@ -25,7 +25,7 @@ final class Outbox {
     /// The short writes since the last of `submissions`.
     private var joined: Lines?
     private var joinedRequests = 0
-    /// What the last run of short writes came to. The next starts with that much room, and so seldom grows.
+    /// What the last run of short writes came to. The next makes room by it, and so seldom grows.
     private var lastJoinedBytes = 0
 
     init(store: any WriteStore, loop: any RequestLoop) {

@@ -18,12 +18,14 @@ struct Runway {
 
     /// Call it between writing a record and syncing it. A failure costs only speed.
     mutating func extend(in file: any File, past record: Range<Int>, upTo limit: Int) {
-        guard record.upperBound >= end else { return }
+        let written = record.upperBound
+        let length = min(written / Self.shareOfFile, Self.longestBytes, limit - written)
+        guard written >= end, length >= max(record.count * Self.leastRecords, Self.shortestBytes) else {
+            return
+        }
         // A spare comes with a runway of old records.
-        end = max((try? file.size()) ?? 0, record.upperBound)
-        guard end == record.upperBound else { return }
-        let length = min(end / Self.shareOfFile, Self.longestBytes, limit - end)
-        guard length >= max(record.count * Self.leastRecords, Self.shortestBytes) else { return }
+        end = max((try? file.size()) ?? 0, written)
+        guard end == written else { return }
         let zeros = Self.zeros
         let goal = end + length
         while end < goal {
