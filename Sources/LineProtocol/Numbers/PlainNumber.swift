@@ -12,8 +12,8 @@ struct PlainNumber {
     /// Nil for any other value, and near the end of the text.
     @inline(always) init?(in text: Span<UInt8>, at start: Int) {
         guard let window = text.inner(Window.self, at: start) else { return nil }
-        isNegative = text.byte(at: start) == ASCII.minus
-        let sign = isNegative ? 1 : 0
+        let sign = Int(window.low.matches(ASCII.minus).bits & 1)
+        isNegative = sign == 1
         // Two marks past the window end a number that fills it.
         let marks = (Int(window.lanes { $0.isNotDigit }) | 3 << Window.width) & ~sign
         (firstDigit, mark) = (start &+ sign, start &+ marks.trailingZeroBitCount)
