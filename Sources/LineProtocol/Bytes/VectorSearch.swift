@@ -67,8 +67,8 @@ extension Span<UInt8> {
     ///
     /// The hottest loops stop at a nil, since the call that pads the text's end would cost them their registers.
     @inline(always) func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
-        let last = count &- MemoryLayout<Value>.size
-        guard _fastPath(last >= 0 && UInt(bitPattern: index) <= UInt(bitPattern: last)) else { return nil }
+        let starts = Swift.max(count &- MemoryLayout<Value>.size &+ 1, 0)
+        guard _fastPath(UInt(bitPattern: index) < UInt(bitPattern: starts)) else { return nil }
         return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Value.self)
     }
 

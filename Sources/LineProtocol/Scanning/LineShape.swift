@@ -17,7 +17,8 @@ struct LineShape: ~Copyable {
         }
 
         @inline(always) func begins(_ window: Window) -> Bool {
-            window.lanes(equalTo: bytes) & lanes == lanes
+            guard length > 16 else { return ~(window.low .== bytes.low).bits & lanes == 0 }
+            return ~window.lanes(equalTo: bytes) & lanes == 0
         }
 
         /// Where its name lies, if it stands at `index`.
