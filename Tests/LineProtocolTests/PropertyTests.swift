@@ -154,3 +154,12 @@ func `newlines are counted at any length`(length: Int, every: Int) {
         }
     }
 }
+
+@Test func `names of any length differ by any one byte`() {
+    for length in 0...20 {
+        let name = (0..<length).map { UInt8($0) }
+        let others =
+            name.indices.map { changed in name.map { $0 == changed ? 0xFF : $0 } } + [name + [0], name]
+        #expect(others.filter { $0.span.equals(name.span) } == [name])
+    }
+}

@@ -181,15 +181,6 @@ func `a sketch holds every number, whether it is still buffered or not`(count: I
     #expect(bins.count == Set(keys).count)
 }
 
-@Test func `names of any length differ by any one byte`() {
-    for length in 0...20 {
-        let name = (0..<length).map { UInt8($0) }
-        let others =
-            name.indices.map { changed in name.map { $0 == changed ? 0xFF : $0 } } + [name + [0], name]
-        #expect(others.filter { $0.span.equals(name.span) } == [name])
-    }
-}
-
 @Test func `a percentile's rank is not upset by rounding`() throws {
     let rig = try Rig([.minutely(.named("p99.9 p7"))])
     rig.write((1...1000).map { "t v=\($0 <= 70 ? 1 : $0 <= 999 ? 10 : 100) 0" })

@@ -1,32 +1,4 @@
 extension Span<UInt8> {
-    /// Whether the bytes in `range` are exactly those of `other`.
-    @inline(__always) public func holds(_ other: Span<UInt8>, at range: Range<Int>) -> Bool {
-        range.count == other.count && extracting(range).hasSameBytes(as: other)
-    }
-
-    /// Whether two ranges hold the same bytes.
-    public func repeats(_ first: Range<Int>, at second: Range<Int>) -> Bool {
-        let length = first.upperBound &- first.lowerBound
-        guard length == second.upperBound &- second.lowerBound else { return false }
-        guard length <= 16, let one = inner(Block.self, at: first.lowerBound),
-            let other = inner(Block.self, at: second.lowerBound)
-        else { return holds(extracting(first), at: second) }
-        return (~(one .== other).bits).trailingZeroBitCount >= length
-    }
-
-    @inline(always) private func hasSameBytes(as other: Span<UInt8>) -> Bool {
-        guard count >= 8 else {
-            for index in indices where self[index] != other[index] { return false }
-            return true
-        }
-        var index = 0
-        while index < count &- 8 {
-            if word(at: index) != other.word(at: index) { return false }
-            index &+= 8
-        }
-        return word(at: count &- 8) == other.word(at: count &- 8)
-    }
-
     /// The bytes in `range` as text, with U+FFFD for any that are not UTF-8.
     public func string(at range: Range<Int>) -> String {
         extracting(range.clamped(to: indices)).withUnsafeBufferPointer { String(decoding: $0, as: UTF8.self) }

@@ -30,10 +30,9 @@ struct RecentTargets {
         let url = head.target
         let authorization = head.value(of: "authorization")
         let hash = hash(url, authorization)
-        guard let entry = entries[Self.slot(for: hash)], entry.hash == hash,
-            entry.url.hasSameBytes(as: url), entry.authorization.hasSameBytes(as: authorization)
-        else { return nil }
-        return entry.target
+        guard let entry = entries[Self.slot(for: hash)], entry.hash == hash else { return nil }
+        let (knownURL, knownAuthorization) = (entry.url, entry.authorization)
+        return url.equals(knownURL.span) && authorization.equals(knownAuthorization.span) ? entry.target : nil
     }
 
     /// `target` must follow from the head's URL and its first `Authorization` header alone.
@@ -51,8 +50,4 @@ struct RecentTargets {
     }
 
     private static func slot(for hash: UInt64) -> Int { Int(hash % UInt64(slots)) }
-}
-
-extension [UInt8] {
-    fileprivate func hasSameBytes(as other: Span<UInt8>) -> Bool { span.holds(other, at: indices) }
 }
