@@ -58,6 +58,9 @@ private final class Rig {
     }
 }
 
+/// An answer that may be about one bucket alone.
+private let overloaded = failure(500, "engine: cache maximum memory size exceeded")
+
 private func failure(_ status: Int, _ words: String) -> Reply {
     Reply(status: status, body: Array(words.utf8))
 }
@@ -122,6 +125,45 @@ func `after an outage, only a bucket that goes on failing is moved aside`(recove
     }
     #expect(answered.starts(with: ["b", "a"]))
     #expect((heldBytes == 0) == recovers)
+}
+
+@Test(arguments: 1...4)
+func `a success that arrives once an outage has begun moves nothing aside`(failuresBefore: Int) throws {
+    let rig = try Rig()
+    rig.write(to: ["a", "a", "a"])
+    let slow = try #require(rig.courier.step().parcels.first)
+    rig.write(to: ["b"])
+    for round in 1...8 {
+        if round == failuresBefore + 1 {
+            rig.time.advance(by: .seconds(1))
+            rig.courier.finish(slow.id, with: .success(Reply(status: 204)))
+        }
+        rig.run(after: .seconds(60)) { _ in overloaded }
+    }
+    #expect(rig.courier.status.retries >= 4 && rig.spool.status.heldBytes == 0)
+}
+
+@Test func `a bucket that failed alone is not moved aside once all fail`() throws {
+    let rig = try Rig()
+    rig.write(to: ["a", "a", "a"])
+    rig.run(after: .seconds(1)) { _ in overloaded }
+    rig.write(to: ["b", "b", "b"])
+    rig.run(after: .milliseconds(1)) { _ in Reply(status: 204) }
+    rig.write(to: ["b"])
+    for _ in 0..<8 { rig.run(after: .seconds(60)) { _ in overloaded } }
+    try rig.spool.checkpoint()
+    #expect(rig.courier.status.ledger.delivered == 3 && rig.spool.status.heldBytes == 0)
+}
+
+@Test func `an empty write that passed before an outage blames no line after it`() throws {
+    let rig = try Rig()
+    rig.write(to: ["a"])
+    let refusal = failure(400, "Bad Request")
+    var replies = [refusal, Reply(status: 204), Reply(status: 503)][...]
+    for _ in 0..<3 { rig.run(after: .seconds(60)) { _ in replies.popFirst() ?? refusal } }
+    rig.run(after: .seconds(60)) { _ in Reply(status: 204) }
+    try rig.spool.checkpoint()
+    #expect(rig.courier.status.ledger == Ledger(enqueued: 1, delivered: 1))
 }
 
 @Test(arguments: [400, 413])

@@ -18,7 +18,7 @@ struct Batch {
     /// Nil while the batch goes whole, in the compressed form that the spool has.
     private var search: Search?
     private var wasStoredWhole = false
-    /// An empty write has passed, so whatever is refused is refused for its lines.
+    /// An empty write has passed since the last failure, so whatever is refused is refused for its lines.
     var isToBlame = false
 
     init(_ sections: [Section], from source: Source, signsUnsigned: Bool) {

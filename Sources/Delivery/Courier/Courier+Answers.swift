@@ -88,7 +88,7 @@ extension Courier {
         }
         (lane.trouble, lane.backoff, lane.creationOutcome) = (nil, Backoff(), nil)
         noteUpstreamIsUp()
-        lastSuccess = time.now
+        lastSuccessSent = max(lastSuccessSent, lane.lastSent)
         // If the disk refuses the dead letters, the batch stays, and is settled at its next turn.
         if lane.batch?.isFinished == true { try? settle(lane) }
     }
@@ -107,10 +107,12 @@ extension Courier {
             noteUpstreamIsUp()
         }
         switch lane.trouble {
-        case nil: lane.trouble = .failing(since: time.now, isAlone: false)
-        case .failing(let since, _): lane.trouble = .failing(since: since, isAlone: lastSuccess > since)
+        case nil: lane.trouble = .failing(at: time.now, isAlone: false)
+        case .failing(let last, _): lane.trouble = .failing(at: time.now, isAlone: lastSuccessSent > last)
         case .held: break
         }
+        // By the time it answers again, the upstream may refuse everything.
+        lane.batch?.isToBlame = false
         // A side log's batch is cheap to read again, and there may be a thousand of them.
         if !lane.sideIDs.isEmpty, lane.batch?.isUntouched == true || sideBatchCount > Self.mostSideBatches / 2
         {

@@ -37,7 +37,8 @@ public final class Courier {
     /// For failures that are the whole upstream's, whichever bucket met them.
     var backoff = Backoff()
     var isHeld = false
-    var lastSuccess = Instant(nanoseconds: .min)
+    /// When the newest request that has succeeded was sent.
+    var lastSuccessSent = Instant(nanoseconds: .min)
     /// After the spool's disk has failed a read or a write.
     var diskBackoff = Backoff()
     var tally = UpstreamTally()

@@ -27,8 +27,8 @@ final class Lane {
     }
 
     enum Trouble {
-        /// It is alone once it has failed again after another lane succeeded.
-        case failing(since: Instant, isAlone: Bool)
+        /// It is alone if a request sent between its last two failures succeeded.
+        case failing(at: Instant, isAlone: Bool)
         case held
     }
 
