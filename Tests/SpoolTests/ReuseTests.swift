@@ -61,7 +61,7 @@ private final class LogRig {
 }
 
 @Test func `a freed segment becomes the next, and none of its old records comes back`() throws {
-    let rig = LogRig(segmentBytes: 1000)
+    let rig = LogRig(segmentBytes: 1100)
     try rig.append(8, bytes: 250)
     try rig.log.release(
         before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
@@ -73,7 +73,7 @@ private final class LogRig {
 
 @Test func `an outsize segment is not kept, since its length would go uncounted`() throws {
     let rig = LogRig(segmentBytes: 1000)
-    try rig.append(2, bytes: 2000)
+    try rig.append(2, bytes: 1050)
     try rig.log.release(
         before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
     #expect(rig.disk.usedBytes == rig.log.bytes)
@@ -112,6 +112,18 @@ private final class LogRig {
         }
         #expect(!rig.disk.paths.contains { $0.hasSuffix(".spare") })
     }
+}
+
+@Test func `a spare that could not be removed is tried again`() throws {
+    let rig = LogRig(segmentBytes: 1000)
+    try rig.append(2, bytes: 1000)
+    try rig.log.release(
+        before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+    rig.disk.fault = { operation, _ in operation == .remove ? .inputOutput : nil }
+    #expect(throws: FileError.self) { try rig.log.spares.removeAll() }
+    rig.disk.fault = { _, _ in nil }
+    try rig.log.spares.removeAll()
+    #expect(rig.disk.usedBytes == rig.log.bytes)
 }
 
 @Test func `segments that a gateway frees while they are verified are not damage`() throws {

@@ -193,7 +193,8 @@ struct PointRules {
             }
             if isReservedForRollups(tag.key, in: text) { reservedTag = reservedTag ?? tag.key }
         }
-        if uncopied == line.seriesKey.lowerBound, reservedTag == nil { untouchedShape = line.shapeNumber }
+        let keepsEveryTag = uncopied == line.seriesKey.lowerBound
+        if keepsEveryTag, reservedTag == nil { untouchedShape = line.shapeNumber }
         output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
         output.append(addedTags.text)
         return (hash, reservedTag)

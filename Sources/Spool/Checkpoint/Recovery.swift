@@ -86,7 +86,7 @@ struct Recovery {
     /// got ahead will be written again.
     func discardWhatTheCheckpointDoesNotName() throws(FileError) {
         try files.removeUnreadCopy()
-        try points.spares.removeAll()
+        try points.spares.removeLeftovers()
         for (name, segments) in shelf.segments.sorted(by: { $0.key.folder < $1.key.folder }) {
             if case .main = name { continue }
             guard let log = name == .keys ? keysLog : upstreamLogs[name] else {

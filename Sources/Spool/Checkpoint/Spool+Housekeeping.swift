@@ -44,7 +44,9 @@ extension Spool {
             }
             if housekeeper.hasLeftovers {
                 let isThorough = isUrgent || now - housekeeper.lastChange >= Self.quietInterval
-                let isFreed = free(includingLastSegments: isThorough, keepingSpares: !isThorough)
+                // Spares do not count against `max_size`, so they go long before it is reached.
+                let isRoomy = state.withLock { usedBytes($0) } < limits.maxBytes / 2
+                let isFreed = free(includingLastSegments: isThorough, keepingSpares: isRoomy && !isThorough)
                 housekeeper.hasLeftovers = !(isFreed && isThorough)
                 if isUrgent { writerSignal.notify() }
             }
@@ -115,8 +117,6 @@ extension Spool {
     @discardableResult
     func free(includingLastSegments: Bool, keepingSpares: Bool = false) -> Bool {
         let (durable, upstreamLogs) = state.withLock { ($0.durable, Array($0.upstreamLogs)) }
-        // Spares do not count against `max_size`, so they go long before it is reached.
-        let keepsSpares = keepingSpares && state.withLock { usedBytes($0) } < limits.maxBytes / 2
         defer {
             state.withLock { state in
                 measureSideLogs(&state)
@@ -127,9 +127,9 @@ extension Spool {
             for stream in Stream.allCases {
                 try log(of: stream).release(
                     before: need(of: stream, in: durable), includingLast: includingLastSegments,
-                    keepingSpares: keepsSpares && stream == .points)
+                    keepingSpares: keepingSpares && stream == .points)
             }
-            if !keepsSpares { try points.spares.removeAll() }
+            if !keepingSpares { try points.spares.removeAll() }
             try keysLog.release(before: durable.keys.lowerBound, includingLast: true)
             var starts: [LogName: Position] = [:]
             for (upstream, progress) in durable.upstreams {

@@ -10,6 +10,9 @@ final class Log: Sendable {
         var keepsFileOpen = false
         /// On for the log whose syncs clients wait for.
         var laysRunway = false
+
+        /// The sizes of file worth reusing. What the next records leave of one is not counted, so it must be little.
+        var spareBytes: ClosedRange<Int> { segmentBytes...segmentBytes + segmentBytes / 16 }
     }
 
     /// Records on their way to the disk.
@@ -103,21 +106,20 @@ final class Log: Sendable {
     /// Writes and syncs. Readers see the records only then, and never if it fails.
     func append(_ draft: Draft) throws(FileError) {
         try confirm()
-        var runway = Runway()
-        let (extended, openFile) = state.withLock { state -> (Segment?, (any File)?) in
+        let (extended, openFile, earlierRunway) = state.withLock { state -> (Segment?, (any File)?, Runway) in
             precondition(!state.isAppending && state.tip.end == draft.start, "two threads are appending")
             state.isAppending = true
             // Until this write succeeds: after a failure the kernel may have dropped the file's dirty
             // pages, and a later sync of it would prove nothing.
             defer { (state.canExtend, state.file) = (false, nil) }
             guard state.canExtend, let last = state.segments.last, last.fileBytes < tuning.segmentBytes else {
-                return (nil, nil)
+                return (nil, nil, Runway())
             }
-            runway = state.runway
-            return (last, state.file)
+            return (last, state.file, state.runway)
         }
         defer { state.withLock { $0.isAppending = false } }
 
+        var runway = earlierRunway
         var segment = extended ?? Segment(start: draft.start, end: draft.start)
         let file = if let openFile { openFile } else { try open(segment, isNew: extended == nil) }
         do {
@@ -163,7 +165,8 @@ final class Log: Sendable {
     private func open(_ segment: Segment, isNew: Bool) throws(FileError) -> any File {
         guard isNew else { return try disk.open(path(of: segment), .write) }
         if state.withLock({ $0.segments.isEmpty }) { try disk.makeFolder(folder) }
-        let file = try disk.open(path(of: segment), spares.move(to: path(of: segment)) ? .write : .replace)
+        let isReused = spares.move(to: path(of: segment))
+        let file = try disk.open(path(of: segment), isReused ? .write : .replace)
         let header = FileHeader.segment.encoded()
         try file.write(header.span, at: 0)
         return file
@@ -222,7 +225,7 @@ final class Log: Sendable {
                 return first
             }
             guard let victim else { return }
-            if keepingSpares, (0...tuning.segmentBytes / 2).contains(victim.fileBytes - tuning.segmentBytes) {
+            if keepingSpares, tuning.spareBytes.contains(victim.fileBytes) {
                 try spares.keepOrRemove(path(of: victim))
             } else {
                 try disk.remove(path(of: victim))

@@ -36,10 +36,18 @@ final class Spares: Sendable {
         return isMoved
     }
 
-    /// Also removes those that an earlier process left. They are never used, since a crash may have put back
-    /// the name of one that already holds records for the log's next positions.
     func removeAll() throws(FileError) {
-        paths.withLock { $0 = [] }
+        while let spare = paths.withLock({ $0.popLast() }) {
+            do { try disk.remove(spare) } catch {
+                paths.withLock { $0.append(spare) }
+                throw error
+            }
+        }
+    }
+
+    /// Removes those that an earlier process left. They are never used, since a crash may have put back
+    /// the name of one that already holds records for the log's next positions.
+    func removeLeftovers() throws(FileError) {
         for name in try disk.list(folder) where name.hasSuffix(Self.suffix) {
             try disk.remove("\(folder)/\(name)")
         }

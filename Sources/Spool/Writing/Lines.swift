@@ -4,7 +4,8 @@ import Platform
 public struct Lines: Sendable {
     /// Text of this size compresses well alone, and is not copied to join other text.
     static let selfSufficientBytes = 64 << 10
-    /// Compressing this much takes about a millisecond.
+    /// Compressing this much takes about a millisecond. It is less than a section may hold, so text that is
+    /// compressed early is never split, nor joined.
     private static let mostEarlyBytes = 512 << 10
 
     public var route: Route
