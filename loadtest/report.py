@@ -1,5 +1,6 @@
 """Turns the benchmark's JSON into Markdown tables and an SVG chart."""
 
+import math
 from typing import Any
 
 Results = dict[str, Any]
@@ -12,6 +13,11 @@ def _number(value: float) -> str:
     """Three significant digits, which is all that a benchmark has."""
     rounded = float(f"{value:.3g}")
     return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def _times(ratio: float) -> str:
+    """Rounded down, so that a missed goal never reads as reached."""
+    return f"{math.floor(ratio * 10) / 10:.1f}×"
 
 
 def _by_workload(results: Results) -> dict[str, dict[str, Any]]:
@@ -29,7 +35,7 @@ def _table_cell(row: dict[str, Any], contender: str) -> str:
     if cell["goal"] and "vmagent" in row:
         ratio = cell["median"] / row["vmagent"]["median"]
         verdict = "" if ratio >= cell["goal"] else ", missed"
-        text += f" (**{ratio:.1f}×**; goal {cell['goal']:g}×{verdict})"
+        text += f" (**{_times(ratio)}**; goal {cell['goal']:g}×{verdict})"
     return text
 
 
@@ -99,7 +105,7 @@ def chart(results: Results) -> str | None:
         if contender == "vmagent":
             y += 16
             shapes += [f'<text x="20" y="{y + 14}" font-weight="600">{name}</text>']
-        caption = _number(rate) + ("" if contender == "vmagent" else f" ({ratio:.1f}×)")
+        caption = _number(rate) + ("" if contender == "vmagent" else f" ({_times(ratio)})")
         length = round(ratio * scale)
         shapes += [
             f'<rect x="{left}" y="{y}" width="{length}" height="18" fill="{COLORS[contender]}"/>',
