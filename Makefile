@@ -17,7 +17,7 @@ BINARY := $(or $(WEIR_BINARY),.build/release/weir)
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: build run test lint unit simulate client-apps end-to-end test-full test-kubernetes stress \
-	sanitize sanitize-thread sanitize-address fuzz loadtest bench bench-client deb install clean help
+	sanitize sanitize-thread sanitize-address fuzz loadtest bench compare bench-client deb install clean help
 
 build: ## Build .build/release/weir, unless WEIR_BINARY names a binary to use instead
 ifndef WEIR_BINARY
@@ -90,6 +90,10 @@ loadtest: build ## Send good and bad lines with wrk, then check the ledger (ARGS
 bench: build ## Measure weir against vmagent and nginx (ARGS=--help)
 	@$(PROVIDE) load
 	python3 -m loadtest.bench $(ARGS)
+
+compare: ## Compare builds of weir, to within about two percent (ARGS=--help)
+	@$(PROVIDE) load
+	python3 -m loadtest.compare $(ARGS)
 
 bench-client: ## Measure what WeirClient costs an app
 	@$(PROVIDE) build

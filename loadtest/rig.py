@@ -1,9 +1,9 @@
 """The method: a contender on one core, wrk and the sink on another, and what a run yields."""
 
 import os
-import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -60,10 +60,8 @@ class Rig:
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:
-        try:
-            yield self._folder / "contender"
-        finally:
-            shutil.rmtree(self._folder / "contender", ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            yield Path(folder) / "contender"
 
     @contextmanager
     def weir(self, **sections: Any) -> Iterator[Weir]:
@@ -90,7 +88,7 @@ class Rig:
         **options: Any,
     ) -> Sent:
         """Every request must get its 204. `options` are those of `replay.lua` and its driver."""
-        bodies = self._folder / "bodies"
+        bodies = self._folder / f"bodies-{server.pid}"
         line_bytes = workload.write_bodies(bodies, self._seed)
         counts = run_wrk(
             "replay.lua",
@@ -105,6 +103,7 @@ class Rig:
             bodies=bodies,
             **options,
         )
+        bodies.unlink()
         statuses = {key: count for key, count in counts.items() if key.startswith("status_")}
         require_equal(f"204s among {statuses}", counts["status_204"], counts["sent"])
         lines = int(counts["status_204"]) * workload.lines_per_request

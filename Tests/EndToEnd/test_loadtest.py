@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import ROOT, RawConnection
+from harness.paths import BINARY
 from loadtest.load import LedgerError
 from loadtest.servers import Nginx, Weir
 from loadtest.workloads import MOBILE
@@ -42,6 +43,15 @@ def test_every_benchmark_runs_and_is_reported():
     assert [cell["median"] > 0 for cell in results.pop("table")["cells"]] == [True] * 13
     assert [len(part["figures"]) > 0 for part in results.values()] == [True] * 7
     assert "fleet" in chart.getroot().itertext()
+
+
+def test_a_comparison_gives_each_contender_a_ratio_to_the_first(tmp_path):
+    brief = ["--rollup", "--runs=1", "--seconds=0.5", f"--out={tmp_path}"]
+    rows = [row.split() for row in run("loadtest.compare", BINARY, "vmagent", *brief).splitlines()]
+    rates = [float(row[0].replace(",", "")) for row in rows]
+
+    assert [row[-1] for row in rows] == [str(BINARY), "vmagent"]
+    assert [float(row[2]) for row in rows] == pytest.approx([1, rates[1] / rates[0]], abs=0.001)
 
 
 def test_a_run_fails_if_weir_counts_other_than_was_acknowledged(tmp_path):
