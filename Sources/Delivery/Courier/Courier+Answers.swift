@@ -25,7 +25,7 @@ extension Courier {
             lane.creationOutcome = verdict
             logger.info(
                 "asked an upstream to create a bucket", ["upstream": name, "bucket": lane.key.bucket.name])
-        case .checking(let refusal):
+        case .checking(let words):
             switch verdict {
             // InfluxDB 3 refuses an empty write, but says that it is for being empty.
             case .stored, .refused:
@@ -33,7 +33,7 @@ extension Courier {
                 // The lines go once more, since the upstream may have been mended after it refused them.
                 goOn(with: lane)
             case .unexplained, .tooLarge:
-                hold(lane, "even an empty write is refused: \(refusal.words)")
+                hold(lane, "even an empty write is refused: \(words)")
             case .retry, .timedOut, .hold, .noSuchBucket:
                 act(on: verdict, in: lane)
             }
@@ -46,7 +46,7 @@ extension Courier {
             lane.batch?.stored()
             goOn(with: lane)
         case .unexplained(let refusal) where lane.batch?.isToBlame == false:
-            lane.detour = .checking(refusal)
+            lane.detour = .checking(words: refusal.words)
         case .refused(let refusal), .unexplained(let refusal):
             tally.note(upstream.presentable(refusal.words), at: time.wallNanoseconds)
             lane.batch?.searching { $0.refuse(refusal) }

@@ -36,8 +36,8 @@ final class Lane {
     enum Detour: Equatable {
         case findingOrganization
         case creating(organizationID: String?)
-        /// An empty write, to learn whether this refusal was about the lines.
-        case checking(LineRefusal)
+        /// An empty write, to learn whether a refusal in these words was about the lines.
+        case checking(words: String)
     }
 
     let key: Key
