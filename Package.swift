@@ -49,8 +49,11 @@ let package = Package(
         cLibrary("CZlib", debian: "zlib1g-dev"),
         .target(name: "CTOML", path: "Sources/C/CTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
 
-        module("LineProtocol"),
-        module("Platform", uses: ["CDeflate", "CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib"]),
+        module("Vectors"),
+        module("LineProtocol", uses: ["Vectors"]),
+        module(
+            "Platform",
+            uses: ["CDeflate", "CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib", "Vectors"]),
         module("HTTP", uses: ["Platform"]),
         module("Config", uses: ["CTOML", "LineProtocol", "Platform"]),
         module("Spool", uses: ["LineProtocol", "Platform"]),
@@ -81,7 +84,7 @@ let package = Package(
         .target(
             name: "Simulated", dependencies: ["Platform", "Rollup"], path: "Tests/Simulated",
             swiftSettings: gateway),
-        tests(of: "LineProtocol", using: ["Platform"]),
+        tests(of: "LineProtocol", using: ["Platform", "Vectors"]),
         .executableTarget(
             name: "weir-simulation",
             dependencies: ["Config", "Delivery", "LineProtocol", "Platform", "Rollup", "Simulated", "Spool"],

@@ -296,3 +296,14 @@ def test_traffic_that_changes_after_its_compression_was_learned_arrives_whole(we
         gateway.write("\n".join(lines[start : start + 4000])).expect(204)
     gateway.wait_until_delivered()
     assert upstream.lines() == lines
+
+
+def test_influxdb_reads_numbers_that_were_compressed_in_learned_codes(weir, db):
+    gateway = weir(upstream=db.upstream(), server={"threads": 1})
+    dice = random.Random(3)
+    points = [{"time": at, "v": dice.uniform(-1000, 1000)} for at in range(60_000)]
+    for start in range(0, len(points), 4000):
+        lines = (f"probe v={point['v']} {point['time']}" for point in points[start : start + 4000])
+        gateway.write("\n".join(lines)).expect(204)
+    gateway.wait_until_delivered()
+    assert db.points("probe") == points

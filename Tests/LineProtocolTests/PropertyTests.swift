@@ -1,5 +1,6 @@
 import Platform
 import Testing
+import Vectors
 
 @testable import LineProtocol
 

@@ -1,4 +1,5 @@
 import Glibc
+import Vectors
 
 extension Span<UInt8> {
     @inline(always) public func equals(_ other: Span<UInt8>) -> Bool {

@@ -1,43 +1,6 @@
-#if arch(x86_64)
-    internal import _Builtin_intrinsics.intel.sse2
-#endif
+import Vectors
 
-/// Sixteen bytes of text. They are signed, so one `<` finds control bytes and non-ASCII bytes together.
-typealias Block = SIMD16<Int8>
-typealias BlockMask = SIMDMask<Block>
-
-extension SIMDMask<Block> {
-    /// Bit n is set where lane n is true.
-    @inline(always) var bits: UInt32 {
-        #if arch(x86_64)
-            UInt32(truncatingIfNeeded: _mm_movemask_epi8(unsafeBitCast(self, to: __m128i.self)))
-        #else
-            portableBits
-        #endif
-    }
-
-    /// `bits` for processors with no instruction for it: a multiplication gathers each half's lanes.
-    @inline(always) var portableBits: UInt32 {
-        let halves = unsafeBitCast(self, to: SIMD2<UInt64>.self) & 0x8040_2010_0804_0201
-        let low = (halves.x &* 0x0101_0101_0101_0101) &>> 56
-        let high = (halves.y &* 0x0101_0101_0101_0101) &>> 56
-        return UInt32(truncatingIfNeeded: low | high &<< 8)
-    }
-}
-
-extension SIMD16<Int8> {
-    @inline(always) func matches(_ byte: UInt8) -> BlockMask {
-        self .== Block(repeating: Int8(bitPattern: byte))
-    }
-
-    /// The lanes below an ASCII byte, and those that are not ASCII.
-    @inline(always) func isBelowOrNotASCII(_ byte: UInt8) -> BlockMask {
-        self .< Block(repeating: Int8(bitPattern: byte))
-    }
-
-    /// Moves the digits to the ten highest signed values, so one comparison finds the rest.
-    @inline(always) var isNotDigit: BlockMask { (self &+ Block(repeating: 70)) .< Block(repeating: 118) }
-
+extension Block {
     /// The lanes that may end a name or need a closer look. Some punctuation, which is rare, is among
     /// them to save two comparisons.
     @inline(always) var stopsName: BlockMask {
@@ -45,33 +8,7 @@ extension SIMD16<Int8> {
     }
 }
 
-/// Two blocks, which is enough to take in nearly any key or number at once.
-struct Window: BitwiseCopyable {
-    static var width: Int { 32 }
-
-    let low: Block
-    let high: Block
-
-    /// Bit n is set where `test` selects byte n.
-    @inline(always) func lanes(where test: (Block) -> BlockMask) -> UInt32 {
-        test(low).bits | test(high).bits &<< 16
-    }
-
-    @inline(always) func lanes(equalTo other: Window) -> UInt32 {
-        (low .== other.low).bits | (high .== other.high).bits &<< 16
-    }
-}
-
 extension Span<UInt8> {
-    /// The bytes at `index` as a `Value`, or nil unless all of them are in the text.
-    ///
-    /// The hottest loops stop at a nil, since the call that pads the text's end would cost them their registers.
-    @inline(always) func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
-        let starts = Swift.max(count &- MemoryLayout<Value>.size &+ 1, 0)
-        guard _fastPath(UInt(bitPattern: index) < UInt(bitPattern: starts)) else { return nil }
-        return bytes.unsafeLoadUnaligned(fromUncheckedByteOffset: index, as: Value.self)
-    }
-
     /// The thirty-two bytes from `index`, with newlines for those past the end.
     @inline(always) func window(at index: Int) -> Window {
         if let window = inner(Window.self, at: index) { return window }

@@ -5,6 +5,8 @@
 // It is valid UTF-8 and has no stray blanks, no repeated key, and numbers that every InfluxDB reads. Its
 // tags are in the order that the client chose. Only a string may hold a newline.
 
+import Vectors
+
 /// Reads finished lines, one after another, without checking them again.
 ///
 ///     var line = FinishedLine()

@@ -1,5 +1,7 @@
 // Turning several digits into their number at once.
 
+import Vectors
+
 extension Span<UInt8> {
     /// The number that the `count` digits before `end` make. Nil for over nineteen, or near an end of the text.
     @inline(always) func innerDigits(count: Int, before end: Int) -> UInt64? {

@@ -1,3 +1,5 @@
+import Vectors
+
 /// Reads decimal digits. Nil if there is anything else, or if the number does not fit.
 public func parseUnsigned(_ text: Span<UInt8>, at range: Range<Int>) -> UInt64? {
     range.isEmpty ? nil : digits(of: text, from: range.lowerBound, to: range.upperBound)

@@ -1,3 +1,5 @@
+import Vectors
+
 /// A value like `-12`, `1.5` or `12i`, too short to be out of range. Nearly every value is one, and a single
 /// look at it finds its parts.
 struct PlainNumber {

@@ -1,4 +1,5 @@
 import Synchronization
+import Vectors
 
 /// A place in a body: where a line begins, and its number. Every newline counts, also one in a string.
 public struct LinePosition: Equatable, Sendable {

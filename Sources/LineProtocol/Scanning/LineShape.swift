@@ -1,3 +1,5 @@
+import Vectors
+
 /// The keys of a recent good line, in their order.
 ///
 /// Most lines have the keys of the line before. Keys that are the same byte for byte need no search for

@@ -1,3 +1,5 @@
+import Vectors
+
 extension LineScanner {
     /// Checks a value that is not a `plainNumber`. Numbers are converted only when they are near the limit
     /// of their type.

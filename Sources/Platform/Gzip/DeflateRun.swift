@@ -1,7 +1,7 @@
 import CISAL
 import CZlib
 
-/// Text compressed by ISA-L so that it can be joined to others without compressing again.
+/// Text compressed so that it can be joined to others without compressing again.
 ///
 /// A run is deflate blocks that refer to nothing before them, end on a byte boundary, and are not
 /// marked final. The spool stores runs, and each upstream's request is a row of them in one gzip

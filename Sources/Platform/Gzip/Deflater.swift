@@ -7,6 +7,7 @@ import CISAL
 /// - An agent repeats its series after many kilobytes. But where lines come from many clients, what lies that
 ///   far back is digits that match by chance, which costs both time and space.
 /// - Steady traffic can keep its Huffman codes, instead of having new ones made for each run.
+/// - Where that traffic is mostly numbers, `NumberDeflater` is faster still.
 public final class Deflater {
     /// Shorter text says too little to learn from, and the learned codes' header would weigh on it.
     private static let longTextBytes = 32 << 10
@@ -19,6 +20,8 @@ public final class Deflater {
     /// The first trial waits too, so that it is not made for a deflater that is used once.
     private var bytesUntilTrial = 1 << 20
     private let stream = DeflateStream()
+    /// Set if it is the one that has the learned codes.
+    private(set) var forNumbers: NumberDeflater?
 
     public init() {}
 
@@ -37,22 +40,29 @@ public final class Deflater {
 
     private func withLearnedCodes(_ text: Span<UInt8>) -> [UInt8]? {
         guard let share = tolerableShare else { return nil }
-        let bytes = stream.deflate(text, window: window, codes: .learned)
+        let bytes = forNumbers?.deflate(text) ?? stream.deflate(text, window: window, codes: .learned)
         guard Double(bytes.count) > Double(text.count) * share else { return bytes }
         tolerableShare = nil
         return nil
     }
 
     private func makeTrial(on sample: Span<UInt8>) {
-        func share(_ window: DeflateStream.Window, _ codes: DeflateStream.Codes) -> Double {
-            Double(stream.deflate(sample, window: window, codes: codes).count) / Double(sample.count)
-        }
-        let (near, far) = (share(.near, .fitted), share(.far, .fitted))
-        window = near <= far * 1.02 ? .near : .far
-        stream.learnCodes(from: sample)
-        let learned = share(window, .learned)
-        tolerableShare = learned <= min(near, far) * 1.05 ? learned * 1.15 : nil
+        func share(_ bytes: [UInt8]) -> Double { Double(bytes.count) / Double(sample.count) }
         bytesUntilTrial = Self.bytesBetweenTrials
+        let near = share(stream.deflate(sample, window: .near, codes: .fitted))
+        let far = share(stream.deflate(sample, window: .far, codes: .fitted))
+        window = near <= far * 1.02 ? .near : .far
+        let aboutAsSmall = min(near, far) * 1.05
+
+        if let numbers = NumberDeflater(learningFrom: sample), numbers.suitsSample,
+            case let learned = share(numbers.deflate(sample)), learned <= aboutAsSmall
+        {
+            (forNumbers, tolerableShare) = (numbers, learned * 1.15)
+        } else {
+            stream.learnCodes(from: sample)
+            let learned = share(stream.deflate(sample, window: window, codes: .learned))
+            (forNumbers, tolerableShare) = (nil, learned <= aboutAsSmall ? learned * 1.15 : nil)
+        }
     }
 }
 

@@ -1,0 +1,12 @@
+APIHealth,host=api0.example.com,path=/v4/cart,region=eu-west,os=ios duration=0.21878287004227304,bytes=8471i 1798231710256000000
+APIHealth,host=api0.example.com,path=/v4/users,region=us-west,os=ios duration=0.1338038501342545,bytes=85605i 1798231709236000000
+APIHealth,host=api1.example.com,path=/v1/search,region=ap-north,os=android duration=0.3049476775039662,bytes=476i 1798231708697000000
+APIHealth,host=api1.example.com,path=/v2/prefs,region=us-west,os=ios duration=0.20073529195130035,bytes=13599i 1798231709745000000
+APIHealth,host=api0.example.com,path=/v1/chat,region=sa-east,os=android duration=0.26085008550522626,bytes=57594i 1798231708284000000
+APIHealth,host=api2.example.com,path=/v5/orders,region=ap-south,os=ios duration=0.08405555494882044,bytes=28876i 1798231708580000000
+APIHealth,host=api1.example.com,path=/v3/cart,region=us-west,os=ios duration=0.36884296711772285,bytes=73135i 1798231711526000000
+APIHealth,host=api0.example.com,path=/v5/chat,region=ap-south,os=android duration=0.2572705210363146,bytes=39048i 1798231711355000000
+APIHealth,host=api3.example.com,path=/v5/users,region=us-west,os=android duration=0.05934327469050268,bytes=65840i 1798231708888000000
+APIHealth,host=api2.example.com,path=/v3/push,region=af-south,os=android duration=0.5346423720589913,bytes=39963i 1798231710018000000
+APIHealth,host=api3.example.com,path=/v1/users,region=eu-west,os=ios duration=0.49554083798271786,bytes=66428i 1798231709123000000
+APIHealth,host=api3.example.com,path=/v1/users,region=sa-east,os=ios duration=0.34398084397136863,bytes=53190i 1798231708951000000
