@@ -70,11 +70,11 @@ func `codes learned from one text can write any other`(window: DeflateStream.Win
         let text = readings(count, using: &random)
         _ = deflater.compress(text.span)
     }
-    #expect(deflater.tolerableShare != nil)
+    #expect(deflater.learned != nil)
     let other = (0..<50_000).map { _ in UInt8.random(in: 65...90, using: &random) }
     let run = deflater.compress(other.span)
     let fitted = DeflateStream().deflate(other.span, window: deflater.window, codes: .fitted)
-    #expect(deflater.tolerableShare == nil && run.bytes == fitted)
+    #expect(deflater.learned == nil && run.bytes == fitted)
 }
 
 @Test func `members follow each other, and a torn or corrupt one is noticed`() throws {

@@ -92,6 +92,18 @@ func `a deflater uses number codes only for lines that are mostly numbers`(areNu
     let text = areNumbers ? readings(20_000, using: &random) : notes
     let deflater = Deflater()
     let (first, second) = (deflater.compress(text.span), deflater.compress(text.span))
-    #expect((deflater.forNumbers != nil) == areNumbers)
+    #expect((deflater.learned?.forNumbers != nil) == areNumbers)
     #expect(try second.text() == text && second.bytes.count <= first.bytes.count * 11 / 10)
+}
+
+/// The end-to-end test that has InfluxDB read these codes sends the same lines, and cannot see which were used.
+@Test func `number codes are taken for plain readings, and given up when the text changes`() throws {
+    var random = SeededRandom(seed: 6)
+    let lines = (0..<40_000).map { "probe v=\(Double.random(in: -1000...1000, using: &random)) \($0)\n" }
+    let (text, other) = (Array(lines.joined().utf8), bytes(50_000, of: letters, using: &random))
+    let deflater = Deflater()
+    for _ in 0..<2 { _ = deflater.compress(text.span) }
+    #expect(deflater.learned?.forNumbers != nil)
+    let run = deflater.compress(other.span)
+    #expect(try run.text() == other && run.bytes.count < other.count * 2 / 3 && deflater.learned == nil)
 }

@@ -14,7 +14,8 @@ struct BitWriter: ~Copyable {
 
     var wholeBytes: Int { next - start }
 
-    /// Appends the lowest `count` bits, of which there may be 56. It always stores eight bytes, to spare a branch.
+    /// Appends the lowest `count` bits, at most 56, whatever lies above them. It always stores eight bytes, to
+    /// spare a branch.
     @inline(always) mutating func add(_ bits: UInt64, count: Int) {
         precondition(next <= lastStart)
         pending |= (bits & (1 &<< count &- 1)) &<< pendingCount

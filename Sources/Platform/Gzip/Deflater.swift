@@ -2,26 +2,31 @@ import CISAL
 
 /// Makes `DeflateRun`s. It keeps its working memory, so make one for a thread and reuse it.
 ///
-/// Now and then it tries a sample in several ways, and takes the fastest that is about as small as any:
+/// Now and then it tries a sample in faster ways, and takes them where it comes out about as small:
 ///
 /// - An agent repeats its series after many kilobytes. But where lines come from many clients, what lies that
 ///   far back is digits that match by chance, which costs both time and space.
 /// - Steady traffic can keep its Huffman codes, instead of having new ones made for each run.
 /// - Where that traffic is mostly numbers, `NumberDeflater` is faster still.
 public final class Deflater {
+    /// Huffman codes that are kept from run to run.
+    struct LearnedCodes {
+        /// Nil where the ISA-L stream has them.
+        let forNumbers: NumberDeflater?
+        /// The share of its text that the sample kept.
+        let share: Double
+    }
+
     /// Shorter text says too little to learn from, and the learned codes' header would weigh on it.
     private static let longTextBytes = 32 << 10
     private static let sampleBytes = 96 << 10
     private static let bytesBetweenTrials = 64 << 20
 
     private(set) var window = DeflateStream.Window.far
-    /// Set while the learned codes are in use: a run that keeps more than this share of its text ends that.
-    private(set) var tolerableShare: Double?
+    private(set) var learned: LearnedCodes?
     /// The first trial waits too, so that it is not made for a deflater that is used once.
     private var bytesUntilTrial = 1 << 20
     private let stream = DeflateStream()
-    /// Set if it is the one that has the learned codes.
-    private(set) var forNumbers: NumberDeflater?
 
     public init() {}
 
@@ -38,11 +43,12 @@ public final class Deflater {
                 ? text.withUnsafeBufferPointer { crc32_gzip_refl(0, $0.baseAddress, UInt64($0.count)) } : 0)
     }
 
+    /// Gives the codes up, until the next trial, at the first text that shrinks much less than the sample did.
     private func withLearnedCodes(_ text: Span<UInt8>) -> [UInt8]? {
-        guard let share = tolerableShare else { return nil }
-        let bytes = forNumbers?.deflate(text) ?? stream.deflate(text, window: window, codes: .learned)
-        guard Double(bytes.count) > Double(text.count) * share else { return bytes }
-        tolerableShare = nil
+        guard let codes = learned else { return nil }
+        let bytes = codes.forNumbers?.deflate(text) ?? stream.deflate(text, window: window, codes: .learned)
+        guard Double(bytes.count) > Double(text.count) * codes.share * 1.15 else { return bytes }
+        learned = nil
         return nil
     }
 
@@ -55,13 +61,13 @@ public final class Deflater {
         let aboutAsSmall = min(near, far) * 1.05
 
         if let numbers = NumberDeflater(learningFrom: sample), numbers.suitsSample,
-            case let learned = share(numbers.deflate(sample)), learned <= aboutAsSmall
+            case let kept = share(numbers.deflate(sample)), kept <= aboutAsSmall
         {
-            (forNumbers, tolerableShare) = (numbers, learned * 1.15)
+            learned = LearnedCodes(forNumbers: numbers, share: kept)
         } else {
             stream.learnCodes(from: sample)
-            let learned = share(stream.deflate(sample, window: window, codes: .learned))
-            (forNumbers, tolerableShare) = (nil, learned <= aboutAsSmall ? learned * 1.15 : nil)
+            let kept = share(stream.deflate(sample, window: window, codes: .learned))
+            learned = kept <= aboutAsSmall ? LearnedCodes(forNumbers: nil, share: kept) : nil
         }
     }
 }

@@ -19,7 +19,7 @@ struct NumberCodes {
     /// Begins a block that is not the last.
     let header: [Code]
 
-    /// Nil if the tables, or the numerals in them, do not come out as they must.
+    /// Nil unless every symbol gets a code that deflate allows, and each numeral the one that it must have.
     init?(_ counts: SymbolCounts) {
         var (histogram, tables) = (counts.histogram, isal_hufftables())
         guard isal_create_hufftables(&tables, &histogram) == 0 else { return nil }
@@ -37,7 +37,10 @@ struct NumberCodes {
         header[header.count - 1].count = tables.deflate_hdr_extra_bits
         self.header = header
 
-        guard literals.count == 257, lengths.count == 256, distanceSymbols.count == 30 else { return nil }
+        guard literals.count == 257, lengths.count == 256, distanceSymbols.count == 30,
+            (literals + distanceSymbols).allSatisfy({ (1...15).contains($0.count) }),
+            lengths.allSatisfy({ (1...20).contains($0.count) })
+        else { return nil }
         for (value, numeral) in Self.numerals.enumerated() {
             let reversed = (0..<4).reduce(0) { $0 << 1 | (value >> $1) & 1 }
             guard literals[numeral].count == 4, literals[numeral].bits == reversed else { return nil }

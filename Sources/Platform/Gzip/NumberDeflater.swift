@@ -1,5 +1,5 @@
-/// Compresses lines that are mostly numbers once their repeated names are gone. On those it takes two
-/// thirds of ISA-L's time. It takes any other text too, but slowly.
+/// Compresses lines that are mostly numbers once their repeated names are gone. It takes any other text too,
+/// but there ISA-L is faster.
 final class NumberDeflater {
     private var finder = RepeatFinder()
     private let codes: NumberCodes

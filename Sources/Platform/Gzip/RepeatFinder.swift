@@ -5,7 +5,7 @@ protocol PieceSink: ~Copyable {
     mutating func take(byte: UInt8)
     /// The first `count` bytes, at most 28. Each is a numeral: a digit or a dot.
     mutating func take(number: Window, count: Int)
-    /// From 4 to 257 bytes that also stood at most 32 KiB earlier.
+    /// From 4 to 240 bytes that also stood at most 32 KiB earlier.
     mutating func take(repeatOf length: Int, distance: Int)
 }
 
@@ -81,7 +81,7 @@ extension Span<UInt8> {
         return end
     }
 
-    /// Of one that fills its first window. It stays short enough to gain a block at its start.
+    /// For a repeat whose first window matched. It stops at 224 bytes, which leaves room for 16 more at its start.
     @inline(always) fileprivate func lengthOfLongRepeat(at position: Int, of source: Int) -> Int {
         var length = Window.width
         while length < 7 * Window.width, let one = inner(Window.self, at: position &+ length),

@@ -22,7 +22,9 @@ struct SymbolCounts: PieceSink {
     var histogram: isal_huff_histogram {
         var weights = literalsAndLengths
         for numeral in NumberCodes.numerals { weights[numeral] = 0 }
+        // A symbol that the sample lacks still needs a code, but should weigh next to nothing.
         weights = weights.map { $0 * 1024 + 1 }
+        // The weight of one four-bit code. The other symbols have five of these between them.
         let share = weights.reduce(0, +)
         // Codes of one length go out in the order of their bytes, so a byte before the numerals needs a longer one.
         weights = weights.enumerated().map { min($1 * 5, $0 < UInt8(ascii: "9") ? share / 3 : share) }
@@ -31,6 +33,7 @@ struct SymbolCounts: PieceSink {
             let left = 5 * share - weights.reduce(0, +)
             weights[unused] = min(weights[unused] + left, share)
         }
+        // A little over its share, so that a numeral wins every tie.
         for numeral in NumberCodes.numerals { weights[numeral] = share + share / 8 }
 
         var histogram = isal_huff_histogram()
