@@ -16,10 +16,9 @@ final class DeflateStream {
     private let stream = UnsafeMutablePointer<isal_zstream>.allocate(capacity: 1)
     private let workspace = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: weir_level_one_bytes)
     private var tables: UnsafeMutablePointer<isal_hufftables>?
-    private var output = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 0)
+    private var output = OutputBuffer()
 
     deinit {
-        output.deallocate()
         tables?.deallocate()
         stream.deallocate()
         workspace.deallocate()
@@ -40,10 +39,6 @@ final class DeflateStream {
     func deflate(_ text: Span<UInt8>, window: Window, codes: Codes) -> [UInt8] {
         // Text that does not shrink is stored, at five bytes for each 64 KiB.
         let worstCase = text.count + text.count / 1024 + 1024
-        if output.count < worstCase {
-            output.deallocate()
-            output = .allocate(capacity: worstCase)
-        }
         isal_deflate_stateless_init(stream)
         if codes == .learned, let tables {
             stream.pointee.hufftables = tables
@@ -54,14 +49,16 @@ final class DeflateStream {
         }
         stream.pointee.hist_bits = window.rawValue
         stream.pointee.flush = UInt16(FULL_FLUSH)
-        stream.pointee.next_out = output.baseAddress
         stream.pointee.avail_out = UInt32(worstCase)
-        let status = text.withUnsafeBufferPointer { text in
-            stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
-            stream.pointee.avail_in = UInt32(text.count)
-            return isal_deflate_stateless(stream)
+        return output.fill(room: worstCase) { buffer in
+            stream.pointee.next_out = buffer.baseAddress
+            let status = text.withUnsafeBufferPointer { text in
+                stream.pointee.next_in = UnsafeMutablePointer(mutating: text.baseAddress)
+                stream.pointee.avail_in = UInt32(text.count)
+                return isal_deflate_stateless(stream)
+            }
+            precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
+            return Int(stream.pointee.total_out)
         }
-        precondition(status == COMP_OK, "ISA-L failed with room for the worst case")
-        return Array(UnsafeBufferPointer(rebasing: output[..<Int(stream.pointee.total_out)]))
     }
 }

@@ -3,7 +3,7 @@
 final class NumberDeflater {
     private var finder = RepeatFinder()
     private let codes: NumberCodes
-    private var output = UnsafeMutableBufferPointer<UInt8>.allocate(capacity: 0)
+    private var output = OutputBuffer()
 
     /// Whether its sample was such text.
     let suitsSample: Bool
@@ -16,17 +16,12 @@ final class NumberDeflater {
         suitsSample = counts.numerals >= 2 * counts.otherPieces
     }
 
-    deinit { output.deallocate() }
-
     /// A block and a full flush. `text` is under 2 GiB.
     func deflate(_ text: Span<UInt8>) -> [UInt8] {
-        let worstCase = NumberWriter.worstCase(textBytes: text.count)
-        if output.count < worstCase {
-            output.deallocate()
-            output = .allocate(capacity: worstCase)
+        output.fill(room: NumberWriter.worstCase(textBytes: text.count)) { buffer in
+            var writer = NumberWriter(codes, into: buffer)
+            finder.divide(text, into: &writer)
+            return writer.finish()
         }
-        var writer = NumberWriter(codes, into: output)
-        finder.divide(text, into: &writer)
-        return Array(UnsafeBufferPointer(rebasing: output[..<writer.finish()]))
     }
 }
