@@ -51,8 +51,8 @@ simulate: ## Run the fault simulation (SEEDS=2000)
 # The apps that the tests of WeirClient run.
 client-apps:
 	@$(PROVIDE) build
-	swift build --product ClientDriver
-	swift build --product ClientExample
+	swift build --product WeirClientDriver
+	swift build --product WeirClientExample
 
 end-to-end: build client-apps ## Test the release binary against real servers (ARGS go to pytest)
 	@$(PROVIDE) test
@@ -79,7 +79,7 @@ sanitize-thread sanitize-address: sanitize-%: client-apps
 	swift build -c release --sanitize $* --scratch-path .build/$* --product weir
 	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
 
-fuzz: ## Fuzz the HTTP parser, the line scanner and the compressor (ARGS go to Tests/Fuzz/run.sh)
+fuzz: ## Fuzz the HTTP parser and the line scanner (ARGS go to Tests/Fuzz/run.sh)
 	@$(PROVIDE) build
 	Tests/Fuzz/run.sh $(ARGS)
 
@@ -97,7 +97,7 @@ compare: ## Compare builds of weir, to within about two percent (ARGS=--help)
 
 bench-client: ## Measure what WeirClient costs an app
 	@$(PROVIDE) build
-	swift run -c release ClientDriver benchmark
+	swift run -c release WeirClientDriver benchmark
 
 deb: build ## Make a Debian package in .build/
 	@$(PROVIDE) package

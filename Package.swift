@@ -15,90 +15,119 @@ let gateway =
             ["-enforce-exclusivity=unchecked", "-cross-module-optimization"], .when(configuration: .release)),
     ]
 
+// An app's package graph allows each target name once, so every name here contains "Weir". Folders
+// and the lists below leave that out.
+
 func cLibrary(_ name: String, debian: String) -> Target {
-    .systemLibrary(name: name, path: "Sources/C/\(name)", providers: [.apt([debian])])
+    .systemLibrary(name: "CWeir\(name)", path: "Sources/C/CWeir\(name)", providers: [.apt([debian])])
 }
 
 /// A target lists every module that it imports. SwiftPM would not rebuild it when any other changed.
-func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: gateway)
+func dependencies(_ modules: [String], c libraries: [String] = []) -> [Target.Dependency] {
+    modules.map { .target(name: "Weir\($0)") } + libraries.map { .target(name: "CWeir\($0)") }
 }
 
-func tests(of name: String, using others: [Target.Dependency] = []) -> Target {
-    .testTarget(
-        name: "\(name)Tests", dependencies: [.target(name: name)] + others, swiftSettings: gateway)
+func module(_ name: String, uses modules: [String] = [], c libraries: [String] = []) -> Target {
+    .target(
+        name: "Weir\(name)", dependencies: dependencies(modules, c: libraries), path: "Sources/\(name)",
+        swiftSettings: gateway)
 }
+
+func tests(of name: String, using modules: [String] = []) -> Target {
+    .testTarget(
+        name: "Weir\(name)Tests", dependencies: dependencies([name] + modules), path: "Tests/\(name)Tests",
+        swiftSettings: gateway)
+}
+
+let clientTargets: [Target] = [
+    cLibrary("Zlib", debian: "zlib1g-dev"),
+    // Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
+    .target(
+        name: "WeirClient", dependencies: ["CWeirZlib"],
+        swiftSettings: [.treatAllWarnings(as: .error, .when(platforms: [.linux]))]),
+    .executableTarget(
+        name: "WeirClientExample", dependencies: ["WeirClient"], path: "Sources/ClientExample",
+        swiftSettings: strict),
+    .executableTarget(
+        name: "WeirClientDriver", dependencies: ["WeirClient"], path: "Tests/ClientDriver",
+        swiftSettings: strict),
+    .testTarget(
+        name: "WeirClientTests", dependencies: ["WeirClient"], exclude: ["QueueVersion1"],
+        swiftSettings: strict),
+]
+
+let gatewayTargets: [Target] = [
+    cLibrary("Curl", debian: "libcurl4-openssl-dev"),
+    cLibrary("Deflate", debian: "libdeflate-dev"),
+    cLibrary("ISAL", debian: "libisal-dev"),
+    cLibrary("Memory", debian: "libc6-dev"),
+    cLibrary("OpenSSL", debian: "libssl-dev"),
+    cLibrary("SQLite", debian: "libsqlite3-dev"),
+    cLibrary("System", debian: "libc6-dev"),
+    cLibrary("UV", debian: "libuv1-dev"),
+    cLibrary("XXHash", debian: "libxxhash-dev"),
+    .target(name: "CWeirTOML", path: "Sources/C/CWeirTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
+
+    module("LineProtocol"),
+    module("Platform", c: ["OpenSSL", "System", "UV", "XXHash"]),
+    module("Compression", uses: ["Platform"], c: ["Deflate", "ISAL", "Zlib"]),
+    module("HTTP", uses: ["Platform"]),
+    module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
+    module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML"]),
+    module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
+    module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
+    module(
+        "Ingest", uses: ["Compression", "Config", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"]),
+    module(
+        "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),
+    module("Delivery", uses: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Spool"]),
+    module(
+        "Admin",
+        uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"]),
+    .executableTarget(
+        name: "weir",
+        dependencies: dependencies([
+            "Admin", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol", "Platform",
+            "Rollup", "Routing", "Spool",
+        ]), swiftSettings: gateway),
+
+    .target(
+        name: "WeirSimulated", dependencies: dependencies(["Platform", "Rollup"]), path: "Tests/Simulated",
+        swiftSettings: gateway),
+    .executableTarget(
+        name: "weir-simulation",
+        dependencies: dependencies([
+            "Compression", "Config", "Delivery", "HTTPClient", "LineProtocol", "Platform", "Rollup",
+            "Routing",
+            "Simulated", "Spool",
+        ]), path: "Tests/Simulation", exclude: ["mutants"], swiftSettings: gateway),
+    tests(of: "LineProtocol", using: ["Platform"]),
+    tests(of: "Platform", using: ["Simulated"]),
+    tests(of: "Compression", using: ["Platform"]),
+    tests(of: "HTTP", using: ["Platform"]),
+    tests(of: "Config", using: ["LineProtocol", "Platform", "Routing"]),
+    tests(of: "Spool", using: ["Compression", "LineProtocol", "Platform", "Simulated"]),
+    tests(
+        of: "Ingest",
+        using: ["Compression", "Config", "HTTP", "LineProtocol", "Platform", "Routing", "Simulated", "Spool"]),
+    tests(of: "Rollup", using: ["Config", "LineProtocol", "Platform", "Routing", "Simulated", "Spool"]),
+    tests(
+        of: "Delivery",
+        using: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Simulated", "Spool"]),
+    tests(of: "Admin", using: ["Config", "Delivery", "Ingest", "Platform", "Rollup", "Spool"]),
+]
 
 let package = Package(
     name: "weir",
     platforms: [.iOS(.v15), .macOS(.v12)],
-    products: [
-        .executable(name: "weir", targets: ["weir"]),
-        .library(name: "WeirClient", targets: ["WeirClient"]),
-    ],
-    targets: [
-        cLibrary("CCurl", debian: "libcurl4-openssl-dev"),
-        cLibrary("CDeflate", debian: "libdeflate-dev"),
-        cLibrary("CISAL", debian: "libisal-dev"),
-        cLibrary("CMemory", debian: "libc6-dev"),
-        cLibrary("COpenSSL", debian: "libssl-dev"),
-        cLibrary("CSQLite", debian: "libsqlite3-dev"),
-        cLibrary("CSystem", debian: "libc6-dev"),
-        cLibrary("CUV", debian: "libuv1-dev"),
-        cLibrary("CXXHash", debian: "libxxhash-dev"),
-        cLibrary("CZlib", debian: "zlib1g-dev"),
-        .target(name: "CTOML", path: "Sources/C/CTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
-
-        module("Vectors"),
-        module("LineProtocol", uses: ["Vectors"]),
-        module(
-            "Platform",
-            uses: ["CDeflate", "CISAL", "COpenSSL", "CSystem", "CUV", "CXXHash", "CZlib", "Vectors"]),
-        module("HTTP", uses: ["Platform"]),
-        module("Config", uses: ["CTOML", "LineProtocol", "Platform"]),
-        module("Spool", uses: ["LineProtocol", "Platform"]),
-        module("Ingest", uses: ["Config", "HTTP", "LineProtocol", "Platform", "Spool"]),
-        module("Rollup", uses: ["CMemory", "CSQLite", "Config", "LineProtocol", "Platform", "Spool"]),
-        module("Delivery", uses: ["CCurl", "Config", "LineProtocol", "Platform", "Spool"]),
-        module(
-            "Admin",
-            uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"]),
-        .executableTarget(
-            name: "weir",
-            dependencies: [
-                "Admin", "Config", "Delivery", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool",
-            ], swiftSettings: gateway),
-
-        // Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
-        .target(
-            name: "WeirClient", dependencies: ["CZlib"],
-            swiftSettings: [.treatAllWarnings(as: .error, .when(platforms: [.linux]))]),
-        .executableTarget(name: "ClientExample", dependencies: ["WeirClient"], swiftSettings: strict),
-        .executableTarget(
-            name: "ClientDriver", dependencies: ["WeirClient"], path: "Tests/ClientDriver",
-            swiftSettings: strict),
-        .testTarget(
-            name: "WeirClientTests", dependencies: ["WeirClient"], exclude: ["QueueVersion1"],
-            swiftSettings: strict),
-
-        .target(
-            name: "Simulated", dependencies: ["Platform", "Rollup"], path: "Tests/Simulated",
-            swiftSettings: gateway),
-        tests(of: "LineProtocol", using: ["Platform", "Vectors"]),
-        .executableTarget(
-            name: "weir-simulation",
-            dependencies: ["Config", "Delivery", "LineProtocol", "Platform", "Rollup", "Simulated", "Spool"],
-            path: "Tests/Simulation",
-            exclude: ["mutants"], swiftSettings: gateway),
-        tests(of: "HTTP", using: ["Platform"]),
-        tests(of: "Ingest", using: ["Config", "HTTP", "LineProtocol", "Platform", "Simulated", "Spool"]),
-        tests(of: "Platform", using: ["Simulated"]),
-        tests(of: "Config", using: ["LineProtocol", "Platform"]),
-        tests(of: "Spool", using: ["LineProtocol", "Platform", "Simulated"]),
-        tests(of: "Delivery", using: ["Config", "LineProtocol", "Platform", "Simulated", "Spool"]),
-        tests(of: "Admin", using: ["Config", "Delivery", "Ingest", "Platform", "Rollup", "Spool"]),
-        tests(of: "Rollup", using: ["Config", "LineProtocol", "Platform", "Simulated", "Spool"]),
-    ],
+    products: [.library(name: "WeirClient", targets: ["WeirClient"])],
+    targets: clientTargets,
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17
 )
+
+// The gateway runs on Linux only, so an app that is built on a Mac never sees its targets.
+#if os(Linux)
+    package.products.append(.executable(name: "weir", targets: ["weir"]))
+    package.targets += gatewayTargets
+#endif

@@ -1,6 +1,6 @@
-import Config
-import Delivery
-import Ingest
+import WeirConfig
+import WeirDelivery
+import WeirIngest
 
 /// The gateway, as the admin routes see it. Any thread may call it, and several may at once.
 public protocol Administered: AnyObject, Sendable {

@@ -1,7 +1,7 @@
-import Delivery
-import Ingest
-import Rollup
-import Spool
+import WeirDelivery
+import WeirIngest
+import WeirRollup
+import WeirSpool
 
 /// The state of every part of the gateway, read at about the same moment.
 public struct Snapshot: Sendable {

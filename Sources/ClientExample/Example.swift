@@ -18,7 +18,7 @@ struct Example {
         guard let url = arguments.first.flatMap(URL.init(string:)), url.host != nil,
             let token = ProcessInfo.processInfo.environment["WEIR_TOKEN"],
             let rounds = Int(arguments.dropFirst().first ?? "20"), rounds > 0
-        else { fail("usage: WEIR_TOKEN=secret ClientExample GATEWAY_URL [ROUNDS]") }
+        else { fail("usage: WEIR_TOKEN=secret WeirClientExample GATEWAY_URL [ROUNDS]") }
         do {
             try await run(gateway: url, token: token, rounds: rounds)
         } catch {

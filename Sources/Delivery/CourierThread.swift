@@ -1,6 +1,7 @@
-import Config
-import Platform
-import Spool
+import WeirConfig
+import WeirHTTPClient
+import WeirPlatform
+import WeirSpool
 
 /// Runs one upstream's courier and makes its requests. With a thread each, no upstream can slow another.
 final class CourierThread: Sendable {

@@ -1,6 +1,6 @@
-import Config
-import Platform
-import Spool
+import WeirConfig
+import WeirPlatform
+import WeirSpool
 
 /// Delivery to every upstream. Any thread may call it; calls about dead letters block.
 public final class DeliveryService: Sendable {

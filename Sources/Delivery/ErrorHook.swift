@@ -1,7 +1,7 @@
 import FoundationEssentials
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Something that `error_hook` is told.
 public struct HookEvent: Sendable {

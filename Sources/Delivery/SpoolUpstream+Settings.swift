@@ -1,5 +1,5 @@
-import Config
-import Spool
+import WeirConfig
+import WeirSpool
 
 extension SpoolUpstream {
     public init(_ upstream: Upstream) {

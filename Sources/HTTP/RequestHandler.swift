@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Decides what becomes of requests. Each loop has its own, and calls it on its thread only.
 public protocol RequestHandler: AnyObject {

@@ -1,4 +1,4 @@
-import CSystem
+import CWeirSystem
 import Glibc
 
 /// The signals that an operator sends, taken one at a time by whichever thread asks.

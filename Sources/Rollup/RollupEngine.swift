@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// Reads the points log, keeps windows, and writes the rows log.
 ///

@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 /// What the rollup may use. Any of these may be tiny: work then goes on in smaller pieces.
 public struct RollupLimits: Sendable {

@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// The thread that runs a `RollupEngine`.
 public final class RollupService: Sendable {

@@ -1,4 +1,4 @@
-import Spool
+import WeirSpool
 
 /// A snapshot of the rollup. Its counters start from zero with the process.
 public struct RollupStatus: Equatable, Sendable {

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// What the spool needs to know of an upstream.
 public struct SpoolUpstream: Sendable {

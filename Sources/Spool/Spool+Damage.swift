@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 extension Spool {
     private static let mostDamagedFiles = 64

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// What the rollup asks of the spool.
 extension Spool {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// How much room there is, who is using it, and who could give some up.
 extension Spool {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 public struct SpoolStatus: Equatable, Sendable {
     /// What counts against `max_size`.

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// What delivery asks of the spool.
 extension Spool {

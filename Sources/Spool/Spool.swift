@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 /// The folder where accepted points wait: their logs, and one checkpoint of every reader's progress.
 ///

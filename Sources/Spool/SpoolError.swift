@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 public enum SpoolError: Error, Equatable, CustomStringConvertible {
     case file(FileError)

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Looks into a spool without changing it, whether or not a gateway is using it.
 public struct SpoolInspector {

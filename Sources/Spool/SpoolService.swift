@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The spool's two threads: one writes and syncs, the other checkpoints and frees.
 public final class SpoolService: Sendable {

@@ -1,7 +1,7 @@
-import Config
 import Testing
+import WeirConfig
 
-@testable import Admin
+@testable import WeirAdmin
 
 private let local = "localhost:8187"
 

@@ -1,11 +1,11 @@
-import Delivery
-import Ingest
-import Platform
-import Rollup
-import Spool
 import Testing
+import WeirDelivery
+import WeirIngest
+import WeirPlatform
+import WeirRollup
+import WeirSpool
 
-@testable import Admin
+@testable import WeirAdmin
 
 private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Snapshot) -> Void) -> Health {
     var snapshot = Snapshot(

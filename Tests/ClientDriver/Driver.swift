@@ -7,8 +7,8 @@ import WeirClient
 
 /// An app for the end-to-end tests to steer, and the benchmark of `record`.
 ///
-///     ClientDriver benchmark
-///     ClientDriver URL TOKEN BUCKET FOLDER [--debug] [--clock-error=SECONDS]
+///     WeirClientDriver benchmark
+///     WeirClientDriver URL TOKEN BUCKET FOLDER [--debug] [--clock-error=SECONDS]
 ///
 /// Each line of input is `flush`, a URL to measure, or a point as JSON. Each line of output is JSON: a
 /// diagnostic, or the result of a flush.

@@ -1,7 +1,7 @@
-import Config
-import LineProtocol
-import Platform
 import Testing
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 @Test func `every key reaches its setting`() throws {
     let loaded = try loadEveryKey()

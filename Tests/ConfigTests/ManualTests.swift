@@ -1,7 +1,7 @@
-import Platform
 import Testing
+import WeirPlatform
 
-@testable import Config
+@testable import WeirConfig
 
 private func manual() throws -> String {
     let root = parentFolder(of: #filePath) + "/../.."

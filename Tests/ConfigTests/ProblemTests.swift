@@ -1,5 +1,5 @@
-import Config
 import Testing
+import WeirConfig
 
 private let problems: [(text: String, line: Int, cause: String)] = [
     ("[server]\nlisen = ':1'", 2, #"unknown key "lisen" in [server]; did you mean "listen"?"#),

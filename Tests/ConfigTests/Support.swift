@@ -1,5 +1,5 @@
-import Config
-import Platform
+import WeirConfig
+import WeirPlatform
 
 /// Loads `/etc/weir/weir.toml` from a machine that has only these variables and files.
 func load(

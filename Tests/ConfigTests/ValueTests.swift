@@ -1,9 +1,10 @@
 import Glibc
-import LineProtocol
-import Platform
 import Testing
+import WeirLineProtocol
+import WeirPlatform
 
-@testable import Config
+@testable import WeirConfig
+@testable import WeirRouting
 
 @Test(arguments: [
     ("*", "", true), ("a*", "a/b", true), ("a", "A", false), ("a", "ab", false), ("?", "é", true),

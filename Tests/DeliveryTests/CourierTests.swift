@@ -1,11 +1,12 @@
-import Config
-import LineProtocol
-import Platform
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
+import WeirSimulated
+import WeirSpool
 
-@testable import Delivery
+@testable import WeirDelivery
 
 /// A courier over a simulated spool, answered by a function.
 private final class Rig {

@@ -1,9 +1,9 @@
-import LineProtocol
-import Platform
-import Simulated
 import Testing
+import WeirLineProtocol
+import WeirPlatform
+import WeirSimulated
 
-@testable import Delivery
+@testable import WeirDelivery
 
 @Test func `half a line left by a crash is cut off, and appended lines survive a power cut`() throws {
     let disk = SimulatedDisk()

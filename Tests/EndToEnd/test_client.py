@@ -167,7 +167,7 @@ def test_real_network_failures_get_their_reasons(launch, scripted, certificate):
 def test_the_examples_dashboard_equals_what_its_api_did(mobile, db, tmp_path):
     mobile.start()
     env = os.environ | {"WEIR_TOKEN": APP_SECRET, "XDG_CACHE_HOME": str(tmp_path)}
-    command = [client_program("ClientExample"), mobile.url]
+    command = [client_program("WeirClientExample"), mobile.url]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
     mobile.wait_until_delivered()
@@ -308,7 +308,7 @@ def test_another_package_builds_with_the_client_and_no_c_library_but_zlib(tmp_pa
     shims = "".join(
         path.read_text()
         for path in (ROOT / "Sources/C").glob("*/*.*")
-        if "CSystem" not in path.parts
+        if "CWeirSystem" not in path.parts
     )
     libraries = r"#include <((?:uv|curl|openssl|isa-l|sqlite3|xxhash|toml)[^>]*)>"
     headers = set(re.findall(libraries, shims))

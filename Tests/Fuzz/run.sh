@@ -33,7 +33,7 @@ build() {
     local target=$1 out=$2 module objects=() sources
     while read -r module; do
         mapfile -t sources < <(find "Sources/$module" -name '*.swift')
-        swiftc "${flags[@]}" -I "$out" -module-name "$module" -emit-module-path "$out/$module.swiftmodule" \
+        swiftc "${flags[@]}" -I "$out" -module-name "Weir$module" -emit-module-path "$out/Weir$module.swiftmodule" \
             -c "${sources[@]}" -o "$out/$module.o"
         objects+=("$out/$module.o")
     done <"Tests/Fuzz/$target/modules"

@@ -1,5 +1,5 @@
-import HTTP
 import Testing
+import WeirHTTP
 
 struct MemoryBudgetTests {
     @Test func `a share is held to its own limit and to the whole's`() {

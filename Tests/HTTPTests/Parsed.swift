@@ -1,5 +1,5 @@
-import HTTP
-import Platform
+import WeirHTTP
+import WeirPlatform
 
 /// All that the parser makes of a stream.
 struct Parsed: Equatable {

@@ -1,7 +1,7 @@
-import Platform
 import Testing
+import WeirPlatform
 
-@testable import HTTP
+@testable import WeirHTTP
 
 private let post = "POST /w HTTP/1.1\r\n"
 private let chunked = post + "Transfer-Encoding: chunked\r\n\r\n"

@@ -1,7 +1,7 @@
 import Glibc
-import HTTP
-import Platform
 import Testing
+import WeirHTTP
+import WeirPlatform
 
 /// What the client port cannot show. The end-to-end tests have the rest of the server.
 struct ServerTests {

@@ -1,5 +1,5 @@
-import LineProtocol
 import Testing
+import WeirLineProtocol
 
 private let rewritten: [(String, String)] = [
     ("m v=1", "m v=1 7\n"),

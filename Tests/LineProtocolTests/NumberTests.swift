@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
 import Testing
+import WeirLineProtocol
+import WeirPlatform
 
 private func parsed(_ text: String) -> Double? {
     let bytes = Array(text.utf8)

@@ -1,8 +1,7 @@
-import Platform
 import Testing
-import Vectors
+import WeirPlatform
 
-@testable import LineProtocol
+@testable import WeirLineProtocol
 
 /// The quickest steps are not taken near the end of a text, so lines are tried with and without more after them.
 private let endings = [[], Array("# a comment, longer than the scanner looks ahead\n".utf8)]
@@ -132,7 +131,7 @@ func `newlines are counted at any length`(length: Int, every: Int) {
 
 @Test func `the portable lane mask equals the processor's`() {
     for bits in stride(from: UInt32(0), through: 0xFFFF, by: 51) {
-        var mask = BlockMask()
+        var mask = Bytes16Mask()
         for lane in 0..<16 { mask[lane] = bits >> lane & 1 == 1 }
         #expect(mask.bits == bits && mask.portableBits == bits)
     }

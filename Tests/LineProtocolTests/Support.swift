@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// A point with its text unescaped and its numbers read, for comparing one reader with another.
 struct Point: Equatable {

@@ -1,5 +1,5 @@
-import Platform
 import Testing
+import WeirPlatform
 
 @Test func `values come back as written, and every shorter prefix throws`() throws {
     let numbers: [Int64] = [0, -1, 1, 127, 128, .min, .max]

@@ -1,6 +1,6 @@
-import Platform
-import Simulated
 import Testing
+import WeirPlatform
+import WeirSimulated
 
 private let stamp = "2027-01-15T08:00:00.000Z"
 

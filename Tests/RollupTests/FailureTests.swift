@@ -1,9 +1,9 @@
-import Config
-import Platform
-import Rollup
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirPlatform
+import WeirRollup
+import WeirSimulated
+import WeirSpool
 
 @Test func `a crash at any step gives the rows that no crash gives`() throws {
     func outcome(crashAt crash: Int?) throws -> (rows: [Row], steps: Int) {

@@ -1,10 +1,10 @@
-import Config
-import Platform
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirPlatform
+import WeirSimulated
+import WeirSpool
 
-@testable import Rollup
+@testable import WeirRollup
 
 private struct Point {
     let group: Int

@@ -1,10 +1,11 @@
-import Config
-import LineProtocol
-import Platform
-import Rollup
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
+import WeirRollup
+import WeirRouting
+import WeirSimulated
+import WeirSpool
 
 /// A row as an upstream would get it. Values stay as they were written: `3i`, `1.5`, `"on"`.
 struct Row: Equatable {

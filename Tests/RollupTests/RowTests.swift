@@ -1,7 +1,7 @@
-import Config
-import LineProtocol
-import Rollup
 import Testing
+import WeirConfig
+import WeirLineProtocol
+import WeirRollup
 
 private let largest = "1.7976931348623157e+308"
 

@@ -1,11 +1,11 @@
-import Config
 import FoundationEssentials
-import Platform
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirPlatform
+import WeirSimulated
+import WeirSpool
 
-@testable import Rollup
+@testable import WeirRollup
 
 /// A folder that goes when the test ends.
 final class Scratch {

@@ -1,8 +1,8 @@
-import Config
-import Rollup
-import Simulated
-import Spool
 import Testing
+import WeirConfig
+import WeirRollup
+import WeirSimulated
+import WeirSpool
 
 private func counts(_ rig: Rig) throws -> [String] {
     try rig.rows.map { ($0.fields["v_count"] ?? "") + ($0.isSupplement ? " late" : "") }

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A disk in memory that keeps only what it has promised to. For one thread.
 ///

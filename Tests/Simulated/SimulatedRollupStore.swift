@@ -1,4 +1,4 @@
-import Rollup
+import WeirRollup
 
 /// A rollup store in memory. It outlives the engines that use it, as a file would: a crash is a new
 /// engine on the same store.

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Clocks that move only when told to.
 public final class SimulatedTime: TimeSource {

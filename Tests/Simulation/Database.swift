@@ -1,6 +1,7 @@
-import Delivery
-import LineProtocol
-import Platform
+import WeirDelivery
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
 
 /// A simulated InfluxDB. It reads lines with its own few splits, and shares no code with weir's parser.
 final class Database {

@@ -1,6 +1,6 @@
-import Delivery
-import LineProtocol
-import Spool
+import WeirDelivery
+import WeirLineProtocol
+import WeirSpool
 
 /// Judges a run by what clients were told and what the databases hold, never by weir's insides.
 struct Oracle {

@@ -1,7 +1,7 @@
-import Delivery
-import Platform
-import Rollup
-import Spool
+import WeirDelivery
+import WeirPlatform
+import WeirRollup
+import WeirSpool
 
 /// One life of the gateway: the real parts, with their threads left to the world.
 final class Process {

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 struct Point {
     enum Kind: String {

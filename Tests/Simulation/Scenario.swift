@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The faults that one run may meet. Each run has a few, since all at once would hide each other.
 struct Scenario: CustomStringConvertible {

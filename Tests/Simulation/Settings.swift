@@ -1,8 +1,8 @@
-import Config
-import LineProtocol
-import Platform
-import Rollup
-import Spool
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
+import WeirRollup
+import WeirSpool
 
 /// The simulated gateway's configuration. A reload changes some of it.
 struct Settings {

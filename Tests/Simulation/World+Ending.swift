@@ -1,7 +1,7 @@
-import Delivery
-import Platform
-import Rollup
-import Spool
+import WeirDelivery
+import WeirPlatform
+import WeirRollup
+import WeirSpool
 
 extension World {
     /// With every fault gone, the gateway must finish by itself.

@@ -1,6 +1,6 @@
-import Platform
-import Simulated
-import Spool
+import WeirPlatform
+import WeirSimulated
+import WeirSpool
 
 extension World {
     /// Not an error of the disk's, so the simulated one neither writes nor forgets anything for it.

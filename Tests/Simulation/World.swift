@@ -1,8 +1,8 @@
-import Delivery
-import Platform
-import Rollup
-import Simulated
-import Spool
+import WeirDelivery
+import WeirPlatform
+import WeirRollup
+import WeirSimulated
+import WeirSpool
 
 /// One run: clients write, the gateway's threads take turns at random, and faults strike. Then the
 /// faults end, everything drains, and the oracle judges what the databases hold.

@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import WeirPlatform
 
 // Runs the real spool, rollup and delivery through seeded faults, and checks the promises.
 //

@@ -1,8 +1,8 @@
-import Platform
-import Simulated
 import Testing
+import WeirPlatform
+import WeirSimulated
 
-@testable import Spool
+@testable import WeirSpool
 
 @Test func `a repeat in the same sync is stored once, and another body is a conflict`() throws {
     let rig = try Rig()

@@ -1,8 +1,8 @@
-import Platform
-import Simulated
 import Testing
+import WeirPlatform
+import WeirSimulated
 
-@testable import Spool
+@testable import WeirSpool
 
 /// A log on a simulated disk, whose records each hold their number.
 private final class LogRig {

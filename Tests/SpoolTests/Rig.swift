@@ -1,8 +1,8 @@
-import LineProtocol
-import Platform
-import Simulated
+import WeirLineProtocol
+import WeirPlatform
+import WeirSimulated
 
-@testable import Spool
+@testable import WeirSpool
 
 /// A spool on a simulated disk, with one upstream, `main`.
 final class Rig {

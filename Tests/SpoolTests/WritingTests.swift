@@ -1,9 +1,10 @@
-import LineProtocol
-import Platform
-import Simulated
 import Testing
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
+import WeirSimulated
 
-@testable import Spool
+@testable import WeirSpool
 
 @Test func `requests that wait together share one sync, and each bucket keeps its order`() throws {
     let rig = try Rig()

@@ -1,4 +1,4 @@
-import CZlib
+import CWeirZlib
 import Foundation
 import Testing
 

@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// The status page. It is part of the binary, and draws itself from `/stats`, `/history` and `/dead`.
 enum StatusPage {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Writes Prometheus's text format. Every name gets the prefix `weir_`.
 struct Exposition {

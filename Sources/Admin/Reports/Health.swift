@@ -1,7 +1,7 @@
-import Delivery
-import Ingest
-import Rollup
-import Spool
+import WeirDelivery
+import WeirIngest
+import WeirRollup
+import WeirSpool
 
 /// The answer to `GET /health`. Anyone may read it, so it quotes no client, upstream or file.
 public struct Health: Codable, Sendable {

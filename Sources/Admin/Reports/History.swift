@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The last minutes of traffic, so that the page has charts from the moment it opens.
 struct History {

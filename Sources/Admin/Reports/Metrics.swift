@@ -1,9 +1,9 @@
 // What `/metrics` holds. Labels come only from the configuration and from fixed lists.
 
-import Delivery
-import Ingest
-import Rollup
-import Spool
+import WeirDelivery
+import WeirIngest
+import WeirRollup
+import WeirSpool
 
 extension Exposition {
     init(_ snapshot: Snapshot, health: Health, startSeconds: Int, usage: ProcessUsage) {

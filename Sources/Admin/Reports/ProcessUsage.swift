@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import WeirPlatform
 
 /// What the process takes from the machine. A figure that the system will not give is nil.
 struct ProcessUsage {

@@ -1,8 +1,8 @@
-import Delivery
-import Ingest
-import Platform
-import Rollup
-import Spool
+import WeirDelivery
+import WeirIngest
+import WeirPlatform
+import WeirRollup
+import WeirSpool
 
 /// The answer to `GET /stats`, which the status page and `weir status` draw from.
 public struct Stats: Codable, Sendable {

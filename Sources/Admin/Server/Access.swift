@@ -1,5 +1,5 @@
-import Config
 import FoundationEssentials
+import WeirConfig
 
 /// What decides whether a request may use the routes that are not open to all.
 struct Access {

@@ -1,5 +1,5 @@
-import HTTP
-import Platform
+import WeirHTTP
+import WeirPlatform
 
 /// Serves the admin routes on a loop of their own, so that they answer however busy the clients' are.
 public final class AdminServer: Sendable {

@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// A request that cannot be served, and the status that says why.
 struct RouteError: Error {

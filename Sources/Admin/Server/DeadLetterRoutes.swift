@@ -1,9 +1,9 @@
-import Config
-import Delivery
-import HTTP
-import LineProtocol
-import Platform
-import Spool
+import WeirConfig
+import WeirDelivery
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// The answer to `GET /dead`.
 public struct DeadLetterList: Codable, Sendable {

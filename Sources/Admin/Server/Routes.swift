@@ -1,7 +1,7 @@
-import Config
-import HTTP
-import Ingest
-import Platform
+import WeirConfig
+import WeirHTTP
+import WeirIngest
+import WeirPlatform
 
 /// Finds a request's route, checks that it may use it, and serves it.
 final class Routes: RequestHandler {

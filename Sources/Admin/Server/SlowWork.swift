@@ -1,5 +1,5 @@
-import HTTP
-import Platform
+import WeirHTTP
+import WeirPlatform
 
 /// Runs what may block on threads of its own, so that `/health` answers while the disk does not.
 final class SlowWork: Sendable {

@@ -1,6 +1,6 @@
-import HTTP
-import Ingest
-import Platform
+import WeirHTTP
+import WeirIngest
+import WeirPlatform
 
 /// One line that a token sent: as it was stored, or as it came if it was refused.
 public struct TapEvent: Codable, Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// What can be wrong between tables that are each right by themselves.
 enum CrossChecks {

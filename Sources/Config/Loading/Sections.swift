@@ -1,7 +1,7 @@
 // How each table of the file becomes its settings. Defaults live in the settings' own initialisers.
 // Where a required key is missing, a stand-in keeps the reading going; the load fails all the same.
 
-import LineProtocol
+import WeirLineProtocol
 
 extension ServerSettings {
     init(_ table: TableReader) {

@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import WeirPlatform
 
 /// What loading a configuration reads besides its text: the environment and other files.
 public struct Surroundings {

@@ -1,4 +1,4 @@
-import CTOML
+import CWeirTOML
 
 /// A value of a TOML document, with the place where it was written.
 struct TOMLNode {

@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// A `[[rollup]]`: which points to sum up over windows of time, and into what rows.
 public struct RollupRule: Hashable, Sendable {

@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// A `[[token]]`: who may write what, and how fast. A limit that is nil does not apply.
 public struct Token: Equatable, Sendable {

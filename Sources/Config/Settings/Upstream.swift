@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// An `[[upstream]]`: a database, or a folder, to deliver to.
 public struct Upstream: Equatable, Sendable {

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import WeirHTTPClient
 
 /// The words of an upstream's error, from whichever shape its version uses.
 struct ErrorBody {

@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// An upstream's refusal of some lines, and whatever its words tell about which.
 struct LineRefusal: Equatable {

@@ -1,3 +1,5 @@
+import WeirHTTPClient
+
 /// What an upstream's answer to a write means.
 enum Verdict: Equatable {
     /// Whose fault a failure is, which decides what has to wait.

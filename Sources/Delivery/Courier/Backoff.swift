@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// How long to stay away after failures.
 struct Backoff {

@@ -1,6 +1,7 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Sections on their way to one bucket. They are counted all at once, when the last line is settled,
 /// so a batch can be given up at any moment and made again.

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// A batch's lines, inflated and numbered from 0, for when it cannot simply be sent whole.
 struct BatchLines {

@@ -1,6 +1,7 @@
-import Config
-import Platform
-import Spool
+import WeirConfig
+import WeirHTTPClient
+import WeirPlatform
+import WeirSpool
 
 /// Acting on what the upstream said.
 extension Courier {

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// From the main logs into lanes.
 extension Courier {

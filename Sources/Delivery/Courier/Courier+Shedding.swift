@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// `when_full = "drop_oldest"`.
 extension Courier {

@@ -1,6 +1,7 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Moving a stuck bucket's lines out of the main logs, and sending them from where they went.
 extension Courier {

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 public struct UpstreamStatus: Equatable, Sendable {
     public enum State: String, CaseIterable, Sendable { case ok, retrying, held }

@@ -1,7 +1,8 @@
-import Config
-import LineProtocol
-import Platform
-import Spool
+import WeirCompression
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Decides what one upstream is sent, and what its answers mean. The caller makes the requests.
 ///

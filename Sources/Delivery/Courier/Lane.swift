@@ -1,6 +1,7 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// One queue: the raw points or the rows of one bucket, as the upstream names it.
 ///

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Looks beyond the read-ahead for the buckets that wait there, and keeps nothing but their names.
 final class Scout {

@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 extension Courier {
     private var deadLog: LogName { .dead(upstream: name) }

@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Lines that an upstream refused for good, for one reason.
 public struct DeadLetter: Sendable {

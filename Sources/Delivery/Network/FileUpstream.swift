@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
 
 /// An upstream that is a folder, with a file for each bucket.
 struct FileUpstream {

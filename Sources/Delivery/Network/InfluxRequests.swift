@@ -1,7 +1,8 @@
-import Config
 import FoundationEssentials
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
 
 /// How each InfluxDB version is asked to do an errand.
 extension Upstream {

@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 /// One request that a courier wants made.
 public struct Parcel: Sendable {

@@ -1,6 +1,7 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
 
 /// What `weir check --connect` finds out about an upstream.
 public struct ProbeResult: Equatable, Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A request's line and headers. The server reuses one for all the requests of a loop, so parsing
 /// allocates nothing unless a handler keeps a copy.

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One client's connection. It serves one request at a time, and reads nothing while an answer is
 /// awaited or unsent. That keeps pipelined answers in order, and leaves what a client sends too fast

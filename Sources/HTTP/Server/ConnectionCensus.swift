@@ -1,5 +1,5 @@
-import Platform
 import Synchronization
+import WeirPlatform
 
 /// Counts a server's connections across its loops, and decides whether there is room for another.
 final class ConnectionCensus: Sendable {

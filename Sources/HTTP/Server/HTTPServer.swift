@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// An HTTP/1.0 and 1.1 server on loops of its own. Any thread but those loops may call it.
 public final class HTTPServer: Sendable {

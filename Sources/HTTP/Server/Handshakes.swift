@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One loop's unfinished TLS handshakes, each of which holds far more memory than a connection does.
 ///

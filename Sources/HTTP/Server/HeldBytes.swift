@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The memory for what connections hold between events: unfinished heads, pipelined requests and unsent
 /// answers. Nobody has shown a token for it, so it gets less than the half that one token leaves. Small

@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import WeirPlatform
 
 /// What a request allows its answer to be.
 struct AnswerTerms {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// How long a connection may take over each thing.
 struct Timeouts {

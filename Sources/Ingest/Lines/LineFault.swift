@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// What is wrong with a line. It holds positions and numbers; words are made only for the few that are shown.
 enum LineFault: Error {

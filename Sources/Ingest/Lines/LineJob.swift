@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 /// One request's way through its body, and what has come of it so far.
 public struct LineJob {

@@ -1,6 +1,7 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
+import WeirRouting
 
 /// What a request's head says about its lines.
 public struct LineRequest {

@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Spool
+import WeirConfig
+import WeirLineProtocol
+import WeirSpool
 
 /// What has come of a request's lines.
 public struct LineResults {

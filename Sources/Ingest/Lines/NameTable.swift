@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// Finds configured names by their bytes, with no allocation and no `String`.
 struct NameTable {

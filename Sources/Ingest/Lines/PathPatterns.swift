@@ -1,5 +1,5 @@
-import Config
-import LineProtocol
+import WeirConfig
+import WeirLineProtocol
 
 /// A `url_tags` entry: reduces any URL to one of a few values.
 final class PathPatterns {

@@ -1,5 +1,5 @@
-import Config
-import LineProtocol
+import WeirConfig
+import WeirLineProtocol
 
 /// A `[[schema]]`, made ready for lines.
 final class SchemaRules {

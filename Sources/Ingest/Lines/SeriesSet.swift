@@ -1,5 +1,5 @@
-import Platform
 import Synchronization
+import WeirPlatform
 
 /// The series that one token has written in this hour and the one before, as 64-bit hashes.
 ///

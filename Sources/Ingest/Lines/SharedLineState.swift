@@ -1,5 +1,5 @@
-import Platform
 import Synchronization
+import WeirPlatform
 
 /// What the lines of all loops have in common. It lasts as long as the process, so a reload resets nothing.
 public final class SharedLineState: Sendable {

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Turns one request's timestamps into the times that are stored.
 struct TimeRules {

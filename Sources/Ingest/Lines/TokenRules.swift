@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 /// What a `[[token]]` asks of each line, made ready for one loop.
 final class TokenRules {

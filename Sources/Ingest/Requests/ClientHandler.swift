@@ -1,5 +1,6 @@
-import HTTP
-import Platform
+import WeirCompression
+import WeirHTTP
+import WeirPlatform
 
 /// The routes of the client port, on one loop.
 final class ClientHandler: RequestHandler {

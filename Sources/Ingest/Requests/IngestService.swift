@@ -1,7 +1,8 @@
-import Config
-import HTTP
-import Platform
-import Spool
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
+import WeirRouting
+import WeirSpool
 
 /// The client port: its loops, and everything between a socket and the spool. Any thread may call it.
 public final class IngestService: Sendable {

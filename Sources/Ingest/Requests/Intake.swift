@@ -1,8 +1,9 @@
-import Config
-import HTTP
-import Platform
-import Spool
 import Synchronization
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
+import WeirRouting
+import WeirSpool
 
 /// What requests need of the spool.
 protocol WriteStore: Sendable {

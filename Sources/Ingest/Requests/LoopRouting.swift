@@ -1,8 +1,9 @@
-import Config
-import HTTP
-import LineProtocol
-import Platform
-import Spool
+import WeirConfig
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
+import WeirRouting
+import WeirSpool
 
 /// One routing table, made ready for one loop.
 final class LoopRouting {

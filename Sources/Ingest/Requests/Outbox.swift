@@ -1,5 +1,6 @@
-import Platform
-import Spool
+import WeirCompression
+import WeirPlatform
+import WeirSpool
 
 /// Gathers the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
 ///

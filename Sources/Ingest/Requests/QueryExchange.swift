@@ -1,7 +1,8 @@
-import Config
-import HTTP
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
+import WeirRouting
 
 /// `/query`, for the two statements that clients send before they write.
 final class QueryExchange: Exchange {

@@ -1,6 +1,7 @@
-import HTTP
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
 
 /// A loop's inflaters. Most bodies inflate in a single step, so one spare is enough.
 final class InflaterPool {

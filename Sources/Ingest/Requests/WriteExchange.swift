@@ -1,8 +1,8 @@
-import Config
-import HTTP
-import LineProtocol
-import Platform
-import Spool
+import WeirConfig
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// One write, from its first byte to its answer: receive, inflate, admit, scan, store.
 ///

@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 /// Who writes, where to and with what parameters, under one routing table.
 final class WriteTarget {

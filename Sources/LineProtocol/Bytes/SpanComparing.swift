@@ -1,5 +1,4 @@
 import Glibc
-import Vectors
 
 extension Span<UInt8> {
     @inline(always) public func equals(_ other: Span<UInt8>) -> Bool {
@@ -24,8 +23,8 @@ extension Span<UInt8> {
     public func repeats(_ first: Range<Int>, at second: Range<Int>) -> Bool {
         let length = first.upperBound &- first.lowerBound
         guard length == second.upperBound &- second.lowerBound else { return false }
-        guard length <= 16, let one = inner(Block.self, at: first.lowerBound),
-            let other = inner(Block.self, at: second.lowerBound)
+        guard length <= 16, let one = inner(Bytes16.self, at: first.lowerBound),
+            let other = inner(Bytes16.self, at: second.lowerBound)
         else { return holds(extracting(first), at: second) }
         return (~(one .== other).bits).trailingZeroBitCount >= length
     }

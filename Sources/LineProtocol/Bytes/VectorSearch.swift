@@ -1,18 +1,16 @@
-import Vectors
-
-extension Block {
+extension Bytes16 {
     /// The lanes that may end a name or need a closer look. Some punctuation, which is rare, is among
     /// them to save two comparisons.
-    @inline(always) var stopsName: BlockMask {
+    @inline(always) var stopsName: Bytes16Mask {
         isBelowOrNotASCII(ASCII.minus) .| matches(ASCII.equals) .| matches(ASCII.backslash)
     }
 }
 
 extension Span<UInt8> {
     /// The thirty-two bytes from `index`, with newlines for those past the end.
-    @inline(always) func window(at index: Int) -> Window {
-        if let window = inner(Window.self, at: index) { return window }
-        return Window(low: block(at: index), high: paddedBlock(at: index &+ 16))
+    @inline(always) func window(at index: Int) -> Bytes32 {
+        if let window = inner(Bytes32.self, at: index) { return window }
+        return Bytes32(low: block(at: index), high: paddedBlock(at: index &+ 16))
     }
 
     /// The byte at `index`. Past its end, text reads as newlines, so every scan stops there.
@@ -21,8 +19,8 @@ extension Span<UInt8> {
     }
 
     /// The sixteen bytes from `index`, with newlines for those outside the text.
-    @inline(always) func block(at index: Int) -> Block {
-        if let block = inner(Block.self, at: index) { return block }
+    @inline(always) func block(at index: Int) -> Bytes16 {
+        if let block = inner(Bytes16.self, at: index) { return block }
         return paddedBlock(at: index)
     }
 
@@ -32,9 +30,9 @@ extension Span<UInt8> {
         return unsafeBitCast(paddedBlock(at: index), to: SIMD2<UInt64>.self).x.littleEndian
     }
 
-    @inline(never) private func paddedBlock(at index: Int) -> Block {
-        withUnsafeTemporaryAllocation(of: Block.self, capacity: 1) { block in
-            block.initialize(repeating: Block(repeating: Int8(bitPattern: ASCII.newline)))
+    @inline(never) private func paddedBlock(at index: Int) -> Bytes16 {
+        withUnsafeTemporaryAllocation(of: Bytes16.self, capacity: 1) { block in
+            block.initialize(repeating: Bytes16(repeating: Int8(bitPattern: ASCII.newline)))
             if index > -16, index < count {
                 let lanes = UnsafeMutableRawBufferPointer(block).dropFirst(Swift.max(-index, 0))
                 extracting(Swift.max(index, 0)..<Swift.min(index + 16, count)).withUnsafeBytes {
@@ -46,7 +44,7 @@ extension Span<UInt8> {
     }
 
     /// The first index from `start` whose byte `stops` selects. It must select newlines.
-    @inline(always) func firstIndex(from start: Int, where stops: (Block) -> BlockMask) -> Int {
+    @inline(always) func firstIndex(from start: Int, where stops: (Bytes16) -> Bytes16Mask) -> Int {
         var index = start
         while true {
             let found = stops(block(at: index)).bits
@@ -63,7 +61,7 @@ extension Span<UInt8> {
     /// As `nextStopInName`, but nil near the end of the text.
     @inline(always) func nextInnerStopInName(from start: Int) -> Int? {
         var index = start
-        while let block = inner(Block.self, at: index) {
+        while let block = inner(Bytes16.self, at: index) {
             let found = block.stopsName.bits
             if found != 0 { return index &+ found.trailingZeroBitCount }
             index &+= 16

@@ -5,8 +5,6 @@
 // It is valid UTF-8 and has no stray blanks, no repeated key, and numbers that every InfluxDB reads. Its
 // tags are in the order that the client chose. Only a string may hold a newline.
 
-import Vectors
-
 /// Reads finished lines, one after another, without checking them again.
 ///
 ///     var line = FinishedLine()
@@ -137,7 +135,7 @@ extension Span<UInt8> {
                 index &+= found.trailingZeroBitCount
                 break
             }
-            index &+= Window.width
+            index &+= Bytes32.width
         }
         guard _slowPath(byte(at: index &- 1) == ASCII.backslash) else { return index }
         return nextUnescaped(ASCII.space, or: ASCII.space, from: index)

@@ -1,11 +1,9 @@
 // Turning several digits into their number at once.
 
-import Vectors
-
 extension Span<UInt8> {
     /// The number that the `count` digits before `end` make. Nil for over nineteen, or near an end of the text.
     @inline(always) func innerDigits(count: Int, before end: Int) -> UInt64? {
-        guard count <= 19, let block = inner(Block.self, at: end &- 16) else { return nil }
+        guard count <= 19, let block = inner(Bytes16.self, at: end &- 16) else { return nil }
         guard count > 15 else { return block.value(ofLastDigits: count) }
         guard let word = inner(UInt64.self, at: end &- count) else { return nil }
         let high = DigitWord(word.littleEndian, count: count &- 16)
@@ -15,23 +13,23 @@ extension Span<UInt8> {
     /// The number that the digits from `start` make, and where they end. Nil if there are none or too many,
     /// or if they are near an end of the text.
     @inline(always) func plainInteger(from start: Int) -> (value: Int64, end: Int)? {
-        guard let window = inner(Window.self, at: start) else { return nil }
-        let count = (Int(window.lanes { $0.isNotDigit }) | 1 << Window.width).trailingZeroBitCount
+        guard let window = inner(Bytes32.self, at: start) else { return nil }
+        let count = (Int(window.lanes { $0.isNotDigit }) | 1 << Bytes32.width).trailingZeroBitCount
         guard count > 0, let value = innerDigits(count: count, before: start &+ count) else { return nil }
         return Int64(exactly: value).map { ($0, start &+ count) }
     }
 }
 
-extension Block {
-    @inline(always) static func last(_ count: Int) -> BlockMask {
-        Block(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
-            .< Block(repeating: Int8(truncatingIfNeeded: count))
+extension Bytes16 {
+    @inline(always) static func last(_ count: Int) -> Bytes16Mask {
+        Bytes16(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+            .< Bytes16(repeating: Int8(truncatingIfNeeded: count))
     }
 
     /// Joins neighbouring digits into ever wider lanes.
     @inline(always) func value(ofLastDigits count: Int) -> UInt64 {
         let ones = unsafeBitCast(
-            self & 0x0F & unsafeBitCast(Self.last(count), to: Block.self), to: SIMD8<UInt16>.self)
+            self & 0x0F & unsafeBitCast(Self.last(count), to: Bytes16.self), to: SIMD8<UInt16>.self)
         let twos = unsafeBitCast((ones &* (10 << 8 + 1)) &>> 8, to: SIMD4<UInt32>.self)
         let fours = unsafeBitCast((twos & 0xFFFF) &* 100 &+ twos &>> 16, to: SIMD2<UInt64>.self)
         let eights = (fours & 0xFFFF_FFFF) &* 10_000 &+ fours &>> 32

@@ -1,5 +1,3 @@
-import Vectors
-
 /// Reads decimal digits. Nil if there is anything else, or if the number does not fit.
 public func parseUnsigned(_ text: Span<UInt8>, at range: Range<Int>) -> UInt64? {
     range.isEmpty ? nil : digits(of: text, from: range.lowerBound, to: range.upperBound)
@@ -63,5 +61,5 @@ public func parseFloat(_ text: Span<UInt8>, at range: Range<Int>) -> Double? {
 /// Reads at most sixteen digits.
 @inline(always) private func lastDigits(of text: Span<UInt8>, count: Int, before end: Int) -> UInt64? {
     let block = text.block(at: end &- 16)
-    return (block.isNotDigit .& Block.last(count)).bits == 0 ? block.value(ofLastDigits: count) : nil
+    return (block.isNotDigit .& Bytes16.last(count)).bits == 0 ? block.value(ofLastDigits: count) : nil
 }

@@ -1,5 +1,3 @@
-import Vectors
-
 /// A value like `-12`, `1.5` or `12i`, too short to be out of range. Nearly every value is one, and a single
 /// look at it finds its parts.
 struct PlainNumber {
@@ -13,11 +11,11 @@ struct PlainNumber {
 
     /// Nil for any other value, and near the end of the text.
     @inline(always) init?(in text: Span<UInt8>, at start: Int) {
-        guard let window = text.inner(Window.self, at: start) else { return nil }
+        guard let window = text.inner(Bytes32.self, at: start) else { return nil }
         let sign = Int(window.low.matches(ASCII.minus).bits & 1)
         isNegative = sign == 1
         // Two marks past the window end a number that fills it.
-        let marks = (Int(window.lanes { $0.isNotDigit }) | 3 << Window.width) & ~sign
+        let marks = (Int(window.lanes { $0.isNotDigit }) | 3 << Bytes32.width) & ~sign
         (firstDigit, mark) = (start &+ sign, start &+ marks.trailingZeroBitCount)
         guard mark > firstDigit else { return nil }
 

@@ -1,7 +1,5 @@
 // What happens once a line has gone wrong: finding the true cause, and where the next line begins.
 
-import Vectors
-
 extension LineScanner {
     @inline(never) func missingFields(_ text: Span<UInt8>) -> LineError {
         // In `cpu\ load=1`, the backslash took the space that should have begun the fields.

@@ -1,5 +1,4 @@
 import Synchronization
-import Vectors
 
 /// A place in a body: where a line begins, and its number. Every newline counts, also one in a string.
 public struct LinePosition: Equatable, Sendable {

@@ -1,5 +1,3 @@
-import Vectors
-
 /// The keys of a recent good line, in their order.
 ///
 /// Most lines have the keys of the line before. Keys that are the same byte for byte need no search for
@@ -7,18 +5,18 @@ import Vectors
 struct LineShape: ~Copyable {
     /// A key with the separator before it and the `=` after.
     struct Key: BitwiseCopyable {
-        private let bytes: Window
+        private let bytes: Bytes32
         let lanes: UInt32
         let length: Int
 
         fileprivate init?(_ key: Range<Int>, in text: Span<UInt8>) {
             length = key.count + 2
-            guard length <= Window.width else { return nil }
+            guard length <= Bytes32.width else { return nil }
             bytes = text.window(at: key.lowerBound - 1)
-            lanes = .max >> (Window.width - length)
+            lanes = .max >> (Bytes32.width - length)
         }
 
-        @inline(always) func begins(_ window: Window) -> Bool {
+        @inline(always) func begins(_ window: Bytes32) -> Bool {
             guard length > 16 else { return ~(window.low .== bytes.low).bits & lanes == 0 }
             return ~window.lanes(equalTo: bytes) & lanes == 0
         }
@@ -49,7 +47,7 @@ struct LineShape: ~Copyable {
             var index = start
             for position in keys.indices {
                 let value = index &+ keys[position].length
-                guard let window = text.inner(Window.self, at: index), keys[position].begins(window),
+                guard let window = text.inner(Bytes32.self, at: index), keys[position].begins(window),
                     let end = text.nextInnerStopInName(from: value), end > value
                 else { return nil }
                 tags.append(Tag(start: index &+ 1, equals: value &- 1, end: end))
@@ -66,7 +64,7 @@ struct LineShape: ~Copyable {
         return fields.append(atMost: keys.count) { fields in
             var index = start
             for position in keys.indices {
-                guard let window = text.inner(Window.self, at: index), keys[position].begins(window),
+                guard let window = text.inner(Bytes32.self, at: index), keys[position].begins(window),
                     let field = text.plainNumber(of: keys[position].name(at: index))
                 else { break }
                 fields.append(field)

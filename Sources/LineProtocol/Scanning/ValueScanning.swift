@@ -1,5 +1,3 @@
-import Vectors
-
 extension LineScanner {
     /// Checks a value that is not a `plainNumber`. Numbers are converted only when they are near the limit
     /// of their type.

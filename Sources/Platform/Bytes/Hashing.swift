@@ -1,5 +1,5 @@
-import COpenSSL
-import CXXHash
+import CWeirOpenSSL
+import CWeirXXHash
 
 /// XXH3: fast, stable across versions, and not cryptographic. Tables that clients can fill take a
 /// seed that was chosen at start.

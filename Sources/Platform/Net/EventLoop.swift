@@ -1,4 +1,4 @@
-import CUV
+import CWeirUV
 import Glibc
 import Synchronization
 

@@ -1,4 +1,4 @@
-import CUV
+import CWeirUV
 
 /// One libuv handle and the closure that its events call.
 ///

@@ -1,4 +1,4 @@
-import CUV
+import CWeirUV
 import Glibc
 
 /// A connection that was accepted and belongs to no loop yet. It must be given to a `TCPStream`, or

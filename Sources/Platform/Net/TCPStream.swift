@@ -1,4 +1,4 @@
-import CUV
+import CWeirUV
 import Glibc
 
 /// The result of one read or write that does not wait.

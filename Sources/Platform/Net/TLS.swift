@@ -1,4 +1,4 @@
-import COpenSSL
+import CWeirOpenSSL
 import Glibc
 
 /// A server's certificate chain and key, for TLS 1.2 and 1.3. It never changes: a reload makes a new

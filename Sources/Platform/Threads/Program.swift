@@ -1,4 +1,4 @@
-import CSystem
+import CWeirSystem
 import Glibc
 
 public struct ProgramFailure: Error, CustomStringConvertible {

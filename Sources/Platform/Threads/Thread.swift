@@ -1,4 +1,4 @@
-import CSystem
+import CWeirSystem
 import Glibc
 
 /// A named thread that starts when it is made.

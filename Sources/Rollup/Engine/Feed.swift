@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// Reads the points log into a tally, a little at a time, and keeps the bookmark of what it has added.
 struct Feed {

@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 extension State {
     /// Opens the store and checks it against the spool. An empty store gives a new state.

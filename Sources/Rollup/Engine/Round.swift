@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// One round of changes to the state. In order, it merges the tally, changes the rules, forgets the
 /// windows of retired rules, writes the rows that are due, and forgets what is old or over the limit.

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Decides when a round is worth its cost. The points log is the state's write-ahead log, so nothing
 /// is at risk while one waits.

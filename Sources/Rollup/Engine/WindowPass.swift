@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One pass over one window: merges changes into its rows, writes the rows that are due, and stores
 /// the result or forgets it. It goes a row at a time, so that a window of any size takes little memory

@@ -1,4 +1,4 @@
-import CMemory
+import CWeirMemory
 import Glibc
 
 /// A growing list of plain values, with checked subscripts.

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Flat accumulators, one for each field of each row that has changed in memory.
 struct Cells: ~Copyable {

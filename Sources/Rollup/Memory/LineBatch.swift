@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// A range of indices, as a plain value.
 struct Run: BitwiseCopyable {

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Leads from a series, spelled as a client sent it, to its group under each rule that takes it.
 ///

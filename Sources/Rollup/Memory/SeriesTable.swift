@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A series' group under one rule.
 struct Target: BitwiseCopyable {

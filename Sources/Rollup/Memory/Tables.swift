@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 // Hash tables with open addressing, which only grow. Clients choose the keys, so all are seeded.
 

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// What the points read since the last commit add to their windows.
 ///

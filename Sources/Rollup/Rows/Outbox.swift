@@ -1,6 +1,6 @@
-import LineProtocol
-import Platform
-import Spool
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Rows, as text, that go to the spool in one append.
 struct Piece {

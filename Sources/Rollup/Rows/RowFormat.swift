@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 /// Turns a rule's summaries into the tags and fields of its rows.
 struct RowFormat {

@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 /// A rule made ready for use: what it takes from a line, and when its rows are due.
 final class RulePlan {

@@ -1,6 +1,6 @@
-import Config
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
 
 /// The rules in force, and the instance whose name their rows carry.
 ///

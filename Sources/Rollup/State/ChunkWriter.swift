@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Stores a window's rows, which it is given in their order, as chunks of about a chosen size.
 struct ChunkWriter {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The forgotten ranges of every destination. Those in use are cached, and saved before a commit.
 struct ForgottenLedger {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The times for which a row may have been written whose window is no longer known.
 struct ForgottenRanges: Equatable {

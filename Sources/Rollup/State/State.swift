@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The stored windows, their indexes, the forgotten ranges and the rows on their way out.
 ///

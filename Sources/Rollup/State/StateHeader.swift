@@ -1,5 +1,5 @@
-import Platform
-import Spool
+import WeirPlatform
+import WeirSpool
 
 /// How much of the points log is in the windows.
 ///

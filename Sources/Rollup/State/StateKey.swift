@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The kinds of record in the store. Each key begins with its kind's letter.
 enum StateKey: UInt8 {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One group of one window, as it lies in a chunk. Its fields stay encoded until they are needed.
 struct StoredRow {

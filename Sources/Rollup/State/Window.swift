@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Names one window of one rule's rows to one destination.
 struct WindowID {

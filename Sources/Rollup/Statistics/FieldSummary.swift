@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// All that is kept about one field of one row. Two summaries merge into that of all their values.
 struct FieldSummary {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A store whose every value ends in a checksum, since SQLite does not notice a flipped bit.
 ///

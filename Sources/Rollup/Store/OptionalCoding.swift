@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 // An optional value is a byte that says whether it is there, then the value.
 

@@ -1,5 +1,5 @@
-import CSQLite
-import Platform
+import CWeirSQLite
+import WeirPlatform
 
 /// An open SQLite database whose parameters and results are all bytes.
 final class SQLiteConnection {

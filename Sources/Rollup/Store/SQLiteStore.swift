@@ -1,5 +1,5 @@
 import Glibc
-import Platform
+import WeirPlatform
 
 /// The rollup state in one SQLite file, with a write-ahead log that is synced at each commit.
 public final class SQLiteStore: RollupStore {

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 extension Checkpoint {
     /// For a new spool, or one that has lost both copies: every reader starts at the oldest record that

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Everything about a spool that its logs do not say. `encoded()` gives the order on disk.
 struct Checkpoint: Equatable, Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 // The checkpoint is kept twice, in checkpoint.0 and checkpoint.1.
 //

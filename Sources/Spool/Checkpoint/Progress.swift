@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// All that is stored about one upstream. It is saved whole, so its counters always agree with its
 /// cursors: after a crash both go back together, and what is sent again is not counted again.

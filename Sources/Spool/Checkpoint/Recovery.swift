@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Works out what a spool's folder holds. Making one changes nothing on disk.
 struct Recovery {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 struct Housekeeper {
     var files: CheckpointFiles

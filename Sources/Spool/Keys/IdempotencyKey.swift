@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A client's `Idempotency-Key`, and what is needed to answer a repeat of its request.
 public struct IdempotencyKey: Equatable, Sendable {

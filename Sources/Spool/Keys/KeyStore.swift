@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Keeps idempotency keys after the records that brought them are freed.
 ///

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 // Every segment and checkpoint starts with these 16 bytes.
 //

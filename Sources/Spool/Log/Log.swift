@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// An append-only row of records in segment files. One thread at a time appends; any may read.
 final class Log: Sendable {

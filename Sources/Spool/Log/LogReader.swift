@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One consumer's share of a record.
 public struct Entry: Sendable {

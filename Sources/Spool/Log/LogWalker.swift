@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Steps through a log's synced records, whoever they are for.
 struct LogWalker {

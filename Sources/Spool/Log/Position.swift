@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// A place in a log, counted in bytes from the log's beginning. It is never reused.
 public struct Position: Hashable, Comparable, Sendable {

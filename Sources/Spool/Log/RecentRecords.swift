@@ -1,3 +1,5 @@
+import WeirCompression
+
 /// The newest records of a log, so that readers who keep up neither read nor inflate them.
 struct RecentRecords {
     struct Item {

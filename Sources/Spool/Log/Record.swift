@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 // A record: what one sync stores. Every log is a row of these.
 //

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Zeros written past a segment's last record, for the next records to overwrite.
 ///

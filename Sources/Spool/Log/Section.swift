@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 /// Numbers the sets of rollup rules that have been in force. Later sets have higher numbers.
 public struct RuleGeneration: Hashable, Comparable, Sendable {

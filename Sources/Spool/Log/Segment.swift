@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// One file of a log: a header, then the records from `start` to `end`. It is named for `start`.
 ///

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Reads the records of one segment, and finds its way past damage.
 struct SegmentScanner {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// The files of a busy log's freed segments, kept to become its next ones.
 ///

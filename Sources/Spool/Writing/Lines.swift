@@ -1,4 +1,5 @@
-import Platform
+import WeirCompression
+import WeirPlatform
 
 /// Finished lines, each ending in a newline.
 public struct Lines: Sendable {
@@ -55,6 +56,6 @@ public struct Lines: Sendable {
     }
 
     private func compressed(with deflater: Deflater) -> DeflateRun {
-        run ?? deflater.compress(text.span, isForSending: !route.upstreams.isEmpty)
+        run ?? deflater.compress(text.span)
     }
 }

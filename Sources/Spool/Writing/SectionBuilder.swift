@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 /// Gathers the lines of many requests into few sections, keeping each bucket's order.
 struct SectionBuilder {

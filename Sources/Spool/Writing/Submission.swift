@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// Where lines go. It is fixed when they are accepted.
 public struct Route: Hashable, Sendable {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Spaces syncs out under a flood of requests, when one more of them in each costs less than another sync.
 ///

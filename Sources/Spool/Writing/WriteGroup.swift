@@ -1,5 +1,6 @@
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
 
 /// Decides about the requests that share a sync, and makes their record.
 struct WriteGroup {

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// Requests that wait for the writer. Its size is bounded by the memory that requests may hold.
 struct WriteQueue {

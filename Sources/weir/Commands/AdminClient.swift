@@ -1,7 +1,8 @@
-import Admin
-import Config
-import Delivery
-import Platform
+import WeirAdmin
+import WeirConfig
+import WeirDelivery
+import WeirHTTPClient
+import WeirPlatform
 
 /// A running gateway's admin routes, found through its configuration.
 struct AdminClient: Sendable {

@@ -1,8 +1,8 @@
-import Admin
-import Config
-import Delivery
 import Glibc
-import Platform
+import WeirAdmin
+import WeirConfig
+import WeirDelivery
+import WeirPlatform
 
 extension Command {
     static let check = Command(

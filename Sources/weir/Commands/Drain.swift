@@ -1,6 +1,6 @@
-import Admin
-import Config
-import Platform
+import WeirAdmin
+import WeirConfig
+import WeirPlatform
 
 extension Command {
     static let drain = Command(

@@ -1,6 +1,6 @@
-import Config
 import Glibc
-import Platform
+import WeirConfig
+import WeirPlatform
 
 extension Command {
     static let initialise = Command(

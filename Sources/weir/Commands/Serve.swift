@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 extension Command {
     static let serve = Command(

@@ -1,7 +1,7 @@
-import Admin
-import Config
-import LineProtocol
-import Spool
+import WeirAdmin
+import WeirConfig
+import WeirLineProtocol
+import WeirSpool
 
 extension Command {
     static let spool = Command(

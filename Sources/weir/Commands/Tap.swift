@@ -1,4 +1,4 @@
-import Admin
+import WeirAdmin
 
 extension Command {
     static let tap = Command(

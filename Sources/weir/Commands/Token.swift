@@ -1,5 +1,5 @@
-import Config
-import Platform
+import WeirConfig
+import WeirPlatform
 
 extension Command {
     static let token = Command(

@@ -1,10 +1,11 @@
-import Admin
-import Config
-import Delivery
-import Ingest
-import Platform
-import Rollup
-import Spool
+import WeirAdmin
+import WeirConfig
+import WeirDelivery
+import WeirIngest
+import WeirPlatform
+import WeirRollup
+import WeirRouting
+import WeirSpool
 
 /// The running gateway: it starts the parts in the order that data needs them, and stops them in reverse.
 final class Gateway: Administered {

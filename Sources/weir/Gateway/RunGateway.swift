@@ -1,7 +1,7 @@
-import Admin
-import Config
 import Glibc
-import Platform
+import WeirAdmin
+import WeirConfig
+import WeirPlatform
 
 /// SIGTERM promises an exit within ten seconds.
 private let longestStop = Duration.seconds(9)

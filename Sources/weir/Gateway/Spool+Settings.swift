@@ -1,7 +1,7 @@
-import Config
-import Delivery
-import Rollup
-import Spool
+import WeirConfig
+import WeirDelivery
+import WeirRollup
+import WeirSpool
 
 // The spool knows nothing of the configuration file, so the two meet here.
 

@@ -13,7 +13,7 @@ Field = tuple[str, str]  # A type and a text, as in ("unsigned", "3").
 
 
 def client_program(name: str) -> Path:
-    """`ClientDriver` or `ClientExample`, as `swift test` leaves them."""
+    """`WeirClientDriver` or `WeirClientExample`, as `swift test` leaves them."""
     path = Path(os.environ.get("WEIR_CLIENT_BIN", ROOT / ".build/debug")).absolute() / name
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing; `swift build --product {name}` makes it")
@@ -25,7 +25,7 @@ class App:
 
     def __init__(self, url: str, secret: str, bucket: str, queue: Path, *flags: str) -> None:
         self.diagnostics: list[dict[str, Any]] = []
-        command = [str(client_program("ClientDriver")), url, secret, bucket, str(queue), *flags]
+        command = [str(client_program("WeirClientDriver")), url, secret, bucket, str(queue), *flags]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __enter__(self) -> Self:

@@ -1,5 +1,5 @@
-import HTTP
-import Platform
+import WeirHTTP
+import WeirPlatform
 
 /// Any stream must parse without a trap, and give the same requests however it is cut.
 @_cdecl("LLVMFuzzerTestOneInput")

@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// Any body must scan without a trap, and what is accepted must survive being finished and read again.
 @_cdecl("LLVMFuzzerTestOneInput")

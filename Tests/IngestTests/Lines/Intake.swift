@@ -1,7 +1,8 @@
-import Config
-import Ingest
-import LineProtocol
-import Platform
+import WeirConfig
+import WeirIngest
+import WeirLineProtocol
+import WeirPlatform
+import WeirRouting
 
 /// One loop's line level under a configuration, at a fixed time.
 struct Intake {

@@ -1,9 +1,9 @@
-import Config
-import Ingest
-import LineProtocol
-import Platform
-import Spool
 import Testing
+import WeirConfig
+import WeirIngest
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 private let now = Intake.arrival
 

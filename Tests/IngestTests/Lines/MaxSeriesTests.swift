@@ -1,7 +1,7 @@
-import Config
-import Ingest
-import Platform
 import Testing
+import WeirConfig
+import WeirIngest
+import WeirPlatform
 
 private func token(maxSeries: Int) -> Token { Token(name: "t", buckets: ["*"], maxSeries: maxSeries) }
 

@@ -1,6 +1,6 @@
-import Config
-import Ingest
 import Testing
+import WeirConfig
+import WeirIngest
 
 @Suite struct SchemaTests {
     @Test func `fields are converted, or their line is refused`() {

@@ -1,10 +1,11 @@
-import Config
-import HTTP
-import Platform
-import Simulated
-import Spool
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
+import WeirRouting
+import WeirSimulated
+import WeirSpool
 
-@testable import Ingest
+@testable import WeirIngest
 
 /// The client port with no socket, thread or disk: requests go in as text, and time stands still.
 final class ClientPort {
@@ -54,11 +55,11 @@ final class ClientPort {
     let time = SimulatedTime()
     let store = Store()
     let loop = Loop()
-    let intake: Ingest.Intake
+    let intake: WeirIngest.Intake
     private let handler: ClientHandler
 
     init(server: ServerSettings = ServerSettings(), tokens: [Token] = [app]) {
-        intake = Ingest.Intake(
+        intake = WeirIngest.Intake(
             table: Self.table(server, tokens), rules: .unruled, loops: 1, store: store, time: time,
             logger: .silent)
         handler = ClientHandler(intake: intake, loop: loop)

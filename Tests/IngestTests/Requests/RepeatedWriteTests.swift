@@ -1,6 +1,6 @@
-import Config
-import Spool
 import Testing
+import WeirConfig
+import WeirSpool
 
 /// What a loop remembers of one write, or leaves in its buffer, must not show in the next.
 @Suite struct RepeatedWriteTests {

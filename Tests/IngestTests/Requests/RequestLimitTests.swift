@@ -1,9 +1,10 @@
-import Config
-import HTTP
-import Platform
 import Testing
+import WeirCompression
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
 
-@testable import Ingest
+@testable import WeirIngest
 
 struct RequestLimitTests {
     private let gzipped = [ClientPort.authorized, "Content-Encoding: gzip"]

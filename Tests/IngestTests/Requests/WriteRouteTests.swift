@@ -1,10 +1,11 @@
-import Config
-import HTTP
-import Platform
-import Spool
 import Testing
+import WeirCompression
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
+import WeirSpool
 
-@testable import Ingest
+@testable import WeirIngest
 
 struct WriteRouteTests {
     @Test(arguments: [

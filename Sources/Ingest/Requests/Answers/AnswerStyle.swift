@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// What clients are told that they are talking to. 1.8 is the version that takes both the 1.x and the
 /// 2.x way of writing.

@@ -1,4 +1,4 @@
-import LineProtocol
+import WeirLineProtocol
 
 /// The answer to a dry run, `{"points": [...], "errors": [...]}`, made a piece at a time since it is
 /// larger than the request.

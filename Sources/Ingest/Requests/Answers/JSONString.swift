@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// `text` in quotes, as JSON.
 func jsonString(_ text: String) -> String {

@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// The answers that clients and load balancers ask for before they write. None needs a token.
 enum Probes {

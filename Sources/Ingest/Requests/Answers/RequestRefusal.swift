@@ -1,8 +1,9 @@
-import Config
-import HTTP
-import LineProtocol
-import Platform
-import Spool
+import WeirCompression
+import WeirConfig
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
+import WeirSpool
 
 /// Why a request was refused whole. The raw value is the label in metrics.
 public enum RefusalCause: String, CaseIterable, Sendable {

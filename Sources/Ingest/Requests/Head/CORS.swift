@@ -1,5 +1,5 @@
-import Config
-import HTTP
+import WeirConfig
+import WeirHTTP
 
 /// Lets the web pages of `cors_origins` write, and read their answers.
 struct CORS {

@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// The InfluxDB version whose parameters a request uses, and whose errors it expects.
 enum Dialect { case v1, v2, v3 }

@@ -1,4 +1,4 @@
-import HTTP
+import WeirHTTP
 
 /// The secrets that a request offers, in any of the styles of InfluxDB's versions.
 struct Credentials {

@@ -1,6 +1,6 @@
-import HTTP
-import LineProtocol
-import Platform
+import WeirHTTP
+import WeirLineProtocol
+import WeirPlatform
 
 /// What the URLs and credentials of a loop's recent writes came to, under one routing table.
 ///

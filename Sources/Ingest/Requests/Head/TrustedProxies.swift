@@ -1,6 +1,6 @@
-import Config
-import HTTP
-import Platform
+import WeirConfig
+import WeirHTTP
+import WeirPlatform
 
 /// Decides which headers to believe about a client. Anyone can send them; only a listed proxy is believed.
 struct TrustedProxies {

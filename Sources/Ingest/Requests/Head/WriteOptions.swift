@@ -1,5 +1,5 @@
-import HTTP
-import LineProtocol
+import WeirHTTP
+import WeirLineProtocol
 
 /// What the parameters of a write ask for.
 struct WriteParameters {

@@ -1,5 +1,5 @@
-import Config
-import Platform
+import WeirConfig
+import WeirPlatform
 
 /// What a write uses up. A negative part is a refund.
 struct Cost: Equatable {

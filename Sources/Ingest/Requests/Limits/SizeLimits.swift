@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 /// A limit on a body's size, with the name under which an operator can find it.
 struct SizeLimit {

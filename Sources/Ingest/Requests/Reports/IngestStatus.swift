@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 public struct TokenCounts: Equatable, Sendable {
     /// Writes that were answered, however.

@@ -1,4 +1,4 @@
-import Platform
+import WeirPlatform
 
 /// What one loop has seen of one token.
 struct Tally {

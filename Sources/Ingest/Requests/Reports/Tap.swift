@@ -1,5 +1,5 @@
-import Platform
 import Synchronization
+import WeirPlatform
 
 /// A live sample of one token's lines, for as long as this is kept. Between two calls of `take` it keeps
 /// only the first few, so a busy token costs no more to watch than a quiet one.

@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 /// `--name`, or `--name VALUE` where it has a `value`.
 struct Option: Sendable {

@@ -1,5 +1,5 @@
-import Admin
-import Config
+import WeirAdmin
+import WeirConfig
 
 /// A command, or a group of them: what it takes, what its help says, and what it does.
 struct Command: Sendable {

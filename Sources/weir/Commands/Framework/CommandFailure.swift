@@ -1,4 +1,4 @@
-import Config
+import WeirConfig
 
 enum ExitCode: Int32, CaseIterable {
     case success, failure, usage, configuration, unreachable

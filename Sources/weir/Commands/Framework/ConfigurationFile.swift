@@ -1,5 +1,5 @@
-import Config
 import Glibc
+import WeirConfig
 
 extension Arguments {
     static let defaultConfigurationFile = "weir.toml"

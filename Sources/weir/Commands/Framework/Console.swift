@@ -1,6 +1,6 @@
-import Admin
 import Glibc
-import Platform
+import WeirAdmin
+import WeirPlatform
 
 /// Standard output for results; standard error for errors and progress.
 enum Console {

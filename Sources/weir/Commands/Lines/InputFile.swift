@@ -1,5 +1,6 @@
 import Glibc
-import Platform
+import WeirCompression
+import WeirPlatform
 
 /// A file or standard input, a piece at a time, inflated if it begins as gzip does.
 final class InputFile {

@@ -1,5 +1,5 @@
-import LineProtocol
-import Platform
+import WeirLineProtocol
+import WeirPlatform
 
 /// Reads line protocol of any size in bounded memory, with the verdicts that the gateway's grammar gives.
 final class LineFile {

@@ -1,5 +1,5 @@
-import Config
-import LineProtocol
+import WeirConfig
+import WeirLineProtocol
 
 /// Where `send` writes, and as whom: from its options, or else from the configuration.
 struct SendTarget {

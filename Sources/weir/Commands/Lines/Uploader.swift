@@ -1,7 +1,9 @@
-import Delivery
 import FoundationEssentials
-import LineProtocol
-import Platform
+import WeirCompression
+import WeirDelivery
+import WeirHTTPClient
+import WeirLineProtocol
+import WeirPlatform
 
 /// Gets batches to a gateway: retries them, waits out limits, and halves those that are too large.
 final class Uploader {
