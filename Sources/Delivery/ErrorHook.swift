@@ -35,18 +35,6 @@ public struct HookEvent: Sendable {
     }
 }
 
-/// Each finished line, without its newline.
-public func finishedLines(in text: [UInt8]) -> [String] {
-    var lines: [String] = []
-    var start = 0
-    while start < text.count {
-        let end = endOfFinishedLine(in: text.span, from: start)
-        lines.append(String(decoding: text[start..<end].dropLast(), as: UTF8.self))
-        start = end
-    }
-    return lines
-}
-
 /// Runs the operator's program for each event, one at a time, on a thread of its own.
 public final class ErrorHook: Sendable {
     private static let mostWaiting = 128

@@ -1,4 +1,5 @@
 import WeirDelivery
+import WeirLineProtocol
 import WeirPlatform
 import WeirRollup
 import WeirSimulated

@@ -38,7 +38,7 @@ extension Exposition {
     }
 
     private mutating func add(_ intake: IngestStatus) {
-        func byToken(_ count: KeyPath<TokenCounts, Int>) -> [(Labels, Int)] {
+        func byToken(_ count: KeyPath<TokenTotals, Int>) -> [(Labels, Int)] {
             intake.tokens.sorted { $0.key < $1.key }.map { ([("token", $0.key)], $0.value[keyPath: count]) }
         }
         gauge("connections", "Open client connections.", intake.connections)
@@ -51,12 +51,12 @@ extension Exposition {
         counter("requests_throttled_total", "Requests refused by a rate limit.", byToken(\.throttled))
         counter(
             "requests_refused_total", "Requests refused whole.",
-            RefusalCause.allCases.map { ([("cause", $0.rawValue)], intake.refusals[$0] ?? 0) })
+            RequestErrorCause.allCases.map { ([("cause", $0.rawValue)], intake.refusals[$0] ?? 0) })
         counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
         counter("points_rejected_total", "Lines refused.", byToken(\.rejected))
         counter(
             "lines_refused_total", "The same lines, by cause.",
-            RejectionCause.allCases.map { ([("cause", $0.label)], intake.rejections[$0]) })
+            LineRejectionCause.allCases.map { ([("cause", $0.label)], intake.rejections[$0]) })
         histogram("request_duration_seconds", "Time to answer a write.", [([], intake.requestTimes)])
     }
 

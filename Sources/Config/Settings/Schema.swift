@@ -1,7 +1,7 @@
+import WeirLineProtocol
+
 /// A `[[schema]]`: what the points of a measurement must look like. Names are not escaped.
 public struct Schema: Equatable, Sendable {
-    public enum FieldType: String, CaseIterable, Sendable { case float, integer, unsigned, string, boolean }
-
     public var bucket: Glob
     public var measurement: Glob
     public var fields: [String: FieldType]

@@ -97,6 +97,18 @@ public func endOfFinishedLine(in text: Span<UInt8>, from start: Int) -> Int {
     return min(index + 1, text.count)
 }
 
+/// The first `limit` finished lines of `text`, without their newlines.
+public func finishedLines(in text: [UInt8], limit: Int = .max) -> [String] {
+    var lines: [String] = []
+    var start = 0
+    while start < text.count, lines.count < limit {
+        let end = endOfFinishedLine(in: text.span, from: start)
+        lines.append(text.span.string(at: start..<end - 1))
+        start = end
+    }
+    return lines
+}
+
 /// Finished lines with each unsigned field written as an integer where it fits, for InfluxDB 1.x.
 public func rewritingUnsignedAsIntegers(_ text: Span<UInt8>) -> [UInt8] {
     var result: [UInt8] = []

@@ -90,7 +90,7 @@ final class Intake: Sendable {
 
     var status: IngestStatus {
         var status = IngestStatus()
-        for token in routing.table.configuration.tokens { status.tokens[token.name] = TokenCounts() }
+        for token in routing.table.configuration.tokens { status.tokens[token.name] = TokenTotals() }
         for account in accounts.withLock({ Array($0.values) }) + [strangers] {
             // Read under the lock: a copy would share its storage with the loop that goes on counting.
             for tally in account.tallies { tally.withLock { status.add($0, ofToken: account.name) } }

@@ -6,7 +6,7 @@ import WeirPlatform
 import WeirSpool
 
 /// Why a request was refused whole. The raw value is the label in metrics.
-public enum RefusalCause: String, CaseIterable, Sendable {
+public enum RequestErrorCause: String, CaseIterable, Sendable {
     case malformed
     case badParameter = "bad_parameter"
     case unauthorized, forbidden
@@ -32,11 +32,11 @@ public enum RefusalCause: String, CaseIterable, Sendable {
 /// the status, on finding a phrase such as `partial write`.
 struct RequestRefusal: Error, Equatable {
     let status: Int
-    let cause: RefusalCause
+    let cause: RequestErrorCause
     let message: String
     var retryAfterSeconds: Int?
 
-    init(_ status: Int, _ cause: RefusalCause, _ message: String, retryAfterSeconds: Int? = nil) {
+    init(_ status: Int, _ cause: RequestErrorCause, _ message: String, retryAfterSeconds: Int? = nil) {
         (self.status, self.cause, self.message) = (status, cause, message)
         self.retryAfterSeconds = retryAfterSeconds
     }

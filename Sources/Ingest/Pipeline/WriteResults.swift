@@ -40,17 +40,9 @@ public struct LineResults {
 
     /// The first accepted lines as they are stored, without their newlines.
     public func finishedLines(limit: Int = .max) -> [String] {
-        var lines: [String] = []
-        for part in [raw, withheld] {
-            let text = part.text.span
-            var start = 0
-            while start < text.count, lines.count < limit {
-                let end = endOfFinishedLine(in: text, from: start)
-                lines.append(text.string(at: start..<end - 1))
-                start = end
-            }
-        }
-        return lines
+        Array(
+            [raw, withheld].flatMap { WeirLineProtocol.finishedLines(in: $0.text, limit: limit) }.prefix(
+                limit))
     }
 
     /// The message for a request with refused lines, whose good lines are stored.
@@ -67,7 +59,7 @@ public struct LineResults {
 
     static var errorsShown: Int { 10 }
 
-    mutating func count(_ cause: RejectionCause) {
+    mutating func count(_ cause: LineRejectionCause) {
         rejected += 1
         rejections[cause] += 1
     }

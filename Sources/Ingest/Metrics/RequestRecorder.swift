@@ -5,8 +5,8 @@ struct Tally {
     /// Each token keeps its own few, so that a noisy one cannot push the others' out of sight.
     private static let refusalsKept = 10
 
-    var counts = TokenCounts()
-    var refusals: [RefusalCause: Int] = [:]
+    var counts = TokenTotals()
+    var refusals: [RequestErrorCause: Int] = [:]
     var rejections = RejectionCounts()
     var requestTimes = LatencyHistogram()
     private(set) var recentRefusals: [RecentRefusal] = []

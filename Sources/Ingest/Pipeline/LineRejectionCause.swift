@@ -1,5 +1,5 @@
 /// Why a line was refused.
-public enum RejectionCause: Int, CaseIterable, Sendable {
+public enum LineRejectionCause: Int, CaseIterable, Sendable {
     case syntax
     /// The body is compressed, or is not UTF-8 at all.
     case encoding
@@ -32,10 +32,10 @@ public struct RejectionCounts: Equatable, Sendable {
 
     public init() {}
 
-    public subscript(cause: RejectionCause) -> Int {
+    public subscript(cause: LineRejectionCause) -> Int {
         get { counts.isEmpty ? 0 : counts[cause.rawValue] }
         set {
-            if counts.isEmpty { counts = Array(repeating: 0, count: RejectionCause.allCases.count) }
+            if counts.isEmpty { counts = Array(repeating: 0, count: LineRejectionCause.allCases.count) }
             counts[cause.rawValue] = newValue
         }
     }
@@ -44,7 +44,7 @@ public struct RejectionCounts: Equatable, Sendable {
 public struct RejectedLine: Equatable, Sendable {
     /// From 1. Blank lines and comments count.
     public let line: Int
-    public let cause: RejectionCause
+    public let cause: LineRejectionCause
     public let message: String
     /// The start of the line as the client sent it.
     public let excerpt: String

@@ -70,7 +70,7 @@ private func rule(_ measurement: Glob, keepRaw: Bool = true) -> RollupRule {
 
     @Test func `a refused timestamp names the precision that would fit`() {
         let intake = Intake(Token(name: "t", buckets: ["*"], maxAge: .seconds(3600), maxFuture: .seconds(60)))
-        let cases: [(Int64, Precision, RejectionCause, String)] = [
+        let cases: [(Int64, Precision, LineRejectionCause, String)] = [
             (now / 1_000_000, .nanoseconds, .tooOld, "precision=ms would fit"),
             (now / 1_000_000_000, .milliseconds, .tooOld, "precision=s would fit"),
             (now, .seconds, .timestampRange, "precision=ns would fit"),

@@ -1,6 +1,6 @@
 import WeirPlatform
 
-public struct TokenCounts: Equatable, Sendable {
+public struct TokenTotals: Equatable, Sendable {
     /// Writes that were answered, however.
     public var requests = 0
     /// Points put on disk.
@@ -18,7 +18,7 @@ public struct RecentRefusal: Equatable, Sendable {
     public let wallNanoseconds: Int64
     /// Nil where the request showed no known secret.
     public let token: String?
-    /// The label of a `RefusalCause` or of a `RejectionCause`.
+    /// The label of a `RequestErrorCause` or of a `LineRejectionCause`.
     public let cause: String
     public let message: String
     /// The start of the refused line.
@@ -30,9 +30,9 @@ public struct IngestStatus: Sendable {
     private static let refusalsShown = 50
 
     /// By name, for each token of the configuration.
-    public var tokens: [String: TokenCounts] = [:]
+    public var tokens: [String: TokenTotals] = [:]
     /// Requests refused whole. A cause that has not occurred is missing.
-    public var refusals: [RefusalCause: Int] = [:]
+    public var refusals: [RequestErrorCause: Int] = [:]
     /// Refused lines.
     public var rejections = RejectionCounts()
     /// From the end of a write's head to its answer.
@@ -72,6 +72,6 @@ public struct IngestStatus: Sendable {
 
 extension RejectionCounts {
     mutating func add(_ other: RejectionCounts) {
-        for cause in RejectionCause.allCases where other[cause] > 0 { self[cause] += other[cause] }
+        for cause in LineRejectionCause.allCases where other[cause] > 0 { self[cause] += other[cause] }
     }
 }

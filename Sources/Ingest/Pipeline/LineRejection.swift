@@ -17,7 +17,7 @@ enum LineFault: Error {
     case reservedTag(Range<Int>?)
     case noDestination(measurement: Range<Int>)
 
-    var cause: RejectionCause {
+    var cause: LineRejectionCause {
         switch self {
         case .syntax(let error):
             switch error.cause {

@@ -33,7 +33,7 @@ final class SchemaRules {
         let fields = Array(Set(schema.fields.keys).union(schema.ranges.keys))
         fieldNames = NameTable(fields)
         fieldRules = fields.map {
-            FieldRule(type: schema.fields[$0].map(FieldType.init), range: schema.ranges[$0])
+            FieldRule(type: schema.fields[$0], range: schema.ranges[$0])
         }
 
         let urlTags = schema.urlTags.filter { schema.keepTags.anyMatches($0.key) }
@@ -90,17 +90,5 @@ final class SchemaRules {
     private func rule(for field: Field, of line: borrowing LineScanner, in text: Span<UInt8>) -> FieldRule {
         let index = line.withText(of: field.key, as: .fieldKey, in: text) { fieldNames.index(of: $0) }
         return index.map { fieldRules[$0] } ?? FieldRule(type: nil, range: nil)
-    }
-}
-
-extension FieldType {
-    fileprivate init(_ declared: Schema.FieldType) {
-        switch declared {
-        case .float: self = .float
-        case .integer: self = .integer
-        case .unsigned: self = .unsigned
-        case .string: self = .string
-        case .boolean: self = .boolean
-        }
     }
 }
