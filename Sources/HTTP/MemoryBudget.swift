@@ -1,12 +1,12 @@
 import Synchronization
 
-/// A number of bytes that threads draw on without a lock.
+/// A limit on memory, from which threads reserve bytes without a lock.
 public final class MemoryBudget: Sendable {
     public let limit: Int
     private let parent: MemoryBudget?
     private let taken = Atomic(0)
 
-    /// What is drawn on a share is also drawn on the budget that it is `within`.
+    /// Bytes that are reserved from this budget are also reserved from `parent`.
     public init(limit: Int, within parent: MemoryBudget? = nil) {
         self.limit = limit
         self.parent = parent
@@ -20,20 +20,20 @@ public final class MemoryBudget: Sendable {
         return false
     }
 
-    fileprivate func giveBack(_ bytes: Int) {
+    fileprivate func release(_ bytes: Int) {
         taken.subtract(bytes, ordering: .relaxed)
-        parent?.giveBack(bytes)
+        parent?.release(bytes)
     }
 }
 
-/// The bytes that one holder has drawn. They go back when it goes.
+/// Bytes reserved from a budget. They are released when the reservation is destroyed.
 public struct Reservation: ~Copyable, Sendable {
     public let budget: MemoryBudget
     public private(set) var bytes = 0
 
     public init(from budget: MemoryBudget) { self.budget = budget }
 
-    deinit { if bytes > 0 { budget.giveBack(bytes) } }
+    deinit { if bytes > 0 { budget.release(bytes) } }
 
     /// Returns false, and changes nothing, if the budget lacks the room.
     public mutating func grow(to wanted: Int) -> Bool {
@@ -45,7 +45,7 @@ public struct Reservation: ~Copyable, Sendable {
 
     public mutating func shrink(to wanted: Int) {
         guard wanted < bytes else { return }
-        budget.giveBack(bytes - wanted)
+        budget.release(bytes - wanted)
         bytes = wanted
     }
 }

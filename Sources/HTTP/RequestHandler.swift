@@ -1,11 +1,11 @@
 import WeirPlatform
 
-/// Decides what becomes of requests. Each loop has its own, and calls it on its thread only.
+/// Handles requests. Each loop has its own, and calls it on its thread only.
 public protocol RequestHandler: AnyObject {
     /// Called once the head is whole, before any of the body is read.
     func receive(_ head: RequestHead, from peer: IPAddress) -> Reception
 
-    /// Words the answer to a request whose head was refused. `head` has what could be read of it.
+    /// Builds the response to a request whose head was refused. `head` has what could be read of it.
     func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response
 
     /// The loop is about to end, so any timer on it must be closed.
@@ -42,8 +42,8 @@ public protocol Exchange: AnyObject {
     /// The body is whole. The connection's next request waits until `responder` is used.
     func finish(_ responder: Responder)
 
-    /// Stands for the last `receive` and `finish` where the two come together. An exchange that has it
-    /// can read a short body where it lies, with no copy.
+    /// Replaces the last `receive` and `finish` when they would come together. An exchange that
+    /// implements it can read a short body in place, with no copy.
     func finish(with lastPiece: Span<UInt8>, _ responder: Responder)
 
     func fail(_ failure: RequestFailure) -> Response

@@ -1,3 +1,5 @@
+import WeirPlatform
+
 public struct OutgoingRequest: Sendable {
     public var method: String
     public var url: String
@@ -49,15 +51,18 @@ public struct Reply: Equatable, Sendable {
 public struct NoReply: Error, Equatable, Sendable, CustomStringConvertible {
     public enum Cause: Sendable {
         case unreachable, tls, timeout
-        /// The exchange broke off, or a file upstream's disk refused.
+        /// The connection was lost, or a write to a file upstream failed.
         case interrupted
     }
 
     public var cause: Cause
     public var description: String
+    /// Why `connect` failed, if it did. libcurl's own message leaves this out.
+    public var connectError: Errno?
 
-    public init(_ cause: Cause, _ description: String) {
+    public init(_ cause: Cause, _ description: String, connectError: Errno? = nil) {
         self.cause = cause
+        self.connectError = connectError
         self.description = description
     }
 }

@@ -1,14 +1,14 @@
 import CWeirCurl
 import WeirPlatform
 
-/// One request in libcurl's hands. It owns all the memory that libcurl points into.
+/// One request that libcurl runs. It owns all the memory that libcurl points into.
 public final class Transfer {
     /// Gets each piece of a 2xx body, and returns false to hang up.
     public typealias BodyReader = ([UInt8]) -> Bool
 
     /// Run once, before libcurl's first use.
     static let setUpLibrary: Void = { curl_global_init(Int(CURL_GLOBAL_SSL)) }()
-    /// A name may move to a new address, so even a busy connection is opened anew.
+    /// A host name may move to a new address, so even a busy connection is reopened after this long.
     private static let connectionLifetimeSeconds = 300
 
     let easy: UnsafeMutableRawPointer
@@ -37,7 +37,7 @@ public final class Transfer {
         weir_curl_set_text(easy, CURLOPT_URL, request.url)
         weir_curl_set_text(easy, CURLOPT_USERAGENT, "weir")
         weir_curl_set_pointer(easy, CURLOPT_HTTPHEADER, headers)
-        if request.method != "GET" { offerBody(method: request.method) }
+        if request.method != "GET" { setBody(method: request.method) }
         if let caFile = request.caFile { weir_curl_set_text(easy, CURLOPT_CAINFO, caFile) }
         if let timeout = request.timeout {
             weir_curl_set_number(easy, CURLOPT_TIMEOUT_MS, Int(max(timeout.nanosecondCount / 1_000_000, 1)))
@@ -63,7 +63,7 @@ public final class Transfer {
         errorText.deallocate()
     }
 
-    private func offerBody(method: String) {
+    private func setBody(method: String) {
         weir_curl_set_number(easy, CURLOPT_POST, 1)
         weir_curl_set_text(easy, CURLOPT_CUSTOMREQUEST, method)
         weir_curl_set_number(easy, CURLOPT_POSTFIELDSIZE_LARGE, upload.size)
@@ -99,10 +99,11 @@ public final class Transfer {
         // A server that refuses may close before it has read the request. Its answer still stands.
         guard code == CURLE_OK || hungUp || status >= 300 else {
             let detail = errorText.baseAddress.map { String(cString: $0) } ?? ""
+            let connectError = code == CURLE_COULDNT_CONNECT ? weir_curl_errno(easy) : 0
             return .failure(
                 NoReply(
-                    Self.cause(of: code), detail.isEmpty ? String(cString: curl_easy_strerror(code)) : detail)
-            )
+                    Self.cause(of: code), detail.isEmpty ? String(cString: curl_easy_strerror(code)) : detail,
+                    connectError: connectError == 0 ? nil : Errno(code: connectError)))
         }
         func text(_ info: CURLINFO) -> String? { weir_curl_text(easy, info).map { String(cString: $0) } }
         let retrySeconds = weir_curl_retry_after(easy)
@@ -128,7 +129,7 @@ public final class Transfer {
         }
     }
 
-    /// libcurl would send even these through `http_proxy`, which cannot reach them.
+    /// libcurl would send even a loopback request through `http_proxy`, which cannot reach it.
     private static func isLoopback(_ url: String) -> Bool {
         let authority = url.split(separator: "/").dropFirst().first ?? ""
         let host = authority.prefix { $0 != ":" }

@@ -1,6 +1,6 @@
 import Glibc
 
-/// Writes one line an event. Values are quoted and escaped, so nobody's text can forge a line.
+/// Writes one line for each event. Values are quoted and escaped, so a client's text cannot forge a line.
 ///
 /// A warning or an error that keeps coming is written once a minute, with the number of repeats.
 public final class Logger: Sendable {
@@ -17,13 +17,13 @@ public final class Logger: Sendable {
     private struct Event: Hashable {
         let level: Level
         let name: String
-        /// The first field, so that two upstreams with one fault are both heard.
+        /// The first field, so that two upstreams with one fault are both logged.
         let subject: String?
     }
 
     private static let summaryInterval = Duration.seconds(60)
-    private static let mostEvents = 256
-    private static let longestValueBytes = 2048
+    private static let maxTrackedEvents = 256
+    private static let maxValueBytes = 2048
 
     private let format: Format
     private let time: any TimeSource
@@ -45,7 +45,7 @@ public final class Logger: Sendable {
         }
     }
 
-    /// A reader that has gone or stalled loses lines, rather than stopping whichever thread has one.
+    /// Drops the line if standard error is not writable, so that a stalled reader cannot block a thread.
     private static func writeUnlessBlocked(_ bytes: [UInt8]) {
         for start in stride(from: 0, to: bytes.count, by: Int(PIPE_BUF)) {
             var target = pollfd(fd: STDERR_FILENO, events: Int16(POLLOUT), revents: 0)
@@ -87,7 +87,7 @@ public final class Logger: Sendable {
         guard output != nil else { return }
         let isFirst = recent.withLock { recent in
             var event = Event(level: level, name: name, subject: fields.first?.1)
-            if recent[event] == nil, recent.count >= Self.mostEvents {
+            if recent[event] == nil, recent.count >= Self.maxTrackedEvents {
                 event = Event(level: level, name: name, subject: nil)
             }
             guard let earlier = recent[event] else {
@@ -114,26 +114,13 @@ public final class Logger: Sendable {
     }
 
     private static func isPlain(_ value: String) -> Bool {
-        (1...longestValueBytes).contains(value.utf8.count)
+        (1...maxValueBytes).contains(value.utf8.count)
             && value.utf8.allSatisfy { (0x21...0x7E).contains($0) && !#""=\"#.utf8.contains($0) }
     }
 
-    /// A JSON string, which also keeps terminal escapes out of a text log.
+    /// Cuts a long value short. A JSON string also keeps terminal escapes out of a text log.
     private static func quoted(_ value: String) -> String {
-        var result = "\""
-        for scalar in String(decoding: value.utf8.prefix(longestValueBytes), as: UTF8.self).unicodeScalars {
-            switch scalar.value {
-            case 0x22, 0x5C:
-                result += "\\\(scalar)"
-            case 0x0A:
-                result += "\\n"
-            case 0..<0x20, 0x7F..<0xA0, 0x2028, 0x2029:
-                let hex = String(scalar.value, radix: 16)
-                result += "\\u" + String(repeating: "0", count: 4 - hex.utf8.count) + hex
-            default:
-                result.unicodeScalars.append(scalar)
-            }
-        }
-        return result + (value.utf8.count > longestValueBytes ? "…\"" : "\"")
+        guard value.utf8.count > maxValueBytes else { return JSON.quoted(value) }
+        return JSON.quoted(String(decoding: value.utf8.prefix(maxValueBytes), as: UTF8.self) + "…")
     }
 }

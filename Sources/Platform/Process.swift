@@ -7,9 +7,9 @@ public struct ControlSignals {
 
     private var signals = sigset_t()
 
-    /// Make it before any thread, so that all of them inherit the mask.
+    /// Create it before starting any thread, so that every thread inherits the signal mask.
     public init() {
-        // A closed log pipe, or a file past `ulimit -f`, is an error to handle and no reason to die.
+        // A closed log pipe, or a file past `ulimit -f`, should be an error, and not end the process.
         for number in [SIGPIPE, SIGXFSZ] { signal(number, SIG_IGN) }
         sigemptyset(&signals)
         for number in [SIGTERM, SIGINT, SIGHUP] { sigaddset(&signals, number) }
@@ -28,22 +28,22 @@ public struct ControlSignals {
 
 /// The cores that this process may run on, within its cgroup's quota.
 public func usableProcessors() -> Int {
-    func words(in path: String) -> [Substring] {
+    func fields(in path: String) -> [Substring] {
         String(decoding: (try? readFile(path)) ?? [], as: UTF8.self).split(whereSeparator: \.isWhitespace)
     }
     var quotas = [
-        words(in: "/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + words(in: "/sys/fs/cgroup/cpu/cpu.cfs_period_us")
+        fields(in: "/sys/fs/cgroup/cpu/cpu.cfs_quota_us") + fields(in: "/sys/fs/cgroup/cpu/cpu.cfs_period_us")
     ]
     // Under cgroup v2, a limit on any ancestor applies too.
-    var group = (words(in: "/proc/self/cgroup").first { $0.hasPrefix("0::") } ?? "").dropFirst(3).split(
+    var group = (fields(in: "/proc/self/cgroup").first { $0.hasPrefix("0::") } ?? "").dropFirst(3).split(
         separator: "/")
     repeat {
-        quotas.append(words(in: "/sys/fs/cgroup/\(group.joined(separator: "/"))/cpu.max"))
+        quotas.append(fields(in: "/sys/fs/cgroup/\(group.joined(separator: "/"))/cpu.max"))
     } while group.popLast() != nil
     return processors(allowed: Int(weir_allowed_processors()), quotas: quotas)
 }
 
-/// A quota is a share and its period. `max` and `-1` mean none.
+/// Each quota is a cgroup's CPU time and its period. `max` and `-1` mean that there is no limit.
 func processors(allowed: Int, quotas: [[Substring]]) -> Int {
     let limits = quotas.compactMap { quota -> Int? in
         guard quota.count == 2, let share = Int(quota[0]), let period = Int(quota[1]), share > 0, period > 0
@@ -53,9 +53,9 @@ func processors(allowed: Int, quotas: [[Substring]]) -> Int {
     return max(min(allowed, limits.min() ?? allowed), 1)
 }
 
-/// Has malloc keep a few megabytes of freed memory. Left alone it hands request-sized buffers back to the
-/// kernel, and then pays a fault for every page of the next one.
-public func keepFreedMemoryAtHand() {
+/// Makes malloc keep a few megabytes of freed memory. By default it returns request-sized buffers to the
+/// kernel, and every page of the next such buffer then costs a page fault.
+public func tuneMalloc() {
     mallopt(M_MMAP_THRESHOLD, 4 << 20)
     mallopt(M_TRIM_THRESHOLD, 8 << 20)
 }

@@ -10,7 +10,7 @@ public final class SpoolService: Sendable {
         self.spool = spool
         threads = [
             Thread(name: "weir-spool") { [isStopping] in
-                Thread.waitForTurns()
+                Thread.useBatchScheduling()
                 while true {
                     Thread.sleep(for: spool.pauseBeforeCommit)
                     let wait = spool.commitWaiting()

@@ -1,5 +1,6 @@
 import WeirDelivery
 import WeirIngest
+import WeirPlatform
 import WeirRollup
 import WeirSpool
 

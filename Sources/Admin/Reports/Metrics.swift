@@ -2,6 +2,7 @@
 
 import WeirDelivery
 import WeirIngest
+import WeirPlatform
 import WeirRollup
 import WeirSpool
 

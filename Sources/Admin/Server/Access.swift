@@ -1,5 +1,5 @@
-import FoundationEssentials
 import WeirConfig
+import WeirHTTP
 
 /// What decides whether a request may use the routes that are not open to all.
 struct Access {
@@ -23,7 +23,7 @@ struct Access {
         // Also with a secret, since a browser adds a remembered password to any site's requests.
         if isFromAnotherSite { return .forbidden("the admin routes are not served to another web origin") }
         if let secret {
-            let offered = offeredSecret ?? []
+            let offered = Authorization(ArraySlice(headers["authorization", default: ""].utf8))?.secret ?? []
             return secret.matches(offered.span) ? .allowed : .needsSecret
         }
         let remedy = "; set admin_secret to allow more"
@@ -47,22 +47,6 @@ struct Access {
         guard let origin = headers["origin"]?.lowercased() else { return false }
         let host = headers["host"]?.lowercased() ?? ""
         return origin != "http://\(host)" && origin != "https://\(host)"
-    }
-
-    private var offeredSecret: [UInt8]? {
-        let words = (headers["authorization"] ?? "").utf8.split(separator: UInt8(ascii: " "), maxSplits: 1)
-        guard words.count == 2 else { return nil }
-        let value = Array(words[1].drop { $0 == UInt8(ascii: " ") })
-        switch String(decoding: words[0], as: UTF8.self).lowercased() {
-        case "bearer", "token":
-            return value
-        case "basic":
-            return Data(base64Encoded: Data(value)).map {
-                Array($0.drop { $0 != UInt8(ascii: ":") }.dropFirst())
-            }
-        default:
-            return nil
-        }
     }
 
     private static func namesThisMachine(_ host: String) -> Bool {

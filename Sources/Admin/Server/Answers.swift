@@ -1,4 +1,5 @@
 import WeirHTTP
+import WeirPlatform
 
 /// A request that cannot be served, and the status that says why.
 struct RouteError: Error {

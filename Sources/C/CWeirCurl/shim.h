@@ -32,6 +32,12 @@ static inline long weir_curl_status(CURL *easy) {
     return status;
 }
 
+static inline int weir_curl_errno(CURL *easy) {
+    long code = 0;
+    (curl_easy_getinfo)(easy, CURLINFO_OS_ERRNO, &code);
+    return (int)code;
+}
+
 static inline long weir_curl_retry_after(CURL *easy) {
     curl_off_t seconds = 0;
     (curl_easy_getinfo)(easy, CURLINFO_RETRY_AFTER, &seconds);

@@ -12,10 +12,10 @@
 // prctl is variadic, which Swift does not import. The kernel keeps 15 bytes of the name.
 static inline void weir_name_this_thread(const char *name) { prctl(PR_SET_NAME, name); }
 
-// Has the calling thread wait for its turn on a busy core, where a thread that wakes usually takes it
-// at once. A policy that an operator chose is left alone. No flag is added, since systemd's
+// Moves the calling thread to SCHED_BATCH, so that it does not preempt another thread when it
+// wakes. A policy that an operator chose is left alone. No flag is added, since systemd's
 // RestrictRealtime would refuse the call.
-static inline void weir_wait_for_turns(void) {
+static inline void weir_use_batch_scheduling(void) {
     const int batch = 3;  // SCHED_BATCH is hidden behind _GNU_SOURCE.
     const struct sched_param no_priority = {0};
     if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, batch, &no_priority);

@@ -10,8 +10,8 @@ struct ChunkDecoder {
     private var state = State.sizeStart
     /// The size read so far, then what is left of the chunk.
     private var size = 0
-    /// Framing counts towards no limit on the body, so it has its own. Data earns it more, which lets
-    /// through a body of any length in ordinary chunks.
+    /// How many more bytes of framing are allowed, since they do not count towards the body's limit. Each
+    /// byte of data raises the allowance, so a body of any length passes if its chunks are ordinary.
     private var framingAllowance = RequestParser.maxHeadBytes
 
     mutating func next(in input: Span<UInt8>, at offset: inout Int) throws(RequestFailure)

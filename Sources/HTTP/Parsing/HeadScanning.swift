@@ -54,7 +54,7 @@ extension Span<UInt8> {
     @inline(always) func equals(_ literal: StaticString) -> Bool { matches(literal) { $0 } }
 
     /// Whether the bytes in `range` are `literal`, which must be in lower case, in any case.
-    @inline(always) func spells(_ literal: StaticString, at range: Range<Int>) -> Bool {
+    @inline(always) func equalsIgnoringCase(_ literal: StaticString, at range: Range<Int>) -> Bool {
         range.count == literal.utf8CodeUnitCount && extracting(range).matches(literal) { $0.lowercased }
     }
 

@@ -1,4 +1,4 @@
-/// Why the server gave a request up. The connection closes after the answer. A message never quotes
+/// Why the server refused a request. The connection closes after the answer. A message never quotes
 /// the request, which may hold a secret.
 public struct RequestFailure: Error, Equatable, Sendable {
     public let status: Int

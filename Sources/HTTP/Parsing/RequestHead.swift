@@ -26,7 +26,7 @@ public struct RequestHead: Equatable, Sendable {
 
     private var bytes: [UInt8] = []
     private var fields: [Field] = []
-    /// A bit for the length of each header's name, which settles most searches for one that is absent.
+    /// A bit for the length of each header's name, so that most lookups of an absent header need no search.
     private var nameLengths: UInt64 = 0
     private var pathRange = 0..<0
     private var queryRange = 0..<0
@@ -50,7 +50,7 @@ public struct RequestHead: Equatable, Sendable {
     /// The first header of this name, which must be given in lower case.
     public subscript(name: StaticString) -> ArraySlice<UInt8>? { rangeOfValue(name).map { bytes[$0] } }
 
-    /// The same in place, and empty if there is none.
+    /// The first header of this name without a copy, or an empty span if there is none.
     @_lifetime(borrow self) public borrowing func value(of name: StaticString) -> Span<UInt8> {
         bytes.span.extracting(rangeOfValue(name) ?? 0..<0)
     }
@@ -58,7 +58,7 @@ public struct RequestHead: Equatable, Sendable {
     private func rangeOfValue(_ name: StaticString) -> Range<Int>? {
         guard nameLengths & (1 &<< UInt64(name.utf8CodeUnitCount)) != 0 else { return nil }
         let text = bytes.span
-        for field in fields where text.spells(name, at: field.name) { return field.value }
+        for field in fields where text.equalsIgnoringCase(name, at: field.name) { return field.value }
         return nil
     }
 
@@ -73,9 +73,9 @@ public struct RequestHead: Equatable, Sendable {
         }
     }
 
-    /// Reads as much as makes sense of a head that will not be served, so that the refusal can suit
+    /// Parses as much as possible of a head that will not be served, so that the refusal can suit
     /// its route and its origin.
-    mutating func salvage(_ text: Span<UInt8>) { try? parse(text) }
+    mutating func parsePartially(_ text: Span<UInt8>) { try? parse(text) }
 
     /// `text` runs from the method to the end of the blank line. Lines may end in a bare LF, as those
     /// of some devices do. On failure, the parts before the fault are set.
@@ -145,25 +145,27 @@ public struct RequestHead: Equatable, Sendable {
         var length: Int?
         var (isChunked, asksToClose, asksToKeep) = (false, false, false)
         for field in fields {
-            if text.spells("content-length", at: field.name) {
+            if text.equalsIgnoringCase("content-length", at: field.name) {
                 guard let stated = text.extracting(field.value).decimalValue, stated == length ?? stated
                 else { throw .badLength }
                 length = stated
-            } else if text.spells("transfer-encoding", at: field.name) {
-                guard text.spells("chunked", at: field.value), !isChunked, !isHTTP10 else {
+            } else if text.equalsIgnoringCase("transfer-encoding", at: field.name) {
+                guard text.equalsIgnoringCase("chunked", at: field.value), !isChunked, !isHTTP10 else {
                     throw .badTransferEncoding
                 }
                 isChunked = true
-            } else if text.spells("connection", at: field.name) {
-                if text.spells("keep-alive", at: field.value) {
+            } else if text.equalsIgnoringCase("connection", at: field.name) {
+                if text.equalsIgnoringCase("keep-alive", at: field.value) {
                     asksToKeep = true
                 } else {
                     let options = bytes[field.value].listItems
                     if options.contains(where: { $0.equalsIgnoringCase("close") }) { asksToClose = true }
                     if options.contains(where: { $0.equalsIgnoringCase("keep-alive") }) { asksToKeep = true }
                 }
-            } else if text.spells("expect", at: field.name), !field.value.isEmpty, !isHTTP10 {
-                guard text.spells("100-continue", at: field.value) else { throw .unknownExpectation }
+            } else if text.equalsIgnoringCase("expect", at: field.name), !field.value.isEmpty, !isHTTP10 {
+                guard text.equalsIgnoringCase("100-continue", at: field.value) else {
+                    throw .unknownExpectation
+                }
                 expectsContinue = true
             }
         }

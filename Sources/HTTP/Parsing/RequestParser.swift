@@ -65,7 +65,7 @@ public struct RequestParser: Sendable {
         }
         guard let length = Self.endOfHead(in: text, from: searched) else {
             guard text.count < Self.maxHeadBytes else {
-                head.salvage(text)
+                head.parsePartially(text)
                 throw .headTooLarge
             }
             // The last two bytes may be the start of the blank line.

@@ -22,30 +22,30 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     private static let readsPerTurn = 4
     private static let requestsPerTurn = 8
-    private static let largestSkippedBody = 256 << 10
+    private static let maxSkippedBodyBytes = 256 << 10
 
     private let worker: Worker
     private let stream: TCPStream
     private let peer: IPAddress
-    /// Accepted past `max_connections`, only to be told so.
-    private let isSurplus: Bool
+    /// Accepted past `max_connections`, only so that it can be sent a 503.
+    private let isOverLimit: Bool
 
     private var phase = Phase.awaitingHead
     private var parser = RequestParser()
-    private var terms = AnswerTerms()
+    private var responseOptions = ResponseOptions()
     private var requestNumber = 0
-    private var unparsed = HeldBytes()
-    private var unsent = HeldBytes()
+    private var unparsed = ConnectionBuffer()
+    private var unsent = ConnectionBuffer()
     /// The parser has seen all of `unparsed`, and needs more.
-    private var isStarved = true
+    private var needsMoreInput = true
     private var isParsing = false
     /// Answers have nowhere to go, but the whole requests that the client left behind are still served.
     private var clientIsGone = false
     private var phaseStart: Instant
     private var lastProgress: Instant
 
-    init(_ stream: TCPStream, from peer: IPAddress, isSurplus: Bool, on worker: Worker) {
-        (self.stream, self.peer, self.isSurplus, self.worker) = (stream, peer, isSurplus, worker)
+    init(_ stream: TCPStream, from peer: IPAddress, isOverLimit: Bool, on worker: Worker) {
+        (self.stream, self.peer, self.isOverLimit, self.worker) = (stream, peer, isOverLimit, worker)
         phaseStart = worker.time.now
         lastProgress = phaseStart
         stream.onReady { self.streamIsReady() }
@@ -64,14 +64,14 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     }
 
     func enforceTimeouts(at now: Instant) {
-        let timeouts = isSurplus ? worker.timeouts.forSurplus : worker.timeouts
+        let timeouts = isOverLimit ? worker.timeouts.forOverLimit : worker.timeouts
         let (age, stall) = (now - phaseStart, now - lastProgress)
         guard unsent.isEmpty else { return stall >= timeouts.read ? close() : () }
         switch phase {
         case .awaitingHead where unparsed.isEmpty:
             if age >= (requestNumber == 0 ? min(timeouts.read, timeouts.idle) : timeouts.idle) { close() }
-        case .awaitingHead where isStarved && age >= timeouts.read:
-            worker.head.salvage(unparsed.storage.span.extracting(droppingFirst: unparsed.start))
+        case .awaitingHead where needsMoreInput && age >= timeouts.read:
+            worker.head.parsePartially(unparsed.storage.span.extracting(droppingFirst: unparsed.start))
             fail(.headTooSlow)
             waitForNextStep()
         case .readingBody, .skippingBody:
@@ -87,7 +87,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     /// The server is stopping. A request that has begun is still answered.
     func closeIfIdle() {
-        // One may have arrived since the loop last looked.
+        // A request may have arrived since the loop last polled.
         if case .awaitingHead = phase, unparsed.isEmpty { streamIsReady() }
         switch phase {
         case .awaitingHead where unparsed.isEmpty, .skippingBody:
@@ -116,7 +116,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         } else {
             switch phase {
             case .awaitingHead, .readingBody, .skippingBody: read()
-            // Left until now, so that an ordinary request never changes what the loop watches.
+            // Done only when input arrives early, so that an ordinary request costs no `epoll_ctl`.
             case .awaitingAnswer: return stream.wait(for: .nothing)
             case .streaming, .lingering: discardInput()
             case .finishing, .closed: break
@@ -130,10 +130,10 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         guard unsent.isEmpty else { return stream.wait(for: .writing) }
         switch phase {
         case .awaitingHead, .readingBody, .skippingBody:
-            guard !isStarved, !unparsed.isEmpty else { return stream.wait(for: .reading) }
+            guard !needsMoreInput, !unparsed.isEmpty else { return stream.wait(for: .reading) }
             stream.wait(for: .nothing)
             worker.loop.yield {
-                self.parseHeld()
+                self.parseBuffered()
                 self.waitForNextStep()
             }
         case .finishing:
@@ -166,32 +166,32 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private func read() {
         for _ in 0..<Self.readsPerTurn {
             let transfer = stream.read(into: &worker.readBuffer)
-            worker.note(self, isHandshaking: stream.isHandshaking)
+            worker.trackHandshake(self, isHandshaking: stream.isHandshaking)
             guard case .moved(let count) = transfer else { return transfer == .ended ? close() : () }
             lastProgress = worker.time.now
             let buffer = worker.readBuffer
             receive(buffer.span.extracting(0..<count))
             // After a short read the socket is empty, and asking again would only cost a system call.
-            guard count >= Worker.fullReadBytes, isStarved, wantsInput else { return }
+            guard count >= Worker.fullReadBytes, needsMoreInput, wantsInput else { return }
         }
     }
 
     private func receive(_ input: Span<UInt8>) {
-        let continuesHeld = !unparsed.isEmpty
-        // Held bytes are an unfinished head. Only that much more is copied; a body is parsed where it lies.
+        let continuesBuffered = !unparsed.isEmpty
+        // Buffered bytes are an incomplete head. Only the rest of it is copied; a body is parsed in place.
         var offset = 0
-        if continuesHeld {
+        if continuesBuffered {
             offset = RequestParser.endOfHead(in: input, from: 0) ?? input.count
             guard hold(input.extracting(0..<offset)) else { return }
-            parseHeld()
+            parseBuffered()
         }
         if unparsed.isEmpty {
             offset += parse(input.extracting(droppingFirst: offset))
         } else if offset < input.count {
-            isStarved = false
+            needsMoreInput = false
         }
         guard offset < input.count else { return }
-        if case .awaitingHead = phase, !continuesHeld { phaseStart = lastProgress }
+        if case .awaitingHead = phase, !continuesBuffered { phaseStart = lastProgress }
         _ = hold(input.extracting(droppingFirst: offset))
     }
 
@@ -204,16 +204,17 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         }
         if case .awaitingAnswer = phase {
             // The requests behind this one are dropped unanswered, which tells the client to resend them.
-            terms.keepsAlive = false
+            responseOptions.keepsAlive = false
         } else {
             let held = unparsed.storage
-            worker.head.salvage(held.isEmpty ? input : held.span.extracting(droppingFirst: unparsed.start))
+            worker.head.parsePartially(
+                held.isEmpty ? input : held.span.extracting(droppingFirst: unparsed.start))
             fail(.outOfMemory)
         }
         return false
     }
 
-    private func parseHeld() {
+    private func parseBuffered() {
         let held = unparsed.storage
         let used = parse(held.span.extracting(droppingFirst: unparsed.start))
         if !unparsed.isEmpty { unparsed.removeFirst(used) }
@@ -223,14 +224,14 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private func parse(_ input: Span<UInt8>) -> Int {
         isParsing = true
         defer { isParsing = false }
-        isStarved = false
+        needsMoreInput = false
         var offset = 0
         let lastOfTurn = requestNumber + Self.requestsPerTurn
         do {
-            while wantsInput, !isStarved {
+            while wantsInput, !needsMoreInput {
                 if case .awaitingHead = phase, requestNumber == lastOfTurn { break }
                 switch try parser.next(in: input, at: &offset, head: &worker.head) {
-                case .needMore: isStarved = true
+                case .needMore: needsMoreInput = true
                 case .head: begin(worker.head)
                 case .body(let range): receiveBody(input.extracting(range))
                 case .end: endBody()
@@ -251,8 +252,8 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     private func begin(_ head: RequestHead) {
         requestNumber += 1
-        terms = AnswerTerms(head)
-        guard !isSurplus else { return fail(.tooManyConnections) }
+        responseOptions = ResponseOptions(head)
+        guard !isOverLimit else { return fail(.tooManyConnections) }
         switch worker.handler.receive(head, from: peer) {
         case .accept(let exchange):
             enter(.readingBody(exchange))
@@ -264,7 +265,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
             answer(response, then: .awaitingHead)
         case .answer(let response):
             // A client that expected a 100 may or may not send its body now, so nothing can follow it.
-            if case .length(...Self.largestSkippedBody) = head.framing, !head.expectsContinue {
+            if case .length(...Self.maxSkippedBodyBytes) = head.framing, !head.expectsContinue {
                 answer(response, then: .skippingBody)
             } else {
                 answerAndClose(response)
@@ -292,7 +293,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         lastProgress = worker.time.now
         switch phase {
         case .awaitingHead:
-            terms = AnswerTerms(worker.head)
+            responseOptions = ResponseOptions(worker.head)
             answerAndClose(worker.handler.response(to: failure, of: worker.head, from: peer))
         case .readingBody(let exchange): answerAndClose(exchange.fail(failure))
         case .skippingBody: enter(.finishing)
@@ -303,22 +304,22 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     // MARK: Writing
 
     private func answerAndClose(_ response: Response) {
-        terms.keepsAlive = false
+        responseOptions.keepsAlive = false
         answer(response, then: .finishing)
     }
 
     private func answer(_ response: Response, then next: Phase) {
         if response.closesConnection || response.nextPiece != nil || worker.isStopping {
-            terms.keepsAlive = false
+            responseOptions.keepsAlive = false
         }
-        if let nextPiece = response.nextPiece, !terms.omitsBody {
+        if let nextPiece = response.nextPiece, !responseOptions.omitsBody {
             let pause = LoopTimer(on: worker.loop) { self.waitForNextStep() }
             enter(.streaming(next: nextPiece, pause: pause))
         } else {
-            enter(terms.keepsAlive ? next : .finishing)
+            enter(responseOptions.keepsAlive ? next : .finishing)
         }
-        worker.encoder.keepDate(at: lastProgress, by: worker.time)
-        worker.encoder.encode(response, terms: terms)
+        worker.encoder.updateDate(at: lastProgress, by: worker.time)
+        worker.encoder.encode(response, options: responseOptions)
         sendEncoded()
     }
 
@@ -329,13 +330,13 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         case .bytes(let piece):
             pause.start(after: .milliseconds(1))
             guard !piece.isEmpty else { return }
-            worker.encoder.encode(piece: piece, terms: terms)
+            worker.encoder.encode(piece: piece, options: responseOptions)
             sendEncoded()
         case .later:
             pause.start(after: .milliseconds(100))
         case .end:
             enter(.finishing)
-            worker.encoder.encode(piece: [], terms: terms)
+            worker.encoder.encode(piece: [], options: responseOptions)
             sendEncoded()
         case .failed:
             close()

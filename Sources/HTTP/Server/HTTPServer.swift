@@ -5,10 +5,10 @@ public final class HTTPServer: Sendable {
     public struct Settings: Sendable {
         public var threads = 1
         public var maxConnections = 1024
-        /// For a whole head, and for each stall in a body or an answer; ten times this for a body.
+        /// The limit for a whole head, and for each stall in a body or response. A whole body gets ten times this.
         public var readTimeout = Duration.seconds(30)
         public var idleTimeout = Duration.seconds(120)
-        /// The server draws on this for heads and unsent answers. Bodies are the handler's to charge.
+        /// Request heads and unsent responses count against this. The handler accounts for bodies.
         public var memory = MemoryBudget(limit: 64 << 20)
         public var tls: TLSContext?
 
@@ -17,7 +17,7 @@ public final class HTTPServer: Sendable {
 
     private let listener: Listener
     private let workers: [Worker]
-    private let census: ConnectionCensus
+    private let limiter: ConnectionLimiter
     private let tls: Locked<TLSContext?>
 
     /// Serves from the moment it returns. `makeHandler` is called once on each loop.
@@ -27,14 +27,14 @@ public final class HTTPServer: Sendable {
         makeHandler: @escaping @Sendable (EventLoop) -> any RequestHandler
     ) throws(NetworkError) {
         let descriptorLimit = Listener.raiseDescriptorLimit()
-        census = ConnectionCensus(maxConnections: settings.maxConnections, descriptorLimit: descriptorLimit)
+        limiter = ConnectionLimiter(maxConnections: settings.maxConnections, descriptorLimit: descriptorLimit)
         listener = try Listener(on: address)
         tls = Locked(settings.tls)
-        workers = try Self.startWorkers(name, settings, time, census, makeHandler)
-        if census.limit < settings.maxConnections {
+        workers = try Self.startWorkers(name, settings, time, limiter, makeHandler)
+        if limiter.limit < settings.maxConnections {
             logger.info(
                 "the limit on open files allows fewer connections than max_connections",
-                ["server": name, "connections": "\(census.limit)"])
+                ["server": name, "connections": "\(limiter.limit)"])
         }
         workers[0].loop.execute { self.accept(logger: logger) }
     }
@@ -42,10 +42,10 @@ public final class HTTPServer: Sendable {
     /// With the port that the system chose, if 0 was asked for.
     public var address: SocketAddress { listener.address }
 
-    public var openConnections: Int { census.count }
+    public var openConnections: Int { limiter.count }
 
-    /// How many have been turned away for want of room.
-    public var refusedConnections: Int { census.refusedCount }
+    /// How many connections were refused because of the connection limit.
+    public var refusedConnections: Int { limiter.refusedCount }
 
     /// For connections from now on. Open ones are left as they are.
     public func useCertificate(_ context: TLSContext?) { tls.withLock { $0 = context } }
@@ -61,26 +61,26 @@ public final class HTTPServer: Sendable {
         // Once this has run, every accepted socket is in its worker's queue, ahead of what follows.
         workers[0].loop.wait { self.listener.close() }
         for worker in workers { worker.loop.execute { worker.beginStopping() } }
-        census.waitUntilEmpty(upTo: grace)
+        limiter.waitUntilEmpty(upTo: grace)
         Self.stop(workers)
     }
 
     private func accept(logger: Logger) {
         var turn = 0
         listener.accept(on: workers[0].loop) { [self] socket in
-            let admission = census.admit()
-            if admission != .served { logger.warn("too many connections", ["limit": "\(census.limit)"]) }
+            let admission = limiter.admit()
+            if admission != .served { logger.warn("too many connections", ["limit": "\(limiter.limit)"]) }
             guard admission != .closedAtOnce else { return socket.close() }
             turn = (turn + 1) % workers.count
             let (worker, tls) = (workers[turn], tls.withLock { $0 })
-            worker.loop.execute { worker.adopt(socket, tls: tls, isSurplus: admission == .surplus) }
+            worker.loop.execute { worker.adopt(socket, tls: tls, isOverLimit: admission == .overLimit) }
         } failed: { error in
             logger.warn("cannot accept connections", ["cause": "\(error)"])
         }
     }
 
     private static func startWorkers(
-        _ name: String, _ settings: Settings, _ time: any TimeSource, _ census: ConnectionCensus,
+        _ name: String, _ settings: Settings, _ time: any TimeSource, _ limiter: ConnectionLimiter,
         _ makeHandler: @escaping @Sendable (EventLoop) -> any RequestHandler
     ) throws(NetworkError) -> [Worker] {
         let memory = ConnectionMemory(within: settings.memory)
@@ -93,7 +93,7 @@ public final class HTTPServer: Sendable {
                 loop.wait {
                     let worker = Worker(
                         loop: loop, time: time, handler: makeHandler(loop), memory: memory,
-                        timeouts: timeouts, census: census)
+                        timeouts: timeouts, limiter: limiter)
                     workers.withLock { $0.append(worker) }
                 }
             }

@@ -2,7 +2,7 @@ import WeirPlatform
 
 /// One loop's unfinished TLS handshakes, each of which holds far more memory than a connection does.
 ///
-/// When their share is used up the oldest gives way, so that stalled ones cannot keep new clients out.
+/// When their memory is used up the oldest is closed, so that stalled ones cannot keep new clients out.
 struct Handshakes: ~Copyable {
     /// What OpenSSL holds for one, as measured.
     static let bytesEach = 48 << 10

@@ -1,14 +1,14 @@
 import Glibc
 import WeirPlatform
 
-/// What a request allows its answer to be.
-struct AnswerTerms {
+/// The properties of a request that decide how its response is framed.
+struct ResponseOptions {
     var isHTTP10 = false
     var omitsBody = false
     var keepsAlive = false
 }
 
-extension AnswerTerms {
+extension ResponseOptions {
     init(_ head: RequestHead) {
         self.init(isHTTP10: head.isHTTP10, omitsBody: head.method == .head, keepsAlive: head.keepsAlive)
     }
@@ -16,28 +16,28 @@ extension AnswerTerms {
 
 /// Turns answers into bytes, in one buffer that all the connections of a loop use in turn.
 struct ResponseEncoder {
-    private static let largestKeptBuffer = 256 << 10
+    private static let maxRetainedBytes = 256 << 10
 
     private(set) var bytes: [UInt8] = []
     private var dateLine: [UInt8] = []
     private var dateExpiry = Instant(nanoseconds: .min)
     /// The status line and the date of the last answer, which the next is likely to share.
-    private var opening: [UInt8] = []
-    private var openingStatus: Int?
+    private var statusAndDate: [UInt8] = []
+    private var cachedStatus: Int?
 
     /// Reads the wall clock only when its second is due to have changed.
-    mutating func keepDate(at now: Instant, by time: @autoclosure () -> any TimeSource) {
+    mutating func updateDate(at now: Instant, by time: @autoclosure () -> any TimeSource) {
         guard now >= dateExpiry else { return }
         let (seconds, past) = time().wallNanoseconds.quotientAndRemainder(dividingBy: 1_000_000_000)
-        (dateLine, dateExpiry, openingStatus) = (
+        (dateLine, dateExpiry, cachedStatus) = (
             Self.date(seconds), now + .nanoseconds(1_000_000_000 - past), nil
         )
     }
 
-    mutating func encode(_ response: Response, terms: AnswerTerms) {
+    mutating func encode(_ response: Response, options: ResponseOptions) {
         reset()
-        if response.status == openingStatus {
-            bytes += opening
+        if response.status == cachedStatus {
+            bytes += statusAndDate
         } else {
             append("HTTP/1.1 ")
             appendDigits(of: response.status, radix: 10)
@@ -45,30 +45,30 @@ struct ResponseEncoder {
             append(Self.reason(for: response.status))
             append("\r\n")
             bytes += dateLine
-            (opening, openingStatus) = (Array(bytes.span), response.status)
+            (statusAndDate, cachedStatus) = (Array(bytes.span), response.status)
         }
         bytes += response.headerLines
 
-        if !terms.keepsAlive {
+        if !options.keepsAlive {
             append("Connection: close\r\n")
-        } else if terms.isHTTP10 {
+        } else if options.isHTTP10 {
             append("Connection: keep-alive\r\n")
         }
         if response.nextPiece != nil {
-            if !terms.isHTTP10 { append("Transfer-Encoding: chunked\r\n") }
+            if !options.isHTTP10 { append("Transfer-Encoding: chunked\r\n") }
         } else if response.status != 204 {
             append("Content-Length: ")
             appendDigits(of: response.body.count, radix: 10)
             append("\r\n")
         }
         append("\r\n")
-        if !terms.omitsBody, response.status != 204 { bytes += response.body }
+        if !options.omitsBody, response.status != 204 { bytes += response.body }
     }
 
     /// An empty piece ends the body.
-    mutating func encode(piece: [UInt8], terms: AnswerTerms) {
+    mutating func encode(piece: [UInt8], options: ResponseOptions) {
         reset()
-        if terms.isHTTP10 { return bytes += piece }
+        if options.isHTTP10 { return bytes += piece }
         appendDigits(of: piece.count, radix: 16)
         append("\r\n")
         bytes += piece
@@ -81,7 +81,7 @@ struct ResponseEncoder {
     }
 
     private mutating func reset() {
-        bytes.removeAll(keepingCapacity: bytes.capacity <= Self.largestKeptBuffer)
+        bytes.removeAll(keepingCapacity: bytes.capacity <= Self.maxRetainedBytes)
     }
 
     private mutating func append(_ literal: StaticString) { literal.withUTF8Buffer { bytes += $0 } }

@@ -1,6 +1,6 @@
 import WeirPlatform
 
-/// How long a connection may take over each thing.
+/// The time limits for each phase of a connection.
 struct Timeouts {
     /// For a whole head, and for each stall in a body or an answer.
     var read: Duration
@@ -11,7 +11,7 @@ struct Timeouts {
 
     var wholeBody: Duration { read * 10 }
 
-    var forSurplus: Timeouts {
+    var forOverLimit: Timeouts {
         let brief = min(read, .seconds(1))
         return Timeouts(read: brief, idle: brief, linger: brief)
     }
@@ -20,7 +20,7 @@ struct Timeouts {
     var sweepInterval: Duration { max(.milliseconds(20), min(min(read, idle) / 8, .seconds(1))) }
 }
 
-/// One loop's part of a server: its connections, and the buffers that they take turns with.
+/// One loop's part of a server: its connections, and the buffers that they share.
 ///
 /// Made and used on that loop only; other threads just pass it to `loop.execute`.
 final class Worker: @unchecked Sendable {
@@ -38,29 +38,29 @@ final class Worker: @unchecked Sendable {
     var head = RequestHead()
     var encoder = ResponseEncoder()
 
-    private let census: ConnectionCensus
+    private let limiter: ConnectionLimiter
     private var connections: [ObjectIdentifier: Connection] = [:]
     private var handshakes: Handshakes
     private var sweeper: LoopTimer?
 
     init(
         loop: EventLoop, time: any TimeSource, handler: any RequestHandler, memory: ConnectionMemory,
-        timeouts: Timeouts, census: ConnectionCensus
+        timeouts: Timeouts, limiter: ConnectionLimiter
     ) {
         (self.loop, self.time, self.handler) = (loop, time, handler)
-        (self.memory, self.timeouts, self.census) = (memory, timeouts, census)
+        (self.memory, self.timeouts, self.limiter) = (memory, timeouts, limiter)
         handshakes = Handshakes(budget: memory.handshakes)
         sweeper = LoopTimer(on: loop) { [unowned self] in sweep() }
         sweeper?.start(after: timeouts.sweepInterval, repeating: true)
     }
 
-    func adopt(_ socket: AcceptedSocket, tls: TLSContext?, isSurplus: Bool) {
-        guard let stream = TCPStream(socket, on: loop, tls: tls) else { return census.leave() }
-        let connection = Connection(stream, from: socket.peer, isSurplus: isSurplus, on: self)
+    func adopt(_ socket: AcceptedSocket, tls: TLSContext?, isOverLimit: Bool) {
+        guard let stream = TCPStream(socket, on: loop, tls: tls) else { return limiter.release() }
+        let connection = Connection(stream, from: socket.peer, isOverLimit: isOverLimit, on: self)
         connections[ObjectIdentifier(connection)] = connection
     }
 
-    func note(_ connection: Connection, isHandshaking: Bool) {
+    func trackHandshake(_ connection: Connection, isHandshaking: Bool) {
         guard isHandshaking else { return handshakes.end(connection) }
         let oldest = handshakes.begin(connection, at: time.now)
         oldest?.close()
@@ -69,7 +69,7 @@ final class Worker: @unchecked Sendable {
     func remove(_ connection: Connection) {
         handshakes.end(connection)
         connections[ObjectIdentifier(connection)] = nil
-        census.leave()
+        limiter.release()
     }
 
     func beginStopping() {

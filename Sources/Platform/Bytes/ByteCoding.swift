@@ -1,4 +1,4 @@
-// The vocabulary of weir's files. Fixed-width integers are little-endian; a varint is unsigned
+// The encodings that weir's files are made of. Fixed-width integers are little-endian; a varint is unsigned
 // LEB128, and a signed one is zigzag-coded first; bytes and strings follow their length, a varint.
 
 public struct ByteWriter: Sendable {
@@ -49,7 +49,7 @@ public struct ByteWriter: Sendable {
     }
 }
 
-/// Stored bytes ended early, or held a value that cannot be.
+/// Stored bytes ended early, or held an impossible value.
 public struct MalformedBytes: Error, Equatable {
     public init() {}
 }

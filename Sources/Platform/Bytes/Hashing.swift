@@ -12,11 +12,3 @@ public func sha256(_ bytes: Span<UInt8>) -> [UInt8] {
     bytes.withUnsafeBufferPointer { _ = SHA256($0.baseAddress, $0.count, &digest) }
     return digest
 }
-
-/// Takes the same time wherever the bytes differ. Their lengths are not hidden.
-public func constantTimeEquals(_ left: Span<UInt8>, _ right: Span<UInt8>) -> Bool {
-    guard left.count == right.count else { return false }
-    return left.withUnsafeBytes { left in
-        right.withUnsafeBytes { CRYPTO_memcmp(left.baseAddress, $0.baseAddress, left.count) == 0 }
-    }
-}

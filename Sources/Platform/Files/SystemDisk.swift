@@ -53,9 +53,9 @@ public struct SystemDisk: Disk {
     }
 
     public func freeBytes(at path: String) throws(FileError) -> Int {
-        var facts = statvfs()
-        guard statvfs(path, &facts) == 0 else { throw FileError("measure", path, .current) }
-        let (bytes, overflow) = facts.f_bavail.multipliedReportingOverflow(by: facts.f_frsize)
+        var info = statvfs()
+        guard statvfs(path, &info) == 0 else { throw FileError("measure", path, .current) }
+        let (bytes, overflow) = info.f_bavail.multipliedReportingOverflow(by: info.f_frsize)
         return overflow ? .max : Int(clamping: bytes)
     }
 }
@@ -78,9 +78,9 @@ private final class SystemFile: File {
     }
 
     func size() throws(FileError) -> Int {
-        var facts = stat()
-        try call("measure") { fstat($0, &facts) }
-        return Int(facts.st_size)
+        var info = stat()
+        try call("measure") { fstat($0, &info) }
+        return Int(info.st_size)
     }
 
     func read(at offset: Int, count wanted: Int) throws(FileError) -> [UInt8] {

@@ -12,7 +12,7 @@ public struct AcceptedSocket: Sendable {
 
 /// A listening TCP socket.
 ///
-/// One listener serves all the loops of a server, which is handed each connection to deal out. That
+/// A server has one listener, and distributes the accepted connections among its loops. That
 /// spreads them more evenly than `SO_REUSEPORT` would, and a second process cannot share the port.
 public final class Listener: @unchecked Sendable {
     private static let acceptsPerIteration = 64

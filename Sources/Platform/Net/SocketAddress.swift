@@ -1,6 +1,6 @@
 import Glibc
 
-/// Why a listener or a certificate could not be set up, in words for the operator.
+/// Why a listener or a certificate could not be set up, as a message for the operator.
 public struct NetworkError: Error, CustomStringConvertible {
     public let description: String
 

@@ -2,7 +2,7 @@ import CWeirUV
 import Glibc
 
 /// The result of one read or write that does not wait.
-public enum Transfer: Equatable {
+public enum IOResult: Equatable {
     case moved(bytes: Int)
     case wouldBlock
     /// The peer has closed this direction, or the connection has failed.
@@ -32,8 +32,8 @@ public final class TCPStream {
     /// A TLS handshake has begun and not ended.
     public var isHandshaking: Bool { tls?.isHandshaking ?? false }
 
-    /// `ready` is called, again and again, while what was last passed to `wait` can be done. It is kept
-    /// until the stream is closed.
+    /// `ready` is called repeatedly while the socket is ready for the interest last passed to `wait`. The
+    /// closure is kept until the stream is closed.
     public func onReady(_ ready: @escaping () -> Void) {
         poll.onEvent { [unowned(unsafe) self] status, _ in
             // libuv stops watching after an error. What arrived before it can still be read.
@@ -57,14 +57,14 @@ public final class TCPStream {
 
     /// Fills the start of `buffer`, which must hold at least a TLS record, 16 KiB. A smaller one could
     /// leave bytes inside OpenSSL, where no event would announce them.
-    public func read(into buffer: inout [UInt8]) -> Transfer {
+    public func read(into buffer: inout [UInt8]) -> IOResult {
         buffer.withUnsafeMutableBytes { buffer in
             tls?.read(into: buffer) ?? Self.transfer(recv(descriptor, buffer.baseAddress, buffer.count, 0))
         }
     }
 
     /// After `wouldBlock`, the next write must start with the same bytes. `bytes` must not be empty.
-    public func write(_ bytes: Span<UInt8>) -> Transfer {
+    public func write(_ bytes: Span<UInt8>) -> IOResult {
         bytes.withUnsafeBytes { bytes in
             tls?.write(bytes)
                 ?? Self.transfer(send(descriptor, bytes.baseAddress, bytes.count, CInt(MSG_NOSIGNAL)))
@@ -85,7 +85,7 @@ public final class TCPStream {
         descriptor = -1
     }
 
-    private static func transfer(_ result: Int) -> Transfer {
+    private static func transfer(_ result: Int) -> IOResult {
         if result > 0 { return .moved(bytes: result) }
         return result < 0 && (errno == EAGAIN || errno == EINTR) ? .wouldBlock : .ended
     }

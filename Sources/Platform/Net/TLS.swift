@@ -6,7 +6,7 @@ import Glibc
 public final class TLSContext: @unchecked Sendable {
     fileprivate let raw: OpaquePointer
 
-    /// When the certificate ends, in seconds since 1970.
+    /// When the certificate expires, in seconds since 1970.
     public let expiresAt: Int64
 
     /// Reads PEM files, and checks that the key is the certificate's.
@@ -69,14 +69,14 @@ final class TLSSession {
 
     var isHandshaking: Bool { raw.map { SSL_is_init_finished($0) == 0 } ?? false }
 
-    func read(into buffer: UnsafeMutableRawBufferPointer) -> Transfer {
+    func read(into buffer: UnsafeMutableRawBufferPointer) -> IOResult {
         guard let raw = raw ?? begin() else { return .ended }
         let result = SSL_read(raw, buffer.baseAddress, CInt(clamping: buffer.count))
         mustWriteToRead = result <= 0 && SSL_want(raw) == SSL_WRITING
         return transfer(result)
     }
 
-    func write(_ bytes: UnsafeRawBufferPointer) -> Transfer {
+    func write(_ bytes: UnsafeRawBufferPointer) -> IOResult {
         guard let raw else { return .ended }
         return transfer(SSL_write(raw, bytes.baseAddress, CInt(clamping: bytes.count)))
     }
@@ -95,12 +95,12 @@ final class TLSSession {
         return session
     }
 
-    private func transfer(_ result: CInt) -> Transfer {
+    private func transfer(_ result: CInt) -> IOResult {
         if result > 0 { return .moved(bytes: Int(result)) }
         let error = SSL_get_error(raw, result)
         if error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE { return .wouldBlock }
         hasFailed = error != SSL_ERROR_ZERO_RETURN
-        // The queue is the thread's: what is left in it would be blamed on another connection.
+        // OpenSSL's error queue is per thread, so a leftover error would be blamed on another connection.
         ERR_clear_error()
         return .ended
     }

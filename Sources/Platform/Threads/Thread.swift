@@ -33,9 +33,9 @@ public final class Thread: @unchecked Sendable {
         guard result == 0 else { fatalError("cannot start the thread \(name): \(Errno(code: result))") }
     }
 
-    /// From now on, waking the calling thread does not interrupt another on its core. Where cores are short,
-    /// that lets more work gather for each of its turns.
-    public static func waitForTurns() { weir_wait_for_turns() }
+    /// Moves the calling thread to `SCHED_BATCH`, so that waking it does not preempt another thread. On a
+    /// busy machine it then runs less often, and finds more work each time.
+    public static func useBatchScheduling() { weir_use_batch_scheduling() }
 
     /// Pauses the calling thread. Unlike a wait on a `Signal`, this is not ended by other threads.
     public static func sleep(for duration: Duration) {

@@ -1,6 +1,5 @@
 import WeirAdmin
 import WeirConfig
-import WeirDelivery
 import WeirHTTPClient
 import WeirPlatform
 

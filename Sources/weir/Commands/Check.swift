@@ -1,5 +1,4 @@
 import Glibc
-import WeirAdmin
 import WeirConfig
 import WeirDelivery
 import WeirPlatform

@@ -1,6 +1,7 @@
 import WeirAdmin
 import WeirConfig
 import WeirLineProtocol
+import WeirPlatform
 import WeirSpool
 
 extension Command {

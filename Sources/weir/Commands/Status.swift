@@ -1,4 +1,5 @@
 import WeirAdmin
+import WeirPlatform
 
 extension Command {
     static let status = Command(

@@ -9,7 +9,7 @@ private let longestStop = Duration.seconds(9)
 /// Serves until SIGTERM or SIGINT.
 func runGateway(_ configuration: Configuration, file: String?) throws {
     let signals = ControlSignals()
-    keepFreedMemoryAtHand()
+    tuneMalloc()
     let logger = Logger(format: configuration.server.logFormat == .json ? .json : .text)
     for warning in configuration.warnings { logger.warn("check the configuration", ["warning": warning]) }
 

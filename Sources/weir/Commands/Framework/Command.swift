@@ -1,5 +1,5 @@
-import WeirAdmin
 import WeirConfig
+import WeirPlatform
 
 /// A command, or a group of them: what it takes, what its help says, and what it does.
 struct Command: Sendable {

@@ -1,5 +1,4 @@
 import Glibc
-import WeirAdmin
 import WeirPlatform
 
 /// Standard output for results; standard error for errors and progress.

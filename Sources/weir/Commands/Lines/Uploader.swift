@@ -1,6 +1,4 @@
-import FoundationEssentials
 import WeirCompression
-import WeirDelivery
 import WeirHTTPClient
 import WeirLineProtocol
 import WeirPlatform
@@ -116,7 +114,7 @@ final class Uploader {
     private func message(of reply: Reply) -> String {
         struct ErrorBody: Decodable { let message: String }
         let message =
-            (try? JSONDecoder().decode(ErrorBody.self, from: Data(reply.body)))?.message ?? "no cause given"
+            (try? JSON.decode(ErrorBody.self, from: reply.body))?.message ?? "no cause given"
         return target.secret?.redacting(message) ?? message
     }
 
@@ -155,7 +153,7 @@ extension Uploader.Verdict {
             let points: [String]
             let errors: [FileReport.Finding]
         }
-        guard let answer = try? JSONDecoder().decode(DryRun.self, from: Data(reply.body)) else { return nil }
+        guard let answer = try? JSON.decode(DryRun.self, from: reply.body) else { return nil }
         self.init(rejected: max(points - answer.points.count, 0), errors: answer.errors)
     }
 }

@@ -1,4 +1,4 @@
-/// Figures as a person wants to read them.
+/// Formats counts, sizes and durations for people to read.
 public enum Rounded {
     /// `1,234,567`.
     public static func count(_ value: Int) -> String {

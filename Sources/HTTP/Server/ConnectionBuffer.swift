@@ -1,8 +1,11 @@
 import WeirPlatform
 
-/// The memory for what connections hold between events: unfinished heads, pipelined requests and unsent
-/// answers. Nobody has shown a token for it, so it gets less than the half that one token leaves. Small
-/// holdings have a share of their own, so that hoarders cannot fail a head that came in two packets.
+/// The memory that connections may buffer between events: incomplete request heads, pipelined requests,
+/// unsent responses and TLS handshakes.
+///
+/// A client can cause all of these without a token, so together they get only half of the server's budget.
+/// Small buffers have a share of their own, so that clients with large buffers cannot make weir refuse an
+/// ordinary head that arrives in two packets.
 struct ConnectionMemory {
     private static let smallBytes = 2 << 10
 
@@ -16,13 +19,13 @@ struct ConnectionMemory {
         handshakes = MemoryBudget(limit: max(budget.limit / 8, Handshakes.bytesEach), within: budget)
     }
 
-    fileprivate func budget(forHolding bytes: Int) -> MemoryBudget {
+    fileprivate func budget(forBuffering bytes: Int) -> MemoryBudget {
         bytes <= Self.smallBytes ? small : large
     }
 }
 
-/// A queue of bytes that is charged for, and that takes no memory while it is empty.
-struct HeldBytes: ~Copyable {
+/// A queue of bytes that counts against `ConnectionMemory`. It takes no memory while it is empty.
+struct ConnectionBuffer: ~Copyable {
     /// What is still queued starts at `start`.
     private(set) var storage: [UInt8] = []
     private(set) var start = 0
@@ -33,7 +36,7 @@ struct HeldBytes: ~Copyable {
     /// Returns false, and adds nothing, if the memory for it is used up.
     mutating func append(_ bytes: Span<UInt8>, chargedTo memory: ConnectionMemory) -> Bool {
         let total = storage.count - start + bytes.count
-        let budget = memory.budget(forHolding: total)
+        let budget = memory.budget(forBuffering: total)
         if start == 0, reservation?.budget === budget {
             guard reservation?.grow(to: total) == true else { return false }
         } else {

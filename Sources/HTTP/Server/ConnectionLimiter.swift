@@ -2,18 +2,18 @@ import Synchronization
 import WeirPlatform
 
 /// Counts a server's connections across its loops, and decides whether there is room for another.
-final class ConnectionCensus: Sendable {
+final class ConnectionLimiter: Sendable {
     enum Admission {
         case served
-        /// Past the limit, but let in for a moment to be told why.
-        case surplus
+        /// Over the limit, but accepted briefly so that it can be sent a 503.
+        case overLimit
         case closedAtOnce
     }
 
     let limit: Int
-    private let surplusLimit: Int
+    private let maxOverLimit: Int
     private let open = Atomic(0)
-    private let turnedAway = Atomic(0)
+    private let refused = Atomic(0)
     private let emptied = Signal()
 
     /// Clients are never given all the descriptors: the rest of the process needs some to store what
@@ -21,22 +21,22 @@ final class ConnectionCensus: Sendable {
     init(maxConnections: Int, descriptorLimit: Int) {
         let reserve = min(512, descriptorLimit / 2)
         limit = min(maxConnections, descriptorLimit - reserve)
-        surplusLimit = reserve / 8
+        maxOverLimit = reserve / 8
     }
 
     var count: Int { open.load(ordering: .relaxed) }
-    var refusedCount: Int { turnedAway.load(ordering: .relaxed) }
+    var refusedCount: Int { refused.load(ordering: .relaxed) }
 
-    /// For one thread only. Unless the answer is `closedAtOnce`, `leave` must follow.
+    /// For one thread only. Unless the answer is `closedAtOnce`, `release` must follow.
     func admit() -> Admission {
         let excess = count - limit
-        if excess >= 0 { turnedAway.add(1, ordering: .relaxed) }
-        guard excess < surplusLimit else { return .closedAtOnce }
+        if excess >= 0 { refused.add(1, ordering: .relaxed) }
+        guard excess < maxOverLimit else { return .closedAtOnce }
         open.add(1, ordering: .relaxed)
-        return excess < 0 ? .served : .surplus
+        return excess < 0 ? .served : .overLimit
     }
 
-    func leave() {
+    func release() {
         if open.subtract(1, ordering: .relaxed).newValue == 0 { emptied.notify() }
     }
 
