@@ -1,4 +1,5 @@
 import WeirConfig
+import WeirRouting
 
 /// Who writes, where to and with what parameters, under one routing table.
 final class WriteTarget {

@@ -1,5 +1,6 @@
 import WeirConfig
 import WeirLineProtocol
+import WeirRouting
 import WeirSpool
 
 /// What has come of a request's lines.

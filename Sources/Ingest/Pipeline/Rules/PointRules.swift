@@ -1,6 +1,7 @@
 import WeirConfig
 import WeirLineProtocol
 import WeirPlatform
+import WeirRouting
 
 /// Applies the rules of one request to each point that has scanned. The first rule broken is the one
 /// reported, in this order: age, measurement, schema, `max_series`, routing.
