@@ -105,7 +105,8 @@ let gatewayTargets: [Target] = [
     tests(of: "Platform", using: ["Simulated"]),
     tests(of: "Compression", using: ["Platform"]),
     tests(of: "HTTP", using: ["Platform"]),
-    tests(of: "Config", using: ["LineProtocol", "Platform", "Routing"]),
+    tests(of: "Config", using: ["LineProtocol", "Platform"]),
+    tests(of: "Routing", using: ["Config", "LineProtocol", "Platform"]),
     tests(of: "Spool", using: ["Compression", "LineProtocol", "Platform", "Simulated"]),
     tests(
         of: "Ingest",

@@ -1,6 +1,6 @@
 extension Configuration {
-    /// What a running gateway can take of `new`, and the changed keys that wait for a restart. Those
-    /// keep their running values, so the result always describes what is in force.
+    /// The configuration after reloading `new`, and the changed keys that need a restart. Those keys keep
+    /// their current values, so the result always describes what is in force.
     public func reloaded(from new: Configuration) -> (configuration: Configuration, needsRestart: [String]) {
         var result = new
         var needsRestart: [String] = []

@@ -1,5 +1,5 @@
 extension Configuration {
-    /// What is allowed, but is more often a slip than meant.
+    /// Settings that are allowed, but are usually mistakes.
     public var warnings: [String] {
         var found: [String] = []
         if tokens.isEmpty { found.append("there is no [[token]], so every write gets 401") }
@@ -12,7 +12,7 @@ extension Configuration {
             }
             if !token.headerTags.isEmpty, server.trustedProxies.isEmpty {
                 found.append(
-                    "\(name) has header_tags, which are believed only from trusted_proxies, and there are none"
+                    "\(name) has header_tags, which are accepted only from trusted_proxies, and none is listed"
                 )
             }
         }
@@ -28,14 +28,15 @@ extension Configuration {
         return found + joinedRollupWarnings
     }
 
-    /// A rule keeps each of the clients' buckets apart, so rows that `bucket_map` joins overwrite each other.
+    /// A rule aggregates each bucket separately, so rows that `bucket_map` sends to one bucket collide.
     private var joinedRollupWarnings: [String] {
         upstreams.filter { $0.send.contains(.rollups) }.flatMap { upstream in
             let named = Set(upstream.bucketMap.keys).union(upstream.bucketMap.values).filter { bucket in
-                upstream.takes(.rollups, of: bucket) && tokens.contains { $0.buckets.anyMatches(bucket.name) }
+                upstream.buckets.anyMatches(bucket.name)
+                    && tokens.contains { $0.buckets.anyMatches(bucket.name) }
             }
-            return Dictionary(grouping: named, by: upstream.mapped).sorted { $0.key < $1.key }.compactMap {
-                target, sources -> String? in
+            let sourcesByTarget = Dictionary(grouping: named) { upstream.bucketMap[$0] ?? $0 }
+            return sourcesByTarget.sorted { $0.key < $1.key }.compactMap { target, sources -> String? in
                 let isJoined = rollups.contains { rule in
                     rule.toBucket == nil && sources.count { rule.bucket.matches($0.name) } > 1
                 }

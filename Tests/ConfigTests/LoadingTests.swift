@@ -83,15 +83,15 @@ func `variables and files are filled in once`(written: String, expected: String)
 
 @Test func `numbers can come from the environment, and HOSTNAME is always known`() throws {
     #expect(try load("server.threads = '${N}'", variables: ["N": "4"]).server.threads == 4)
-    #expect(Surroundings.system.variable("HOSTNAME")?.isEmpty == false)
+    #expect(HostEnvironment.system.variable("HOSTNAME")?.isEmpty == false)
 }
 
 @Test func `finding the gateway needs no other secret`() throws {
     let text = "[server]\nadmin_listen = ':9'\ninstance = '${UNSET}'\n[[token]]\nsecret = '${UNSET}'"
     let access = try Configuration.loadAdminAccess(
-        file: "weir/weir.toml", surroundings: machine(Array(text.utf8)))
+        file: "weir/weir.toml", environment: machine(Array(text.utf8)))
     #expect(access.address == ListenAddress(host: "0.0.0.0", port: 9))
-    let spool = try Configuration.loadSpool(file: "weir/weir.toml", surroundings: machine(Array(text.utf8)))
+    let spool = try Configuration.loadSpool(file: "weir/weir.toml", environment: machine(Array(text.utf8)))
     #expect(spool.directory == "/etc/weir/weir-data")
 }
 

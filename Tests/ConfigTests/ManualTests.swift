@@ -26,8 +26,8 @@ private func manual() throws -> String {
     let examples = try manual().split(separator: "```toml").dropFirst().map { $0.split(separator: "```")[0] }
     #expect(examples.count >= 5)
     for example in examples {
-        var surroundings = machine(Array(example.utf8), files: ["/etc/weir/CREDENTIALS_DIRECTORY/admin": "a"])
-        surroundings.variable = { $0 == "THREADS" ? "2" : $0 }
-        _ = try Configuration.load(file: "weir/weir.toml", surroundings: surroundings)
+        var environment = machine(Array(example.utf8), files: ["/etc/weir/CREDENTIALS_DIRECTORY/admin": "a"])
+        environment.variable = { $0 == "THREADS" ? "2" : $0 }
+        _ = try Configuration.load(file: "weir/weir.toml", environment: environment)
     }
 }

@@ -6,7 +6,7 @@ func load(
     bytes: [UInt8], variables: [String: String] = [:], files: [String: String] = [:]
 ) throws(ConfigError) -> Configuration {
     try Configuration.load(
-        file: "weir/weir.toml", surroundings: machine(bytes, variables: variables, files: files))
+        file: "weir/weir.toml", environment: machine(bytes, variables: variables, files: files))
 }
 
 func load(
@@ -16,9 +16,9 @@ func load(
 }
 
 func machine(_ bytes: [UInt8], variables: [String: String] = [:], files: [String: String] = [:])
-    -> Surroundings
+    -> HostEnvironment
 {
-    Surroundings(
+    HostEnvironment(
         variable: { variables[$0] },
         contents: { path throws(Errno) in
             if path == "/etc/weir/weir.toml" { return bytes }

@@ -1,10 +1,8 @@
 import Glibc
 import Testing
-import WeirLineProtocol
 import WeirPlatform
 
 @testable import WeirConfig
-@testable import WeirRouting
 
 @Test(arguments: [
     ("*", "", true), ("a*", "a/b", true), ("a", "A", false), ("a", "ab", false), ("?", "é", true),
@@ -46,7 +44,7 @@ func `a glob matches by bytes`(pattern: String, name: String, expected: Bool) {
     ("fd00::/9", "fd80::", false), ("1.2.3.4", "1.2.3.5", false),
 ])
 func `a range holds its addresses`(range: String, address: String, expected: Bool) {
-    #expect(CIDR.address(address).flatMap { CIDR(range)?.contains($0) } == expected)
+    #expect(IPAddress(address).flatMap { CIDR(range)?.contains($0) } == expected)
 }
 
 @Test func `sizes and durations are exact, or refused`() {
@@ -73,45 +71,4 @@ func `a stat keeps its name`(name: String) {
     dump(upstream, to: &dumped)
     #expect(!dumped.contains("zq") && !dumped.contains("122"))
     #expect(upstream.token?.redacting("bad zq, zq") == "bad <secret>, <secret>")
-}
-
-@Test func `a secret finds its token`() {
-    let hashed = Array("hashed".utf8)
-    let table = RoutingTable(
-        Configuration(tokens: [
-            Token(name: "a", secrets: ["old", "new"], buckets: []),
-            Token(name: "b", secretDigests: [sha256(hashed.span)], isAnonymous: true, buckets: []),
-        ]))
-    let found = ["old", "new", "hashed", "ol", "oldold", ""].map { text in
-        let bytes = Array(text.utf8)
-        return table.tokenIndex(forSecret: bytes.span)
-    }
-    #expect(found == [0, 0, 1, nil, nil, nil])
-    #expect(table.anonymousTokenIndex == 1)
-}
-
-@Test(arguments: [
-    ("both", "plain", true, false, true), ("both", "kept", true, true, true),
-    ("both", "kept_not", false, true, true),
-    ("rows", "plain", false, false, false), ("rows", "kept", false, true, true),
-    ("raw", "kept_not", false, true, false),
-    ("other", "moved", false, true, true), ("other", "kept", false, true, false),
-])
-func `a point goes where rules and upstreams say`(
-    bucket: String, measurement: String, raw: Bool, rolled: Bool, arrives: Bool
-) {
-    let table = RoutingTable(
-        Configuration(
-            rollups: [
-                RollupRule(measurement: "kept*", window: .seconds(1)),
-                RollupRule(measurement: "kept_not", window: .seconds(2), keepRaw: false),
-                RollupRule(measurement: "moved", window: .seconds(1), toBucket: Bucket("rows")),
-            ],
-            upstreams: [
-                Upstream(name: "a", url: "", api: .v1, buckets: ["both", "raw"], send: [.raw]),
-                Upstream(name: "b", url: "", api: .v1, buckets: ["both", "rows"], send: [.rollups]),
-            ]))
-    let name = Array(measurement.utf8)
-    let fate = table.routes(for: Bucket(bucket)).fate(of: name.span)
-    #expect(fate == BucketRoutes.Fate(goesRaw: raw, isRolledUp: rolled, hasDestination: arrives))
 }

@@ -8,7 +8,7 @@ import WeirSpool
 @Test func `a crash at any step gives the rows that no crash gives`() throws {
     func outcome(crashAt crash: Int?) throws -> (rows: [Row], steps: Int) {
         var limits = RollupLimits(memoryBytes: 3000)
-        (limits.stepBytes, limits.pieceBytes, limits.chunkBytes) = (100, 100, 50)
+        (limits.stepBytes, limits.rowBatchBytes, limits.chunkBytes) = (100, 100, 50)
         let rig = try Rig([.minutely(.named("count sum p50 last"))], limits: limits)
         rig.write((0..<24).map { "t,a=\($0 % 6) v=\($0) \(Rig.at(Double($0 * 5)))" })
         rig.time.advance(by: .seconds(200))
@@ -131,7 +131,7 @@ func `after the state is lost, earlier time makes supplements and nothing counts
 
 @Test func `many series go to disk, and memory stays within its limit`() throws {
     var limits = RollupLimits(memoryBytes: 64 << 10)
-    (limits.stepBytes, limits.chunkBytes, limits.pieceBytes) = (2048, 1024, 4096)
+    (limits.stepBytes, limits.chunkBytes, limits.rowBatchBytes) = (2048, 1024, 4096)
     let rig = try Rig([.minutely(.named("count p50"))], limits: limits)
     rig.write((0..<3000).map { "t,id=\($0 % 1500) v=\($0) 0" })
     var peak = 0

@@ -34,7 +34,7 @@ private struct Trial {
         }
         var limits = RollupLimits(
             memoryBytes: pick(1, 4000, 1 << 20), stateBytes: forgets ? pick(1, 5000, 1 << 30) : .max)
-        (limits.chunkBytes, limits.pieceBytes, limits.stepBytes) = (
+        (limits.chunkBytes, limits.rowBatchBytes, limits.stepBytes) = (
             pick(1, 300, 4000), pick(1, 4000), pick(1, 1 << 20)
         )
         (limits.waitingRowBytes, limits.forgottenRanges, limits.forgottenBytes) = (

@@ -34,7 +34,7 @@ struct Settings {
             (rollup.chunkBytes, rollup.stepBytes) = (random.pick([1, 200]), random.pick([100, 5000]))
             rollup.forgottenRanges = random.pick([2, 1000])
         }
-        rollup.pieceBytes = random.pick([100, 1000])
+        rollup.rowBatchBytes = random.pick([100, 1000])
         rollupLimits = rollup
         whenFull = scenario.has(.dropOldest) ? .dropOldest : .reject
         reviseFor = .seconds(random.pick([5, 30, 3600]))

@@ -16,14 +16,14 @@ public struct ConfigError: Error, Equatable, CustomStringConvertible {
 }
 
 extension ConfigError {
-    /// A problem that no one line has.
+    /// A problem with the file as a whole.
     public init(file: String, cause: String) {
         self.init(file: file, problems: [Problem(line: nil, message: cause)])
     }
 }
 
 extension String {
-    /// As a TOML string, in which no character can end the line or steer a terminal.
+    /// As a TOML string. Control characters are escaped, so they cannot end a line or affect a terminal.
     public var quoted: String {
         var text = "\""
         for scalar in unicodeScalars {

@@ -1,30 +1,30 @@
 import WeirPlatform
 
-/// What can be wrong between tables that are each right by themselves.
+/// Finds conflicts between tables that are each valid on their own.
 enum CrossChecks {
-    static let mostUpstreams = 32
+    static let maxUpstreams = 32
 
     static func check(tokens: [Entry<Token>]) {
-        reportRepeats(in: tokens, key: "name", of: { [$0.name] }) {
+        reportDuplicates(in: tokens, key: "name", of: { [$0.name] }) {
             "the token on line \($0.table.line) is also named \($0.value.name.quoted)"
         }
-        reportRepeats(in: tokens, key: "secret", of: digests) {
+        reportDuplicates(in: tokens, key: "secret", of: digests) {
             "the token \($0.value.name.quoted) on line \($0.table.line) has the same secret; each needs its own"
         }
-        reportRepeats(in: tokens, key: "anonymous", of: { $0.isAnonymous ? [true] : [] }) {
+        reportDuplicates(in: tokens, key: "anonymous", of: { $0.isAnonymous ? [true] : [] }) {
             "only one token can be anonymous, and \($0.value.name.quoted) on line \($0.table.line) already is"
         }
     }
 
     static func check(upstreams: [Entry<Upstream>]) {
-        reportRepeats(in: upstreams, key: "name", of: { [$0.name] }) {
+        reportDuplicates(in: upstreams, key: "name", of: { [$0.name] }) {
             "the upstream on line \($0.table.line) is also named \($0.value.name.quoted)"
         }
-        reportRepeats(in: upstreams, key: "url", of: { $0.api == .file ? [$0.url] : [] }) {
+        reportDuplicates(in: upstreams, key: "url", of: { $0.api == .file ? [$0.url] : [] }) {
             "the upstream \($0.value.name.quoted) on line \($0.table.line) writes to the same folder"
         }
-        upstreams.dropFirst(mostUpstreams).first?.table.report(
-            "", "there may be at most \(mostUpstreams) upstreams")
+        upstreams.dropFirst(maxUpstreams).first?.table.report(
+            "", "there may be at most \(maxUpstreams) upstreams")
     }
 
     static func check(rules: [Entry<RollupRule>], against upstreams: [Upstream]) {
@@ -56,15 +56,15 @@ enum CrossChecks {
             }
     }
 
-    private static func reportRepeats<Value, Mark: Hashable>(
-        in entries: [Entry<Value>], key: String, of marks: (Value) -> [Mark],
+    private static func reportDuplicates<Value, Identity: Hashable>(
+        in entries: [Entry<Value>], key: String, of identities: (Value) -> [Identity],
         message: (_ first: Entry<Value>) -> String
     ) {
-        var owners: [Mark: Entry<Value>] = [:]
+        var owners: [Identity: Entry<Value>] = [:]
         for entry in entries {
-            let own = marks(entry.value)
+            let own = identities(entry.value)
             if let first = own.compactMap({ owners[$0] }).first { entry.table.report(key, message(first)) }
-            for mark in own where owners[mark] == nil { owners[mark] = entry }
+            for identity in own where owners[identity] == nil { owners[identity] = entry }
         }
     }
 }

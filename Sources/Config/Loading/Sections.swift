@@ -1,5 +1,5 @@
 // How each table of the file becomes its settings. Defaults live in the settings' own initialisers.
-// Where a required key is missing, a stand-in keeps the reading going; the load fails all the same.
+// Where a required key is missing, a placeholder lets reading continue, and the load still fails.
 
 import WeirLineProtocol
 
@@ -16,10 +16,11 @@ extension ServerSettings {
         table.read("max_connections", .count(1...10_000_000), into: &maxConnections)
         table.read("read_timeout", .duration(atMostDays: 365), into: &readTimeout)
         table.read("idle_timeout", .duration(atMostDays: 365), into: &idleTimeout)
-        let network = Kind.scalar(#"an address or a range, such as "10.0.0.0/8""#) { CIDR($0) }
+        let network = ValueParser.scalar(#"an address or a range, such as "10.0.0.0/8""#) { CIDR($0) }
         table.read("trusted_proxies", network.list, into: &trustedProxies)
-        let origin = Kind.glob.refusing(#"must hold origins with no path, such as "https://app.example.com""#)
-        {
+        let origin = ValueParser.glob.refusing(
+            #"must hold origins with no path, such as "https://app.example.com""#
+        ) {
             $0.pattern.hasSuffix("/")
                 || ($0.literal != nil && $0.pattern != "null" && !$0.pattern.contains("/"))
         }
@@ -61,21 +62,23 @@ extension Token {
     init(_ table: TableReader) {
         self.init(
             name: table.required("name", .name, example: #""ios""#) ?? "",
-            secrets: table.optional("secret", Kind.secret.nonEmptyList) ?? [],
-            secretDigests: table.optional("secret_sha256", Kind.digest.nonEmptyList) ?? [],
-            buckets: table.required("buckets", Kind.glob.nonEmptyList, example: #"["*"]"#) ?? [],
+            secrets: table.optional("secret", ValueParser.secret.nonEmptyList) ?? [],
+            secretDigests: table.optional("secret_sha256", ValueParser.digest.nonEmptyList) ?? [],
+            buckets: table.required("buckets", ValueParser.glob.nonEmptyList, example: #"["*"]"#) ?? [],
             pointsPerSecond: table.optional("points_per_second", .rate),
             burstPoints: table.optional("burst_points", .rate))
         table.read("anonymous", .flag, into: &isAnonymous)
-        table.read("measurements", Kind.glob.nonEmptyList, into: &measurements)
+        table.read("measurements", ValueParser.glob.nonEmptyList, into: &measurements)
         maxBody = table.optional("max_body", .size(atLeast: 1, atMost: 1 << 30))
         bytesPerSecond = table.optional("bytes_per_second", .size(atLeast: 1, atMost: 1 << 40))
         clientPointsPerSecond = table.optional("client_points_per_second", .rate)
         maxSeries = table.optional("max_series", .count(1...1_000_000_000))
         maxAge = table.optional("max_age", .duration())
         maxFuture = table.optional("max_future", .duration(atLeast: .zero))
-        table.read("tags", Kind.lineText.dictionary(keys: .tagKey, example: #"{ app = "ios" }"#), into: &tags)
-        let headers = Kind.headerName.dictionary(keys: .tagKey, example: #"{ country = "CF-IPCountry" }"#)
+        table.read(
+            "tags", ValueParser.lineText.dictionary(keys: .tagKey, example: #"{ app = "ios" }"#), into: &tags)
+        let headers = ValueParser.headerName.dictionary(
+            keys: .tagKey, example: #"{ country = "CF-IPCountry" }"#)
         table.read("header_tags", headers, into: &headerTags)
 
         if !table.has("secret"), !table.has("secret_sha256"), !isAnonymous {
@@ -97,10 +100,11 @@ extension Schema {
         self.init()
         table.read("bucket", .glob, into: &bucket)
         table.read("measurement", .glob, into: &measurement)
-        let types = Kind<FieldType>.choice.dictionary(keys: .lineText, example: #"{ duration = "float" }"#)
+        let types = ValueParser<FieldType>.choice.dictionary(
+            keys: .lineText, example: #"{ duration = "float" }"#)
         table.read("fields", types, into: &fields)
         table.read("strict", .flag, into: &isStrict)
-        let range = Kind.number.list.map { ends throws(BadValue) in
+        let range = ValueParser.number.list.map { ends throws(BadValue) in
             guard ends.count == 2, ends[0] <= ends[1] else {
                 throw BadValue("must be [lowest, highest], such as [0, 300]")
             }
@@ -108,8 +112,8 @@ extension Schema {
         }
         table.read(
             "ranges", range.dictionary(keys: .lineText, example: "{ duration = [0, 300] }"), into: &ranges)
-        table.read("keep_tags", Kind.glob.list, into: &keepTags)
-        let paths = Kind.lineText.list.dictionary(keys: .tagKey, example: #"{ path = ["/shops/*"] }"#)
+        table.read("keep_tags", ValueParser.glob.list, into: &keepTags)
+        let paths = ValueParser.lineText.list.dictionary(keys: .tagKey, example: #"{ path = ["/shops/*"] }"#)
         table.read("url_tags", paths, into: &urlTags)
         table.read("unique_time", .flag, into: &uniqueTime)
 
@@ -134,16 +138,18 @@ extension RollupRule {
             measurement: table.required("measurement", .glob, example: #""APIHealth""#) ?? "",
             window: window?.length ?? .zero, windowText: window?.text)
         table.read("bucket", .glob, into: &bucket)
-        let tag = Kind.tagKey.refusing("takes tags' names, not patterns; leave it out to group by every tag")
-        { $0 == "*" }
+        let tag = ValueParser.tagKey.refusing(
+            "takes tags' names, not patterns; leave it out to group by every tag"
+        ) { $0 == "*" }
         by = table.optional("by", tag.list.map(distinct))
-        table.read("fields", Kind.glob.nonEmptyList, into: &fields)
+        table.read("fields", ValueParser.glob.nonEmptyList, into: &fields)
         let names = Stat.plain.map(\.name).joined(separator: ", ")
-        let stat = Kind.scalar("among \(names), or a percentile such as p99.9") { Stat(name: $0) }
+        let stat = ValueParser.scalar("among \(names), or a percentile such as p99.9") { Stat(name: $0) }
         table.read("stats", stat.list.map(distinct), into: &stats)
         // Adding zero turns -0 into 0, which would otherwise name a field of its own.
-        let bound = Kind.number.refusing("must be finite; the count is the last bucket") { !$0.isFinite }.map
-        { $0 + 0 }
+        let bound = ValueParser.number.refusing("must be finite; the count is the last bucket") {
+            !$0.isFinite
+        }.map { $0 + 0 }
         let bounds = bound.list.refusing("may have at most 256 bounds") { $0.count > 256 }
         table.read("histogram", bounds.map { distinct($0).sorted() }, into: &histogram)
         table.read("name", .lineText, into: &name)
@@ -169,8 +175,9 @@ extension Upstream {
     init(_ table: TableReader) {
         let name = table.required("name", .upstreamName, example: #""main""#)
         let api: API? = table.required("api", .choice, example: #""v1""#)
-        // Without an api there is no telling what a right url is.
-        let place: Kind<String> = api.map { $0 == .file ? .folder : .url } ?? Kind { _, _ in "" }
+        // The url cannot be validated without a valid api.
+        let place: ValueParser<String> =
+            api.map { $0 == .file ? .folder : .url } ?? ValueParser { _, _ in "" }
         let url = table.required("url", place, example: #""http://127.0.0.1:8086""#)
         self.init(name: name ?? "", url: url ?? "", api: api ?? .v1)
         token = table.optional("token", .secret)
@@ -178,10 +185,10 @@ extension Upstream {
         username = table.optional("username", .name)
         password = table.optional("password", .secret)
         caFile = table.optional("ca_file", .readableFile)
-        table.read("buckets", Kind.glob.nonEmptyList, into: &buckets)
-        let pairs = Kind.name.table(keys: .name, example: #"{ "Home Assistant" = "home" }"#)
+        table.read("buckets", ValueParser.glob.nonEmptyList, into: &buckets)
+        let pairs = ValueParser.name.table(keys: .name, example: #"{ "Home Assistant" = "home" }"#)
         for (from, to) in table.optional("bucket_map", pairs) ?? [] { bucketMap[Bucket(from)] = Bucket(to) }
-        table.read("send", Kind<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
+        table.read("send", ValueParser<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
         table.read("create_buckets", .flag, into: &createBuckets)
         table.read("compression", .choice, into: &compression)
         table.read("batch_points", .count(1...100_000_000), into: &batchPoints)
@@ -208,27 +215,27 @@ private func distinct<Value: Hashable>(_ values: [Value]) -> [Value] {
     return values.filter { seen.insert($0).inserted }
 }
 
-extension Kind<(length: Duration, text: String)> {
-    fileprivate static var window: Kind {
-        Kind { node, substitution throws(BadValue) in
+extension ValueParser<(length: Duration, text: String)> {
+    fileprivate static var window: ValueParser {
+        ValueParser { node, substitution throws(BadValue) in
             (
-                try Kind<Duration>.duration(atMostDays: 3650).read(node, substitution),
-                try Kind<String>.name.read(node, substitution)
+                try ValueParser<Duration>.duration(atMostDays: 3650).read(node, substitution),
+                try ValueParser<String>.name.read(node, substitution)
             )
         }
     }
 }
 
-extension Kind<[String]> {
+extension ValueParser<[String]> {
     /// A program with a slash in its name is a path; one without is looked up in `PATH`.
-    fileprivate static var command: Kind {
-        Kind { node, substitution throws(BadValue) in
+    fileprivate static var command: ValueParser {
+        ValueParser { node, substitution throws(BadValue) in
             guard case .array = node.value else {
                 throw BadValue(
                     #"must be a program and its arguments, such as ["./page.sh", "--urgent"]; no shell is run"#
                 )
             }
-            var words = try Kind<String>.scalar("a list of words", isSecret: true) { $0 }.list.read(
+            var words = try ValueParser<String>.scalar("a list of words", isSecret: true) { $0 }.list.read(
                 node, substitution)
             guard words.first != "" else { throw BadValue("must start with a program") }
             if let program = words.first, program.contains("/") {
@@ -239,17 +246,17 @@ extension Kind<[String]> {
     }
 }
 
-extension Kind<String> {
-    /// It also names files in the spool.
-    static var upstreamName: Kind {
+extension ValueParser<String> {
+    /// An upstream's name is also used in file names in the spool.
+    static var upstreamName: ValueParser {
         scalar("1 to 64 letters, digits, _, . or -, not starting with a dot") { name in
             let isPlain = name.utf8.allSatisfy { $0.isLetterOrDigit || "_.-".utf8.contains($0) }
             return isPlain && (1...64).contains(name.count) && name.first != "." ? name : nil
         }
     }
 
-    fileprivate static var folder: Kind {
-        Kind { node, substitution throws(BadValue) in
+    fileprivate static var folder: ValueParser {
+        ValueParser { node, substitution throws(BadValue) in
             let text = try scalar("a folder's path", isSecret: true) { $0.lowercased() }.read(
                 node, substitution)
             if text.hasPrefix("http://") || text.hasPrefix("https://") {
@@ -260,7 +267,7 @@ extension Kind<String> {
     }
 
     /// Never echoed, since people put passwords in URLs.
-    fileprivate static var url: Kind {
+    fileprivate static var url: ValueParser {
         let expected = #"an http:// or https:// address, such as "http://127.0.0.1:8086""#
         return scalar(expected, isSecret: true) { $0 }.map { text throws(BadValue) in
             guard let scheme = ["http://", "https://"].first(where: text.lowercased().hasPrefix),

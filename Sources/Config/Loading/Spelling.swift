@@ -1,5 +1,5 @@
 public enum Spelling {
-    /// The candidate that `word` is most likely a slip for, if any is near enough.
+    /// The candidate that `word` is most likely a misspelling of, if any is close enough.
     public static func nearest(to word: String, among candidates: [String]) -> String? {
         let typed = Array(word.lowercased().utf8.prefix(64))
         let scored = candidates.map { (word: $0, distance: distance(typed, Array($0.utf8))) }
@@ -11,7 +11,7 @@ public enum Spelling {
         return candidates.first { typed.starts(with: $0.utf8) || $0.utf8.starts(with: typed) }
     }
 
-    /// Insertions, deletions, replacements and swaps of neighbours.
+    /// The edit distance, counting insertions, deletions, replacements and swaps of adjacent bytes.
     private static func distance(_ left: [UInt8], _ right: [UInt8]) -> Int {
         var rows = [Array(0...right.count)]
         for (i, byte) in left.enumerated() {

@@ -1,7 +1,7 @@
 /// Fills in `${NAME}` and `${file:PATH}`. A path may itself hold `${NAME}`; `$${` is a plain `${`.
 /// What is filled in is never searched again, so a secret may hold any character.
 struct Substitution {
-    let surroundings: Surroundings
+    let environment: HostEnvironment
     /// Where relative paths start.
     let folder: String
 
@@ -41,7 +41,7 @@ struct Substitution {
         guard !name.isEmpty, rest.skip(name + "}") else {
             throw BadValue("has a ${ that is neither ${NAME} nor ${file:PATH}; write $${ for a plain ${")
         }
-        guard let value = surroundings.variable(name) else {
+        guard let value = environment.variable(name) else {
             throw BadValue("needs the environment variable \(name), which is not set")
         }
         return value
@@ -51,7 +51,7 @@ struct Substitution {
         let path = absolutePath(name, from: folder)
         var bytes: ArraySlice<UInt8>
         do {
-            bytes = try surroundings.contents(path)[...]
+            bytes = try environment.contents(path)[...]
         } catch {
             throw BadValue("needs the file \(path.quoted), which cannot be read: \(error)")
         }

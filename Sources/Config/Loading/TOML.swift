@@ -17,7 +17,7 @@ struct TOMLNode {
     let line: Int
     let value: Value
 
-    /// Reads a document as people save one, and names what a file is if it is something else.
+    /// Accepts a byte order mark and any line ending. If the file has another format, the error names it.
     static func parse(_ file: [UInt8]) throws(ConfigError.Problem) -> TOMLNode {
         var bytes = Array(file.dropFirst(file.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0))
         if !bytes.contains(UInt8(ascii: "\n")) {
@@ -65,7 +65,7 @@ struct TOMLNode {
         return nil
     }
 
-    /// toml++ quotes the text that it stumbled on, which may be a secret that lacks its quotes.
+    /// toml++ quotes the text that it could not parse, which may be a secret that lacks its quotes.
     private static func withoutExcerpts(_ message: String) -> String {
         let pieces = message.split(separator: "'", omittingEmptySubsequences: false)
         var result = ""

@@ -1,5 +1,5 @@
-/// One load of one file. Problems are gathered, so that a single run shows them all.
-final class Loading {
+/// The state of loading one file. Problems are collected, so that a single run reports them all.
+final class LoadContext {
     let substitution: Substitution
     private(set) var problems: [ConfigError.Problem] = []
     /// Every key that was asked for, under the heading of its table.
@@ -21,13 +21,13 @@ final class Loading {
 
     private func describe(unknown key: String, under heading: String) -> String {
         let start = "unknown key \(key.quoted)" + (heading.isEmpty ? "" : " in \(heading)")
-        let homes = knownKeys.filter { !$0.key.isEmpty && $0.value.contains(key) }.keys.sorted()
+        let otherTables = knownKeys.filter { !$0.key.isEmpty && $0.value.contains(key) }.keys.sorted()
         let known = knownKeys[heading] ?? []
         let nearest = Spelling.nearest(to: key, among: known)
-        if let nearest, homes.isEmpty || !heading.isEmpty {
+        if let nearest, otherTables.isEmpty || !heading.isEmpty {
             return "\(start); did you mean \(nearest.quoted)?"
         }
-        if !homes.isEmpty { return "\(start); it belongs in \(homes.joined(separator: " or "))" }
+        if !otherTables.isEmpty { return "\(start); it belongs in \(otherTables.joined(separator: " or "))" }
         return "\(start); the keys here are \(known.joined(separator: ", "))"
     }
 }
@@ -37,45 +37,45 @@ final class TableReader {
     let line: Int
     private let heading: String
     private let members: [TOMLNode]
-    private let loading: Loading
-    private var asked: [String] = []
+    private let context: LoadContext
+    private var requestedKeys: [String] = []
 
-    init(_ members: [TOMLNode], heading: String, line: Int, loading: Loading) {
+    init(_ members: [TOMLNode], heading: String, line: Int, context: LoadContext) {
         self.members = members
         self.heading = heading
         self.line = line
-        self.loading = loading
+        self.context = context
     }
 
     func has(_ key: String) -> Bool { members.contains { $0.key == key } }
 
     /// Nil where the key is absent, or its value is bad and has been reported.
-    func optional<Value>(_ key: String, _ kind: Kind<Value>) -> Value? {
+    func optional<Value>(_ key: String, _ parser: ValueParser<Value>) -> Value? {
         guard let node = take(key) else { return nil }
         do {
-            return try kind.read(node, loading.substitution)
+            return try parser.read(node, context.substitution)
         } catch {
-            loading.report("\(key)\(error.member) \(error.cause)", line: error.line ?? node.line)
+            context.report("\(key)\(error.member) \(error.cause)", line: error.line ?? node.line)
             return nil
         }
     }
 
-    func required<Value>(_ key: String, _ kind: Kind<Value>, example: String) -> Value? {
-        if !has(key) { loading.report("\(heading) needs \(key), such as \(key) = \(example)", line: line) }
-        return optional(key, kind)
+    func required<Value>(_ key: String, _ parser: ValueParser<Value>, example: String) -> Value? {
+        if !has(key) { context.report("\(heading) needs \(key), such as \(key) = \(example)", line: line) }
+        return optional(key, parser)
     }
 
     /// Leaves the default in place where the key is absent.
-    func read<Value>(_ key: String, _ kind: Kind<Value>, into value: inout Value) {
-        if let found = optional(key, kind) { value = found }
+    func read<Value>(_ key: String, _ parser: ValueParser<Value>, into value: inout Value) {
+        if let found = optional(key, parser) { value = found }
     }
 
     /// Reports a problem on the line of `key`, or else of the table's heading.
     func report(_ key: String, _ message: String) {
-        loading.report(message, line: members.first { $0.key == key }?.line ?? line)
+        context.report(message, line: members.first { $0.key == key }?.line ?? line)
     }
 
-    /// Reads `[key]`, which is the same absent as empty.
+    /// Reads `[key]`. A missing table is read as an empty one.
     func table<Value>(_ key: String, _ read: (TableReader) -> Value) -> Value {
         let node = take(key)
         var members: [TOMLNode] = []
@@ -84,17 +84,17 @@ final class TableReader {
         } else if node != nil {
             report(key, "\(key) must be one table, written [\(key)]")
         }
-        return TableReader(members, heading: "[\(key)]", line: node?.line ?? line, loading: loading).whole(
+        return TableReader(members, heading: "[\(key)]", line: node?.line ?? line, context: context).readAll(
             read)
     }
 
     /// Reads each `[[key]]`.
     func tables<Value>(_ key: String, _ read: (TableReader) -> Value) -> [Entry<Value>] {
         let heading = "[[\(key)]]"
-        // Reading an empty table tells its keys, for the hints about those of other tables.
-        let rehearsal = Loading(substitution: loading.substitution)
-        _ = TableReader([], heading: heading, line: line, loading: rehearsal).whole(read)
-        loading.knownKeys[heading] = rehearsal.knownKeys[heading]
+        // Reading an empty table reveals its keys, so that a misplaced key can be pointed to this table.
+        let probe = LoadContext(substitution: context.substitution)
+        _ = TableReader([], heading: heading, line: line, context: probe).readAll(read)
+        context.knownKeys[heading] = probe.knownKeys[heading]
 
         guard let node = take(key) else { return [] }
         let problem = "each \(key) is a table of its own, written \(heading) with two brackets"
@@ -104,24 +104,26 @@ final class TableReader {
         }
         return elements.compactMap { element in
             guard case .table(let members) = element.value else {
-                loading.report(problem, line: element.line)
+                context.report(problem, line: element.line)
                 return nil
             }
-            let table = TableReader(members, heading: heading, line: element.line, loading: loading)
-            return Entry(value: table.whole(read), table: table)
+            let table = TableReader(members, heading: heading, line: element.line, context: context)
+            return Entry(value: table.readAll(read), table: table)
         }
     }
 
-    /// Runs `read`, then reports the keys that it left.
-    func whole<Value>(_ read: (TableReader) -> Value) -> Value {
+    /// Runs `read`, then reports the keys that it did not read.
+    func readAll<Value>(_ read: (TableReader) -> Value) -> Value {
         let value = read(self)
-        loading.knownKeys[heading] = asked
-        for node in members where !asked.contains(node.key) { loading.reportUnknown(node, under: heading) }
+        context.knownKeys[heading] = requestedKeys
+        for node in members where !requestedKeys.contains(node.key) {
+            context.reportUnknown(node, under: heading)
+        }
         return value
     }
 
     private func take(_ key: String) -> TOMLNode? {
-        asked.append(key)
+        requestedKeys.append(key)
         return members.first { $0.key == key }
     }
 }

@@ -1,20 +1,20 @@
 import WeirLineProtocol
 
-/// A `[[rollup]]`: which points to sum up over windows of time, and into what rows.
+/// A `[[rollup]]`: which points to aggregate over windows of time, and what rows to write.
 public struct RollupRule: Hashable, Sendable {
     public var bucket: Glob
     public var measurement: Glob
     public var window: Duration
     /// The window as it was written, for `{window}` in `name`.
     public var windowText: String
-    /// The tags that make a group; nil is every tag.
+    /// The tags that make a group; nil means every tag.
     public var by: [String]?
     public var fields: [Glob]
     public var stats: [Stat]
     /// Upper bounds: finite, ascending and distinct.
     public var histogram: [Double]
     public var name: String
-    /// Nil is the point's own.
+    /// The bucket that the rows go to. Nil means the bucket of the points.
     public var toBucket: Bucket?
     public var keepRaw: Bool
     public var grace: Duration
@@ -53,10 +53,7 @@ public struct RollupRule: Hashable, Sendable {
         self.reviseFor = reviseFor
     }
 
-    /// The measurement of the rows made from points of `measurement`. Neither is escaped.
-    public func rowName(for measurement: String) -> String { nameParts.joined(separator: measurement) }
-
-    /// `name` with `{window}` filled in, cut at each `{measurement}`.
+    /// `name` with `{window}` filled in, split at each `{measurement}`.
     public var nameParts: [String] {
         var parts: [String] = []
         var part: [UInt8] = []

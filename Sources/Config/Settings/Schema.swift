@@ -5,7 +5,7 @@ public struct Schema: Equatable, Sendable {
     public var bucket: Glob
     public var measurement: Glob
     public var fields: [String: FieldType]
-    /// A field that `fields` does not list refuses the line.
+    /// Whether a line is refused if it has a field that `fields` does not list.
     public var isStrict: Bool
     public var ranges: [String: ClosedRange<Double>]
     public var keepTags: [Glob]

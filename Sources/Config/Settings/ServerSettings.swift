@@ -15,13 +15,13 @@ public struct ServerSettings: Equatable, Sendable {
 
     public var listen: ListenAddress
     public var adminListen: ListenAddress
-    /// 0 is one a core.
+    /// 0 means one for each core.
     public var threads: Int
-    /// As sent, before inflating.
+    /// The largest body as sent, before decompression.
     public var maxBody: Int
-    /// Also caps a body once rewritten.
+    /// The largest body after decompression, and also after its lines are rewritten.
     public var maxInflated: Int
-    /// All request memory. One token may hold half.
+    /// The memory for all requests together. One token may hold half.
     public var maxInFlight: Int
     public var maxConnections: Int
     public var readTimeout: Duration

@@ -11,12 +11,12 @@ public struct Token: Equatable, Sendable {
     public var isAnonymous: Bool
     public var buckets: [Glob]
     public var measurements: [Glob]
-    /// Inflated.
+    /// Measured after decompression.
     public var maxBody: Int?
     public var pointsPerSecond: Double?
     /// Set whenever `pointsPerSecond` is: ten seconds' worth unless given.
     public var burstPoints: Double?
-    /// Inflated.
+    /// Measured after decompression.
     public var bytesPerSecond: Int?
     public var clientPointsPerSecond: Double?
     public var maxSeries: Int?

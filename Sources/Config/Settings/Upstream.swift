@@ -11,9 +11,9 @@ public struct Upstream: Equatable, Sendable {
         case dropOldest = "drop_oldest"
     }
 
-    /// Its backlog is kept under this name, which is safe as a file's.
+    /// The upstream's backlog is stored under this name, which is safe to use as a file name.
     public var name: String
-    /// Without a last slash or credentials. For `.file`, a folder's path.
+    /// Without a trailing slash or credentials. For `.file`, a folder's path.
     public var url: String
     public var api: API
     public var token: Secret?
@@ -21,7 +21,7 @@ public struct Upstream: Equatable, Sendable {
     public var username: String?
     public var password: Secret?
     public var caFile: String?
-    /// As clients name them.
+    /// The buckets that it takes, by the names that clients use.
     public var buckets: [Glob]
     public var bucketMap: [Bucket: Bucket]
     public var send: Set<Stream>
@@ -29,7 +29,7 @@ public struct Upstream: Equatable, Sendable {
     public var compression: Compression
     public var batchPoints: Int
     public var flushInterval: Duration
-    /// Inflated.
+    /// Measured before compression.
     public var batchBytes: Int
     public var timeout: Duration
     public var maxBackoff: Duration

@@ -5,7 +5,7 @@
 ///     [a-z_]   one character of the set; [!a-z] one that is not in it
 ///     \*       the next character itself
 ///
-/// Every text is a pattern: a `[` that never closes, or a last `\`, stands for itself. Matching is
+/// Every string is a valid pattern: an unclosed `[` or a trailing `\` matches itself. Matching is
 /// linear in the name for a given pattern, since only the latest `*` is ever tried again.
 public struct Glob: Sendable, ExpressibleByStringLiteral, CustomStringConvertible {
     enum Element: Sendable {
@@ -59,6 +59,28 @@ public struct Glob: Sendable, ExpressibleByStringLiteral, CustomStringConvertibl
         if case .literal = shape { pattern } else { nil }
     }
 
+    /// The bytes that every matching name starts with.
+    public var literalPrefix: [UInt8] { Array(Self.leadingLiterals(of: elements).joined()) }
+
+    /// The bytes that every matching name ends with.
+    public var literalSuffix: [UInt8] {
+        Array(Self.leadingLiterals(of: elements.reversed()).reversed().joined())
+    }
+
+    /// The UTF-8 of each element, up to the first element that can match more than one byte sequence.
+    private static func leadingLiterals(of elements: [Element]) -> [[UInt8]] {
+        var literals: [[UInt8]] = []
+        for element in elements {
+            // The replacement character also matches any invalid byte.
+            guard case .one(let ranges) = element, ranges.count == 1,
+                ranges[0].lowerBound == ranges[0].upperBound,
+                let scalar = Unicode.Scalar(ranges[0].lowerBound), scalar != "\u{FFFD}"
+            else { break }
+            literals.append(Array(scalar.utf8))
+        }
+        return literals
+    }
+
     public func matches(_ name: String) -> Bool {
         if matchesEverything { return true }
         let bytes = Array(name.utf8)
@@ -107,7 +129,7 @@ public struct Glob: Sendable, ExpressibleByStringLiteral, CustomStringConvertibl
         return elements[element...].allSatisfy { if case .anyRun = $0 { true } else { false } }
     }
 
-    /// A byte that starts no whole sequence counts as one replacement character.
+    /// A byte that does not start a complete UTF-8 sequence counts as one replacement character.
     private static func character(in name: Span<UInt8>, at start: Int) -> (value: UInt32, length: Int) {
         let first = name[start]
         if first < 0x80 { return (UInt32(first), 1) }

@@ -1,3 +1,5 @@
+import WeirPlatform
+
 /// Where a server listens: `127.0.0.1:8186`, `[::1]:8186`, `localhost:8186`, or `:8186` for all of IPv4.
 public struct ListenAddress: Hashable, Sendable, CustomStringConvertible {
     /// A numeric IPv4 or IPv6 address, without brackets.
@@ -19,14 +21,14 @@ public struct ListenAddress: Hashable, Sendable, CustomStringConvertible {
         guard isBracketed == host.contains(":") else { return nil }
         if host.isEmpty { host = "0.0.0.0" }
         if host == "localhost" { host = "127.0.0.1" }
-        guard CIDR.address(String(host)) != nil else { return nil }
+        guard IPAddress(String(host)) != nil else { return nil }
         self.init(host: String(host), port: port)
     }
 
     public var description: String { host.contains(":") ? "[\(host)]:\(port)" : "\(host):\(port)" }
 
-    public var isLoopback: Bool { CIDR.address(host).map(CIDR.isLoopback) ?? false }
+    public var isLoopback: Bool { IPAddress(host)?.isLoopback ?? false }
 
     /// Whether it stands for every address of the machine.
-    public var isWildcard: Bool { [0, 0xFFFF << 32].contains(CIDR.address(host)) }
+    public var isWildcard: Bool { [IPAddress("::"), IPAddress("0.0.0.0")].contains(IPAddress(host)) }
 }

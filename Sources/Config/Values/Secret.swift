@@ -8,7 +8,7 @@ public struct Secret: Hashable, Sendable, ExpressibleByStringLiteral {
     /// The value, for a request's header and nothing else.
     public func reveal() -> String { String(decoding: bytes, as: UTF8.self) }
 
-    /// The time taken depends on the candidate's length alone.
+    /// Compares in constant time: the duration depends only on the candidate's length.
     public func matches(_ candidate: Span<UInt8>) -> Bool {
         guard !bytes.isEmpty else { return false }
         var difference = bytes.count ^ candidate.count

@@ -31,7 +31,7 @@ struct TrustedProxies {
         }
     }
 
-    private func trusts(_ address: IPAddress) -> Bool { networks.contains { $0.contains(address.bits) } }
+    private func trusts(_ address: IPAddress) -> Bool { networks.contains { $0.contains(address) } }
 
     /// Some proxies add the port: `192.0.2.1:4711`, `[2001:db8::1]:4711`.
     private static func address(in hop: ArraySlice<UInt8>) -> IPAddress? {

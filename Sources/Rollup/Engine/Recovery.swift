@@ -1,15 +1,15 @@
 import WeirPlatform
 import WeirSpool
 
-extension State {
+extension WindowStore {
     /// Opens the store and checks it against the spool. An empty store gives a new state.
     static func load(
         from store: CheckedStore, spool: Spool, limits: RollupLimits, wasLost: Bool, salt: UInt64, now: Int64
-    ) throws(StoreError) -> (state: State, isNew: Bool) {
+    ) throws(StoreError) -> (state: WindowStore, isNew: Bool) {
         try store.store.open()
         if var header = try store.read(StateKey.header.prefix, StateHeader.init(from:)) {
             try header.reconcile(with: spool)
-            return (try State(header, in: store, limits: limits), false)
+            return (try WindowStore(header, in: store, limits: limits), false)
         }
         guard try store.store.firstEntry(from: []) == nil else { throw .unreadable("its header is missing") }
         var header = StateHeader(
@@ -20,7 +20,7 @@ extension State {
             // One number is skipped, in case an append that seemed to fail turns up in the spool after all.
             header.nextSequence = spool.lastRowsSequence + 2
         }
-        return (try State(header, in: store, limits: limits), true)
+        return (try WindowStore(header, in: store, limits: limits), true)
     }
 }
 
@@ -28,7 +28,7 @@ extension StateHeader {
     fileprivate mutating func reconcile(with spool: Spool) throws(StoreError) {
         // SQLite silently drops the commits after a damaged part of its log, and so does restoring a
         // backup. Going on from there would count points twice, or skip them.
-        guard nextSequence > spool.lastRowsSequence, bookmark.untouched.total >= spool.rollupCursor.total
+        guard nextSequence > spool.lastRowsSequence, bookmark.firstUnread.total >= spool.rollupCursor.total
         else {
             throw .unreadable("it is older than the spool")
         }

@@ -9,8 +9,8 @@ final class RulePlan {
         let rawValue: UInt8
 
         static var sketch: Needs { Needs(rawValue: 1) }
-        static var spread: Needs { Needs(rawValue: 2) }
-        static var ends: Needs { Needs(rawValue: 4) }
+        static var variance: Needs { Needs(rawValue: 2) }
+        static var firstLast: Needs { Needs(rawValue: 4) }
         static var histogram: Needs { Needs(rawValue: 8) }
     }
 
@@ -40,8 +40,8 @@ final class RulePlan {
         needs = rule.stats.reduce(into: rule.histogram.isEmpty ? [] : .histogram) { needs, stat in
             switch stat {
             case .count, .sum, .min, .max, .mean: break
-            case .stddev: needs.insert(.spread)
-            case .first, .last: needs.insert(.ends)
+            case .stddev: needs.insert(.variance)
+            case .first, .last: needs.insert(.firstLast)
             case .percentile: needs.insert(.sketch)
             }
         }

@@ -6,31 +6,31 @@ struct FieldSummary {
     var name: [UInt8]
     /// Of numbers and booleans.
     var totals = Totals()
-    var spread: Spread?
-    var ends: Ends<Double>?
+    var variance: Variance?
+    var firstLast: FirstLast<Double>?
     var sketch = Sketch()
     /// For each of the rule's bounds, the numbers that are within it and above the one before.
     var histogram: [Int] = []
     var textCount = 0
     /// With line protocol's escapes, and without the quotes.
-    var textEnds: Ends<[UInt8]>?
+    var textFirstLast: FirstLast<[UInt8]>?
 
     mutating func merge(later other: FieldSummary) {
-        if let more = other.spread {
-            var merged = spread ?? Spread()
+        if let more = other.variance {
+            var merged = variance ?? Variance()
             merged.merge(more, count: totals.count, otherCount: other.totals.count)
-            spread = merged
+            variance = merged
         }
         totals.merge(other.totals)
-        if let more = other.ends { ends?.merge(later: more) }
-        ends = ends ?? other.ends
+        if let more = other.firstLast { firstLast?.merge(later: more) }
+        firstLast = firstLast ?? other.firstLast
         if !other.sketch.bins.isEmpty { sketch.merge(other.sketch) }
         if !other.histogram.isEmpty {
             histogram = histogram.isEmpty ? other.histogram : zip(histogram, other.histogram).map(+)
         }
         textCount += other.textCount
-        if let more = other.textEnds { textEnds?.merge(later: more) }
-        textEnds = textEnds ?? other.textEnds
+        if let more = other.textFirstLast { textFirstLast?.merge(later: more) }
+        textFirstLast = textFirstLast ?? other.textFirstLast
     }
 }
 
@@ -65,12 +65,12 @@ extension FieldSummary {
         static let numbers = Parts(rawValue: 1 << 0)
         /// Maximum and the sum's three terms. A single number needs none of them.
         static let severalNumbers = Parts(rawValue: 1 << 1)
-        static let spread = Parts(rawValue: 1 << 2)
-        static let ends = Parts(rawValue: 1 << 3)
+        static let variance = Parts(rawValue: 1 << 2)
+        static let firstLast = Parts(rawValue: 1 << 3)
         static let sketch = Parts(rawValue: 1 << 4)
         static let histogram = Parts(rawValue: 1 << 5)
         static let textCount = Parts(rawValue: 1 << 6)
-        static let textEnds = Parts(rawValue: 1 << 7)
+        static let textFirstLast = Parts(rawValue: 1 << 7)
     }
 
     func encode(to writer: inout ByteWriter) {
@@ -91,15 +91,15 @@ extension FieldSummary {
             writer.varint(totals.remainder.bitPattern.byteSwapped)
             writer.varint(totals.scaledHuge.bitPattern.byteSwapped)
         }
-        if let spread {
-            parts.insert(.spread)
-            writer.double(spread.mean)
-            writer.double(spread.squares)
-            writer.bool(spread.isScaled)
+        if let variance {
+            parts.insert(.variance)
+            writer.double(variance.mean)
+            writer.double(variance.squares)
+            writer.bool(variance.isScaled)
         }
-        if let ends {
-            parts.insert(.ends)
-            ends.encode(to: &writer) { $0.double($1) }
+        if let firstLast {
+            parts.insert(.firstLast)
+            firstLast.encode(to: &writer) { $0.double($1) }
         }
         if !sketch.bins.isEmpty {
             parts.insert(.sketch)
@@ -113,9 +113,9 @@ extension FieldSummary {
             parts.insert(.textCount)
             writer.count(textCount)
         }
-        if let textEnds {
-            parts.insert(.textEnds)
-            textEnds.encode(to: &writer) { $0.blob($1.span) }
+        if let textFirstLast {
+            parts.insert(.textFirstLast)
+            textFirstLast.encode(to: &writer) { $0.blob($1.span) }
         }
         writer.bytes[partsOffset] = parts.rawValue
     }
@@ -134,18 +134,18 @@ extension FieldSummary {
             totals.remainder = Double(bitPattern: try reader.varint().byteSwapped)
             totals.scaledHuge = Double(bitPattern: try reader.varint().byteSwapped)
         }
-        if parts.contains(.spread) {
-            spread = try Spread(mean: reader.double(), squares: reader.double(), isScaled: reader.bool())
+        if parts.contains(.variance) {
+            variance = try Variance(mean: reader.double(), squares: reader.double(), isScaled: reader.bool())
         }
-        if parts.contains(.ends) { ends = try Ends(from: &reader) { try $0.double() } }
+        if parts.contains(.firstLast) { firstLast = try FirstLast(from: &reader) { try $0.double() } }
         if parts.contains(.sketch) { sketch = try Sketch(from: &reader) }
         if parts.contains(.histogram) { histogram = try reader.list { try $0.count() } }
         if parts.contains(.textCount) { textCount = try reader.count() }
-        if parts.contains(.textEnds) { textEnds = try Ends(from: &reader) { try $0.blob() } }
+        if parts.contains(.textFirstLast) { textFirstLast = try FirstLast(from: &reader) { try $0.blob() } }
     }
 }
 
-extension Ends {
+extension FirstLast {
     fileprivate func encode(to writer: inout ByteWriter, _ write: (inout ByteWriter, Value) -> Void) {
         write(&writer, first)
         write(&writer, last)

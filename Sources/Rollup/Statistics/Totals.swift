@@ -1,7 +1,7 @@
 /// The count, sum and extremes of some finite numbers.
 struct Totals: BitwiseCopyable, Equatable {
     /// Numbers from here up are summed apart, scaled down, so that no sum overflows on its way.
-    private static var hugeFrom: Double { 0x1p900 }
+    private static var hugeThreshold: Double { 0x1p900 }
     private static var hugeScale: Double { 0x1p128 }
 
     var count = 0
@@ -16,7 +16,7 @@ struct Totals: BitwiseCopyable, Equatable {
         count &+= 1
         min = value < min ? value : min
         max = value > max ? value : max
-        if abs(value) < Self.hugeFrom { accumulate(value) } else { scaledHuge += value / Self.hugeScale }
+        if abs(value) < Self.hugeThreshold { accumulate(value) } else { scaledHuge += value / Self.hugeScale }
     }
 
     mutating func merge(_ other: Totals) {

@@ -9,25 +9,25 @@ struct CheckedStore {
     func read<Value>(
         _ key: [UInt8], _ decode: (inout ByteReader) throws -> Value
     ) throws(StoreError) -> Value? {
-        guard let sealed = try store.value(for: key) else { return nil }
-        return try Self.decoding(Self.unseal(sealed, key: key), decode)
+        guard let stored = try store.value(for: key) else { return nil }
+        return try Self.decoding(Self.verified(stored, key: key), decode)
     }
 
     /// The least entry from `start` on, if its key begins with `prefix`.
     func first(
         withPrefix prefix: [UInt8], from start: [UInt8]? = nil
     ) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
-        guard let (key, sealed) = try store.firstEntry(from: start ?? prefix) else { return nil }
+        guard let (key, stored) = try store.firstEntry(from: start ?? prefix) else { return nil }
         // Checked before the prefix is, so that a damaged key does not pass for the end of the range.
-        let value = try Self.unseal(sealed, key: key)
+        let value = try Self.verified(stored, key: key)
         return key.starts(with: prefix) ? (key, value) : nil
     }
 
     func write(_ value: consuming [UInt8], for key: [UInt8]) throws(StoreError) {
-        var sealed = consume value
-        let checksum = Self.checksum(sealed, key: key)
-        withUnsafeBytes(of: checksum.littleEndian) { sealed.append(contentsOf: $0) }
-        try store.set(sealed, for: key)
+        var stored = consume value
+        let checksum = Self.checksum(stored, key: key)
+        withUnsafeBytes(of: checksum.littleEndian) { stored.append(contentsOf: $0) }
+        try store.set(stored, for: key)
     }
 
     func remove(_ key: [UInt8]) throws(StoreError) { try store.remove(key) }
@@ -39,9 +39,9 @@ struct CheckedStore {
         do { return try decode(&reader) } catch { throw .unreadable("a record is malformed") }
     }
 
-    private static func unseal(_ sealed: [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {
-        let value = Array(sealed.dropLast(8))
-        var trailer = ByteReader(sealed, offset: value.count)
+    private static func verified(_ stored: [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {
+        let value = Array(stored.dropLast(8))
+        var trailer = ByteReader(stored, offset: value.count)
         guard (try? trailer.fixed(UInt64.self)) == checksum(value, key: key) else {
             throw .unreadable("a record fails its checksum")
         }

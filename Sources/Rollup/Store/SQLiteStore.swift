@@ -16,7 +16,7 @@ public final class SQLiteStore: RollupStore {
         close()
         let hasLog = access(path + "-wal", F_OK) == 0
         let connection = try SQLiteConnection(path: path)
-        // Closing would fold a crashed writer's log into the file, and a newer format must stay untouched.
+        // Closing would fold a crashed writer's log into the file, and a newer format must stay firstUnread.
         connection.setCheckpointsOnClose(!hasLog)
         // Exclusive mode needs no shared-memory file, whose mapping can raise SIGBUS on a full disk.
         try connection.execute("PRAGMA locking_mode = EXCLUSIVE")

@@ -13,7 +13,7 @@ struct AdminClient: Sendable {
     private let secret: Secret?
 
     init(_ arguments: Arguments) throws {
-        let given = Surroundings.system.variable("WEIR_ADMIN_SECRET").flatMap {
+        let given = HostEnvironment.system.variable("WEIR_ADMIN_SECRET").flatMap {
             $0.isEmpty ? nil : Secret($0)
         }
         if given?.reveal().printable != given?.reveal() {

@@ -16,7 +16,7 @@ extension Command {
         }
         let secret = NewToken(name: "default").secret
         let configuration = Configuration.starter(
-            secret: Secret(secret), folder: Surroundings.system.workingDirectory)
+            secret: Secret(secret), folder: HostEnvironment.system.workingDirectory)
         Console.print(
             """
             There is no weir.toml (`weir init` writes one), so points go to files in weir-out.

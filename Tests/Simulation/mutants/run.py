@@ -77,19 +77,19 @@ MUTANTS = [
     ),
     Mutant(
         "rows written before their state commits",
-        "Rollup/RollupEngine.swift",
-        "if session.isCommitted, outbox.hasWaiting",
-        "if outbox.hasWaiting",
+        "Rollup/Engine/RollupEngine.swift",
+        "if session.isCommitted, pendingRows.hasWaiting",
+        "if pendingRows.hasWaiting",
     ),
     Mutant(
         "a changed window forgotten unwritten",
-        "Rollup/Engine/WindowPass.swift",
+        "Rollup/Windows/WindowPass.swift",
         "(isForgetting, horizon) = (true, .max)",
         "(isForgetting, horizon) = (true, now)",
     ),
     Mutant(
         "the supplement counter not stored",
-        "Rollup/Rows/Outbox.swift",
+        "Rollup/Windows/PendingRows.swift",
         "private func supplementOffset(in range: Range<Int64>) -> Int64 {",
         """private var unstored: Int64 = 0
         private mutating func supplementOffset(in range: Range<Int64>) -> Int64 {

@@ -13,6 +13,6 @@ extension Arguments {
     }
 
     private var chosenFile: String? {
-        self[.config] ?? Surroundings.system.variable("WEIR_CONFIG").flatMap { $0.isEmpty ? nil : $0 }
+        self[.config] ?? HostEnvironment.system.variable("WEIR_CONFIG").flatMap { $0.isEmpty ? nil : $0 }
     }
 }

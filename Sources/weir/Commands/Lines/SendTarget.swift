@@ -37,7 +37,7 @@ struct SendTarget {
 
         let given =
             arguments[.sendToken]
-            ?? Surroundings.system.variable("WEIR_TOKEN").flatMap { $0.isEmpty ? nil : $0 }
+            ?? HostEnvironment.system.variable("WEIR_TOKEN").flatMap { $0.isEmpty ? nil : $0 }
         guard given?.printable == given else {
             throw CommandFailure("the token has a control character in it", code: .usage)
         }

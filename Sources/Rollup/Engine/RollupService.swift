@@ -1,0 +1,124 @@
+import WeirPlatform
+import WeirSpool
+
+/// The thread that runs a `RollupEngine`.
+public final class RollupService: Sendable {
+    public struct FlushError: Error, Equatable, CustomStringConvertible {
+        public let description: String
+    }
+
+    public typealias FlushCompletion = @Sendable (Result<Void, FlushError>) -> Void
+
+    private struct Shared {
+        var status: RollupStatus
+        var flushes: [FlushCompletion] = []
+        var stopBy: Instant?
+    }
+
+    /// The engine belongs to the thread from the moment that it starts.
+    private struct ThreadOwned: @unchecked Sendable {
+        let engine: RollupEngine
+    }
+
+    /// Waking for every sync of the spool would cost more than the points do.
+    private static var wakeupDelay: Duration { .milliseconds(8) }
+
+    private let spool: Spool
+    private let time: any TimeSource
+    private let shared: Locked<Shared>
+    /// Raised by the spool, and by whatever raises `asked`.
+    private let changed = Signal()
+    private let asked = Signal()
+    private let thread = Locked<Thread?>(nil)
+
+    /// Starts the thread. It throws only for state of a newer format; a store that cannot be opened yet
+    /// is tried again and again, and shows in `status`.
+    public init(
+        spool: Spool, store: sending any RollupStore, limits: RollupLimits,
+        time: any TimeSource = SystemTime(),
+        logger: Logger
+    ) throws(StoreError) {
+        let engine = RollupEngine(
+            spool: spool, store: store, time: time, limits: limits, seed: .random(in: .min ... .max),
+            logger: logger)
+        try engine.open()
+        self.spool = spool
+        self.time = time
+        shared = Locked(Shared(status: engine.status))
+        spool.watch(changed)
+        let owned = ThreadOwned(engine: engine)
+        thread.withLock { $0 = Thread(name: "weir-rollup") { self.run(owned.engine) } }
+    }
+
+    public var status: RollupStatus { shared.withLock { $0.status }.updated(from: spool) }
+
+    /// Completes, on the rollup's thread, once every point accepted so far is rolled up and every changed
+    /// row is in the spool. It fails if the disk does, if the spool has no room, or if weir stops first.
+    public func flush(completion: @escaping FlushCompletion) {
+        let isQueued = shared.withLock { shared in
+            if shared.stopBy == nil { shared.flushes.append(completion) }
+            return shared.stopBy == nil
+        }
+        guard isQueued else { return completion(.failure(Self.stopping)) }
+        wake()
+    }
+
+    /// Commits what has been read, and ends the thread. Whatever `limit` cuts short is still in the
+    /// spool, and is read again at the next start.
+    public func stop(within limit: Duration = .seconds(3)) {
+        shared.withLock { $0.stopBy = $0.stopBy ?? time.now + limit }
+        wake()
+        thread.withLock { $0.take() }?.join(upTo: limit + .seconds(1))
+    }
+
+    private static var stopping: FlushError { FlushError(description: "weir is stopping") }
+
+    private func wake() {
+        asked.notify()
+        changed.notify()
+    }
+
+    private func run(_ engine: RollupEngine) {
+        var flushing: [FlushCompletion] = []
+        var failuresBeforeFlush = 0
+        while true {
+            let (stopBy, waiting) = shared.withLock { shared in
+                // Those that come during a flush share the next, so that they cannot keep this one from ending.
+                guard flushing.isEmpty else { return (shared.stopBy, [FlushCompletion]()) }
+                defer { shared.flushes = [] }
+                return (shared.stopBy, shared.flushes)
+            }
+            if !waiting.isEmpty {
+                (flushing, failuresBeforeFlush) = (waiting, engine.failures)
+                engine.flush()
+            }
+            if stopBy != nil { engine.beginStopping() }
+
+            let wake = engine.step()
+            let status = engine.status
+            shared.withLock { $0.status = status }
+
+            // One failure may be a passing one, or damage that the engine mends by itself.
+            let hasFailed = engine.failures - failuresBeforeFlush >= 2
+            if !flushing.isEmpty, !engine.isFlushing || hasFailed {
+                let error = FlushError(description: status.lastError ?? "the rollup is failing")
+                for completion in flushing { completion(engine.isFlushing ? .failure(error) : .success(())) }
+                flushing = []
+                continue
+            }
+            if let stopBy, wake != .now || time.now >= stopBy { break }
+            sleep(until: wake)
+        }
+        engine.close()
+        for completion in flushing + shared.withLock({ $0.flushes }) { completion(.failure(Self.stopping)) }
+    }
+
+    private func sleep(until wake: RollupEngine.Wake) {
+        switch wake {
+        case .now: return
+        case .at(let instant): guard changed.wait(upTo: instant - time.now) else { return }
+        case .whenSpoolChanges: changed.wait()
+        }
+        asked.wait(upTo: Self.wakeupDelay)
+    }
+}

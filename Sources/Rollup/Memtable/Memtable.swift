@@ -1,0 +1,264 @@
+import WeirLineProtocol
+import WeirPlatform
+
+/// What the points read since the last commit add to their windows.
+///
+/// Adding a point never touches the disk, whatever its window holds there. A commit merges the memtable
+/// into the stored windows and starts an empty one, which is also how memory is kept bounded.
+struct Memtable: ~Copyable {
+    /// A changed row, with the keys by which changes are put in the order of the store.
+    struct Change {
+        let window: Int64
+        let hash: UInt64
+        let output: UInt32
+        fileprivate let row: UInt32
+        fileprivate let group: UInt32
+        fileprivate let firstCell: UInt32
+    }
+
+    struct Row: BitwiseCopyable {
+        let window: Int64
+        let firstArrival: Int64
+        let group: UInt32
+        /// The others follow it in a list. It never changes, so it also stands for the row.
+        let firstCell: UInt32
+    }
+
+    var index: SeriesIndex
+    /// No row here is due before this.
+    private(set) var earliestDueTime: Int64?
+
+    private let seed: UInt64
+    private var batch = LineBatch()
+    private var rows = Arena<Row>()
+    private var firstCellsByGroupAndWindow: PairTable
+    private var cells = Cells()
+    /// All but the first of each row.
+    private var cellsByRowAndField: PairTable
+    /// Fields' keys as lines spell them, in the scope of their rule.
+    private var fieldKeys: Interner
+    /// For each of those, the number of its one spelling, or none if the rule does not take it.
+    private var fieldsByKey = Arena<UInt32>()
+
+    init(seed: UInt64) {
+        self.seed = seed
+        index = SeriesIndex(seed: seed)
+        firstCellsByGroupAndWindow = PairTable(seed: seed)
+        cellsByRowAndField = PairTable(seed: seed)
+        fieldKeys = Interner(seed: seed)
+    }
+
+    /// The same series mostly go on after a commit, so an index within the limit is kept.
+    mutating func removeAll(keepingIndexUpTo limitBytes: Int) {
+        var empty = Memtable(seed: seed)
+        if index.usedBytes <= limitBytes {
+            index.series.forgetRows()
+            swap(&index, &empty.index)
+        }
+        self = empty
+    }
+
+    /// Includes the list of changes that a commit will make.
+    var usedBytes: Int {
+        index.usedBytes + rows.usedBytes + firstCellsByGroupAndWindow.usedBytes + cells.usedBytes
+            + cellsByRowAndField.usedBytes + fieldKeys.usedBytes + fieldsByKey.usedBytes
+            + rows.count * MemoryLayout<Change>.stride * 3 / 2
+    }
+
+    // MARK: Adding
+
+    /// Adds the finished lines that begin in `starts`. Returns where the next begins, and how many of
+    /// them some rule took.
+    mutating func addLines(
+        of text: Span<UInt8>, beginningIn starts: Range<Int>, source: Int, arrival: Int64
+    ) -> (end: Int, points: Int) {
+        let end = batch.parse(text, beginningIn: starts)
+        index.findTargets(of: &batch, in: text, source: source)
+        let points = findRows()
+        let prefetchDistance = 8
+        for visit in 0..<min(prefetchDistance, batch.visits.count) { prefetchCells(of: batch.visits[visit]) }
+        for visit in 0..<batch.visits.count {
+            if visit &+ prefetchDistance < batch.visits.count {
+                prefetchCells(of: batch.visits[visit &+ prefetchDistance])
+            }
+            addValues(of: batch.visits[visit], in: text, arrival: arrival)
+        }
+        cells.finishBatch()
+        return (end, points)
+    }
+
+    /// Returns how many lines some rule takes.
+    private mutating func findRows() -> Int {
+        var points = 0
+        for number in 0..<batch.lines.count {
+            let line = batch.lines[number]
+            if line.targets.count > 0 { points &+= 1 }
+            for position in 0..<line.targets.count {
+                let place = line.targets[position]
+                let target = index.series[place]
+                let rule = index.ruleSummaries[Int(target.rule)]
+                let window = RulePlan.windowNumber(of: line.timestamp, length: rule.windowNanoseconds)
+                batch.visits.append(
+                    LineBatch.Visit(
+                        target: place, line: number, window: window, firstCell: target[firstCellIn: window],
+                        needs: rule.needs))
+            }
+        }
+        return points
+    }
+
+    @inline(always) private func prefetchCells(of visit: LineBatch.Visit) {
+        guard visit.firstCell != Cells.none else { return }
+        let count = min(batch.lines[visit.line].values.indices.count, 16)
+        cells.prefetch(from: Int(visit.firstCell), count: count, needs: visit.needs)
+    }
+
+    @inline(always)
+    private mutating func addValues(of visit: LineBatch.Visit, in text: Span<UInt8>, arrival: Int64) {
+        var previous = Cells.none
+        var expected = visit.firstCell == Cells.none ? firstCell(of: visit) : visit.firstCell
+        for position in batch.lines[visit.line].values.indices {
+            let value = batch.values[position]
+            let key = text.extracting(value.key.indices)
+            // A series nearly always repeats its fields in the same order, which saves looking them up.
+            var cell = Int(expected)
+            if expected == Cells.none || !key.equals(fieldKeys.name(cells.field(of: cell))) {
+                guard let found = self.cell(for: key, of: visit, after: previous, arrival: arrival) else {
+                    continue
+                }
+                cell = found
+            }
+            (previous, expected) = (UInt32(truncatingIfNeeded: cell), cells[after: cell])
+            if let number = value.number {
+                cells.add(number, to: cell, needs: visit.needs)
+                if visit.needs.isSubset(of: .sketch) { continue }
+            }
+            addRarerStats(of: value, in: text, to: cell, visit: visit)
+        }
+    }
+
+    @inline(never) private mutating func addRarerStats(
+        of value: LineBatch.Value, in text: Span<UInt8>, to cell: Int, visit: LineBatch.Visit
+    ) {
+        let time = batch.lines[visit.line].timestamp
+        if let number = value.number {
+            cells.addExtras(
+                number, at: time, to: cell, plan: index.rules[Int(index.series[visit.target].rule)])
+        } else {
+            cells.add(
+                text: text.extracting(value.text.indices), at: time, to: cell,
+                keepingFirstLast: visit.needs.contains(.firstLast))
+        }
+    }
+
+    /// `Cells.none` if there is no row yet.
+    @inline(never) private mutating func firstCell(of visit: LineBatch.Visit) -> UInt32 {
+        let target = index.series[visit.target]
+        if target[firstCellIn: visit.window] != Cells.none { return target[firstCellIn: visit.window] }
+        guard let first = firstCellsByGroupAndWindow.value(of: Int(target.group), visit.window) else {
+            return Cells.none
+        }
+        index.series[visit.target][firstCellIn: visit.window] = UInt32(first)
+        return UInt32(first)
+    }
+
+    /// Nil if the rule does not take the field. A new cell is linked in after `previous`, if there is one.
+    @inline(never) private mutating func cell(
+        for key: Span<UInt8>, of visit: LineBatch.Visit, after previous: UInt32, arrival: Int64
+    ) -> Int? {
+        guard let field = field(for: key, rule: Int(index.series[visit.target].rule)) else { return nil }
+        let first = Int(firstCell(of: visit))
+        if first == Cells.none { return addRow(for: visit, field: field, arrival: arrival) }
+        if cells.field(of: first) == field { return first }
+        if let known = cellsByRowAndField.value(of: first, Int64(field)) { return known }
+        let before = previous == Cells.none ? first : Int(previous)
+        let cell = cells.append(field: field, next: cells[after: before], needs: visit.needs)
+        cells[after: before] = UInt32(cell)
+        cellsByRowAndField.insert(cell, of: first, Int64(field))
+        return cell
+    }
+
+    /// Returns its first cell.
+    private mutating func addRow(for visit: LineBatch.Visit, field: Int, arrival: Int64) -> Int {
+        let (target, window) = (index.series[visit.target], visit.window)
+        let cell = cells.append(field: field, next: Cells.none, needs: visit.needs)
+        rows.append(Row(window: window, firstArrival: arrival, group: target.group, firstCell: UInt32(cell)))
+        firstCellsByGroupAndWindow.insert(cell, of: Int(target.group), window)
+        index.series[visit.target][firstCellIn: window] = UInt32(cell)
+        let plan = index.rules[Int(target.rule)]
+        let due = plan.earliestDueTime(windowEnd: plan.range(ofWindow: window).upperBound, arrival: arrival)
+        earliestDueTime = min(earliestDueTime ?? due, due)
+        return cell
+    }
+
+    private mutating func field(for key: Span<UInt8>, rule: Int) -> Int? {
+        if let known = fieldKeys.number(of: key, in: rule) {
+            return fieldsByKey[known] == Cells.none ? nil : Int(fieldsByKey[known])
+        }
+        let name = index.rules[rule].fieldName(of: key)
+        var field: Int?
+        if let name {
+            field =
+                key.equals(name.span)
+                ? fieldKeys.count : self.field(for: name.span, rule: rule)
+        }
+        fieldKeys.insert(key, in: rule)
+        fieldsByKey.append(field.map(UInt32.init) ?? Cells.none)
+        return field
+    }
+
+    // MARK: Reading
+
+    /// The changed rows by output, window, hash and tags.
+    func changes(salt: UInt64) -> [Change] {
+        var changes: [Change] = []
+        changes.reserveCapacity(rows.count)
+        for row in 0..<rows.count {
+            let group = Int(rows[row].group)
+            let hash = hash64(index.groups.name(group), seed: salt)
+            changes.append(
+                Change(
+                    window: rows[row].window, hash: hash, output: UInt32(index.groups.scope(group)),
+                    row: UInt32(row), group: rows[row].group, firstCell: rows[row].firstCell))
+        }
+        changes.sort { left, right in
+            if left.output != right.output { return left.output < right.output }
+            if left.window != right.window { return left.window < right.window }
+            if left.hash != right.hash { return left.hash < right.hash }
+            return tags(of: left).lexicographicallyPrecedes(tags(of: right))
+        }
+        return changes
+    }
+
+    /// Changes are read in the order of their hashes, which is no order in memory. So this asks for the
+    /// cells of one a few places ahead, and for what the cells of a nearer one prefetchDistance to.
+    func prefetch(aheadOf changes: ArraySlice<Change>) {
+        if let far = changes.dropFirst(4).first {
+            rows.prefetch(Int(far.row))
+            index.groups.prefetchEntry(Int(far.group))
+            cells.prefetch(from: Int(far.firstCell), count: 4, needs: .sketch)
+        }
+        if let near = changes.dropFirst(1).first {
+            index.groups.prefetchName(Int(near.group))
+            cells.prefetchSketches(ofRowFrom: near.firstCell)
+        }
+    }
+
+    func tags(of change: Change) -> [UInt8] { [UInt8](index.groups.name(Int(change.group))) }
+
+    func firstArrival(of change: Change) -> Int64 { rows[Int(change.row)].firstArrival }
+
+    /// The row's fields whose names pass `isWanted`, ascending by name.
+    func fields(of change: Change, plan: RulePlan, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
+        var wanted: [Int] = []
+        var cell = change.firstCell
+        while cell != Cells.none {
+            if isWanted(fieldKeys.name(cells.field(of: Int(cell)))) { wanted.append(Int(cell)) }
+            cell = cells[after: Int(cell)]
+        }
+        wanted.sort { fieldKeys.name(cells.field(of: $0)).precedes(fieldKeys.name(cells.field(of: $1))) }
+        return wanted.map {
+            cells.summary(of: $0, named: [UInt8](fieldKeys.name(cells.field(of: $0))), plan: plan)
+        }
+    }
+}

@@ -1,0 +1,132 @@
+import WeirLineProtocol
+import WeirPlatform
+
+/// Leads from a series, spelled as a client sent it, to its group under each rule that takes it.
+///
+/// Matching rules and sorting tags is slow, so it is done once for each spelling. After that a line
+/// costs one hash of its raw series key.
+struct SeriesIndex: ~Copyable {
+    /// What the hot loop needs of a rule, as a plain value.
+    struct RuleSummary: BitwiseCopyable {
+        let windowNanoseconds: Int64
+        let needs: RulePlan.Needs
+    }
+
+    /// The rows that one rule writes to one destination.
+    struct Output {
+        let rule: Int
+        let destination: Destination
+    }
+
+    private(set) var rules: [RulePlan] = []
+    private(set) var ruleSummaries = Arena<RuleSummary>()
+    private(set) var outputs: [Output] = []
+    /// Tags, in the scope of their output.
+    private(set) var groups: Interner
+    var series: SeriesTable
+
+    /// A source is a bucket under one generation of rules.
+    private var sources: [(bucket: Bucket, rules: [Int])] = []
+    private var sourceNames: Interner
+    private var outputNames: Interner
+    private var measurements: Interner
+    private var outputsByMeasurement: [[Int]] = []
+    private var line = FinishedLine()
+
+    init(seed: UInt64) {
+        groups = Interner(seed: seed)
+        sourceNames = Interner(seed: seed)
+        outputNames = Interner(seed: seed)
+        measurements = Interner(seed: seed)
+        series = SeriesTable(seed: seed)
+    }
+
+    var usedBytes: Int {
+        // The arrays beside these three hold about as much again, and an allocation for each entry.
+        let few = sourceNames.usedBytes + outputNames.usedBytes + measurements.usedBytes
+        let allocations = sources.count + outputs.count + outputsByMeasurement.count
+        return 2 * few + 128 * allocations + groups.usedBytes + series.usedBytes
+    }
+
+    /// The number by which lines of `bucket` are added.
+    mutating func source(bucket: Bucket, generation: Int, plans: [RulePlan]) -> Int {
+        var key = ByteWriter(capacity: 64)
+        key.fixed(generation)
+        key.string(bucket.name)
+        if let known = sourceNames.number(of: key.bytes.span, in: 0) { return known }
+        let numbers = plans.map { rule in
+            if let known = rules.firstIndex(where: { $0.id == rule.id }) { return known }
+            rules.append(rule)
+            ruleSummaries.append(RuleSummary(windowNanoseconds: rule.windowNanoseconds, needs: rule.needs))
+            return rules.count - 1
+        }
+        sources.append((bucket, numbers))
+        return sourceNames.insert(key.bytes.span, in: 0)
+    }
+
+    /// Finds the targets of each line.
+    mutating func findTargets(of batch: inout LineBatch, in text: Span<UInt8>, source: Int) {
+        for line in 0..<batch.lines.count {
+            let key = text.extracting(batch.lines[line].seriesKey.indices)
+            batch.lines[line].hash = series.hashAndPrefetchSlot(key, source: source)
+        }
+        let prefetchDistance = 8
+        for line in 0..<min(prefetchDistance, batch.lines.count) { prefetchRecord(of: batch.lines[line]) }
+        for line in 0..<batch.lines.count {
+            if line &+ prefetchDistance < batch.lines.count {
+                prefetchRecord(of: batch.lines[line &+ prefetchDistance])
+            }
+            let key = batch.lines[line].seriesKey.indices
+            if let known = series.targets(
+                of: text.extracting(key), source: source, hash: batch.lines[line].hash)
+            {
+                batch.lines[line].targets = known
+            } else {
+                batch.lines[line].targets = learn(key, in: text, source: source)
+            }
+        }
+    }
+
+    @inline(always) private func prefetchRecord(of line: LineBatch.Line) {
+        series.prefetchRecord(hash: line.hash, keyBytes: line.seriesKey.indices.count)
+    }
+
+    @inline(never)
+    private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> SeriesTable.Places {
+        guard line.read(text, from: key.lowerBound) else { return .none }
+        let taking = outputs(taking: text.extracting(line.measurement(in: text)), source: source)
+        // A series that no rule takes is not remembered, so it cannot fill the memory.
+        if taking.isEmpty { return .none }
+        var tags = line.tags(in: text)
+        tags.sort { text.extracting($0.key).precedes(text.extracting($1.key)) }
+        let targets = taking.map { output in
+            let rule = outputs[output].rule
+            let name = rules[rule].group(of: tags, in: text)
+            let group = groups.number(of: name.span, in: output) ?? groups.insert(name.span, in: output)
+            return Target(group: group, rule: rule)
+        }
+        return series.insert(text.extracting(key), source: source, targets: targets)
+    }
+
+    private mutating func outputs(taking measurement: Span<UInt8>, source: Int) -> [Int] {
+        if let known = measurements.number(of: measurement, in: source) { return outputsByMeasurement[known] }
+        var taking: [Int] = []
+        for rule in sources[source].rules {
+            guard let destination = rules[rule].destination(of: measurement, in: sources[source].bucket)
+            else {
+                continue
+            }
+            var key = ByteWriter()
+            destination.encode(to: &key)
+            if let known = outputNames.number(of: key.bytes.span, in: rule) {
+                taking.append(known)
+            } else {
+                outputs.append(Output(rule: rule, destination: destination))
+                taking.append(outputNames.insert(key.bytes.span, in: rule))
+            }
+        }
+        measurements.insert(measurement, in: source)
+        outputsByMeasurement.append(taking)
+        return taking
+    }
+}

@@ -1,0 +1,99 @@
+import WeirConfig
+import WeirLineProtocol
+import WeirPlatform
+
+/// Turns a rule's summaries into the tags and fields of its rows.
+struct RowFormat {
+    private typealias Column = (stat: RollupRule.Stat, suffix: [UInt8])
+
+    private let columns: [Column]
+    /// A supplement carries only what a query can add to the row before it.
+    private let supplementColumns: [Column]
+    private let histogramSuffixes: [[UInt8]]
+    private let instanceTag: [UInt8]
+
+    init(_ rule: RollupRule, instance: String?) {
+        func column(_ stat: RollupRule.Stat) -> Column { (stat, Self.suffix(stat.name)) }
+        columns = rule.stats.map(column)
+        supplementColumns = ([.count, .sum] + rule.stats.filter { $0 == .min || $0 == .max }).map(column)
+        histogramSuffixes = rule.histogram.map { Self.suffix("le_" + Self.decimal($0)) }
+        let value = escape((instance ?? "").utf8, as: .tag)
+        instanceTag = value.isEmpty ? [] : ",weir_instance=".utf8 + value
+    }
+
+    func appendOwnTags(isSupplement: Bool, to line: inout [UInt8]) {
+        line += instanceTag
+        if isSupplement { line += ",weir_late=true".utf8 }
+    }
+
+    /// Appends `name_stat=value,` for each stat that applies to the field.
+    func append(_ field: FieldSummary, isSupplement: Bool, to line: inout [UInt8]) {
+        for (stat, suffix) in isSupplement ? supplementColumns : columns {
+            if stat == .count {
+                appendKey(field.name, suffix, to: &line)
+                appendCount(field.totals.count + field.textCount, to: &line)
+            } else if let number = Self.number(stat, of: field) {
+                appendKey(field.name, suffix, to: &line)
+                line.appendFloat(number)
+                line.append(UInt8(ascii: ","))
+            }
+            if let firstLast = field.textFirstLast, stat == .first || stat == .last {
+                appendKey(field.name, suffix + "_text".utf8, to: &line)
+                line.append(UInt8(ascii: "\""))
+                line += stat == .first ? firstLast.first : firstLast.last
+                line += "\",".utf8
+            }
+        }
+        var within = 0
+        for (suffix, count) in zip(histogramSuffixes, field.histogram) {
+            within += count
+            appendKey(field.name, suffix, to: &line)
+            appendCount(within, to: &line)
+        }
+    }
+
+    private static func number(_ stat: RollupRule.Stat, of field: FieldSummary) -> Double? {
+        let totals = field.totals
+        guard totals.count > 0 else { return nil }
+        return switch stat {
+        case .count: nil
+        case .sum: totals.sum
+        case .min: totals.min
+        case .max: totals.max
+        case .mean: totals.mean
+        case .stddev: field.variance?.standardDeviation(count: totals.count)
+        case .first: field.firstLast?.first
+        case .last: field.firstLast?.last
+        case .percentile(let millionths): field.sketch.percentile(millionths: millionths, of: totals)
+        }
+    }
+
+    private func appendKey(_ name: [UInt8], _ suffix: [UInt8], to line: inout [UInt8]) {
+        line.append(name.span)
+        line.append(suffix.span)
+        line.append(UInt8(ascii: "="))
+    }
+
+    private func appendCount(_ count: Int, to line: inout [UInt8]) {
+        line.appendDecimal(Int64(count))
+        line.append(UInt8(ascii: "i"))
+        line.append(UInt8(ascii: ","))
+    }
+
+    /// In a field's name a dot is `_` and a minus `m`.
+    private static func suffix(_ text: String) -> [UInt8] {
+        Array(String(("_" + text).map { $0 == "." ? "_" : $0 == "-" ? "m" : $0 }).utf8)
+    }
+
+    /// The shortest digits that read back as `value`, with no exponent: `2`, `0.5`, `0.00001`.
+    private static func decimal(_ value: Double) -> String {
+        let parts = value.magnitude.description.split(separator: "e")
+        var digits = Array(parts[0].filter { $0 != "." })
+        var point = parts[0].prefix { $0 != "." }.count + (parts.dropFirst().first.flatMap { Int($0) } ?? 0)
+        if point < 1 { (digits, point) = (repeatElement("0", count: 1 - point) + digits, 1) }
+        digits += repeatElement("0", count: max(point - digits.count, 0))
+        while digits.count > point, digits.last == "0" { digits.removeLast() }
+        if digits.count > point { digits.insert(".", at: point) }
+        return (value < 0 ? "-" : "") + String(digits)
+    }
+}

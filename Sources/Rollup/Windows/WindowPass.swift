@@ -1,0 +1,173 @@
+import WeirPlatform
+
+/// One pass over one window: merges changes into its rows, writes the rows that are due, and stores
+/// the result or forgets it. It goes a row at a time, so that a window of any size takes little memory
+/// and can be spread over many steps.
+struct WindowPass {
+    enum Purpose {
+        /// Writes the rows due by then, if any time is given.
+        case update(writingUpTo: Int64?)
+        /// Writes every changed row, then drops the window.
+        case forget
+    }
+
+    /// The chunk that the pass is in.
+    private struct OpenChunk {
+        var rows: ArraySlice<StoredRow>
+        var changes: ArraySlice<Memtable.Change>
+        let start: Window.Bound
+        let end: Window.Bound?
+    }
+
+    private let id: WindowID
+    private let plan: RulePlan
+    private let range: Range<Int64>
+    private let old: Window
+    private let isForgetting: Bool
+    private let horizon: Int64?
+    private let now: Int64
+    private var changes: ArraySlice<Memtable.Change>
+    private var nextChunk = 0
+    private var open: OpenChunk?
+    private var writer: ChunkWriter
+    private var latestFirstRow: Int64?
+
+    init(
+        _ purpose: Purpose, _ id: WindowID, stored: Window, changes: ArraySlice<Memtable.Change> = [],
+        plan: RulePlan,
+        state: WindowStore, now: Int64
+    ) {
+        self.id = id
+        self.plan = plan
+        self.changes = changes
+        self.now = now
+        old = stored
+        range = plan.range(ofWindow: id.number)
+        writer = ChunkWriter(id, replacing: stored, in: state.store, chunkBytes: state.limits.chunkBytes)
+        switch purpose {
+        case .update(let time): (isForgetting, horizon) = (false, time)
+        case .forget: (isForgetting, horizon) = (true, .max)
+        }
+    }
+
+    /// Does a little, and takes about the bytes that it handled from `budget`. False once it is done.
+    mutating func advance(state: WindowStore, memtable: borrowing Memtable, budget: inout Int)
+        throws(StoreError) -> Bool
+    {
+        if var chunk = open.take() {
+            if chunk.rows.isEmpty, chunk.changes.isEmpty {
+                try writer.end()
+            } else {
+                budget -= try passRow(of: &chunk, state: state, memtable: memtable)
+                open = chunk
+            }
+        } else if nextChunk < max(old.chunks.count, 1) {
+            try openNextChunk(state: state)
+            budget -= 64
+        } else {
+            try finish(state: state)
+            budget -= 4096
+            return false
+        }
+        return true
+    }
+
+    private func isDue(_ time: Int64?) -> Bool {
+        guard let time, let horizon else { return false }
+        return time <= horizon
+    }
+
+    private mutating func openNextChunk(state: WindowStore) throws(StoreError) {
+        let chunk = old.chunks.isEmpty ? nil : old.chunks[nextChunk]
+        nextChunk += 1
+        let end = nextChunk < old.chunks.count ? old.chunks[nextChunk].start : nil
+        var mine = changes
+        if let end {
+            // A row that the bound cuts through belongs to both chunks.
+            mine = changes.prefix { $0.hash < end.hash || ($0.hash == end.hash && !end.field.isEmpty) }
+            changes = changes.drop { $0.hash < end.hash }
+        }
+        var rows: [StoredRow] = []
+        if let chunk, !mine.isEmpty || isDue(chunk.dueTime) {
+            rows = try state.rows(of: chunk, in: id)
+        } else if let chunk, !isForgetting {
+            return writer.keep(chunk)
+        }
+        writer.begin(replacing: chunk)
+        open = OpenChunk(rows: rows[...], changes: mine, start: chunk?.start ?? Window.Bound(), end: end)
+    }
+
+    /// Takes the next row in order, whether stored, changed or both. Returns the bytes handled.
+    private mutating func passRow(of chunk: inout OpenChunk, state: WindowStore, memtable: borrowing Memtable)
+        throws(StoreError) -> Int
+    {
+        var row: StoredRow
+        var merged: [FieldSummary]?
+        if let change = chunk.changes.first,
+            let fresh = Self.freshRow(for: change, unlessAfter: chunk.rows.first, memtable: memtable)
+        {
+            memtable.prefetch(aheadOf: chunk.changes)
+            chunk.changes.removeFirst()
+            let added = memtable.fields(of: change, plan: plan) {
+                [start = chunk.start, end = chunk.end] name in
+                if start.hash == change.hash, name.precedes(start.field.span) { return false }
+                guard let end, end.hash == change.hash else { return true }
+                return name.precedes(end.field.span)
+            }
+            if added.isEmpty { return 64 }
+            let isStored = chunk.rows.first.map { $0.hash == fresh.hash && $0.tags == fresh.tags } ?? false
+            row = isStored ? chunk.rows.removeFirst() : fresh
+            merged = isStored ? try row.fields().merging(later: added) : added
+            markChanged(&row, arrival: memtable.firstArrival(of: change))
+        } else {
+            row = chunk.rows.removeFirst()
+        }
+
+        var handled = row.storedBytes + (merged?.reduce(0) { $0 + 128 + 4 * $1.sketch.bins.count } ?? 0)
+        if isDue(row.dueTime) {
+            let fields = if let merged { merged } else { try row.fields() }
+            handled += try state.pendingRows.addRow(fields, tags: row.tags, of: id, plan: plan)
+            if row.writtenAt == nil { noteFirstRow(at: now) }
+            (row.dueTime, row.writtenAt) = (nil, now)
+        }
+        if isForgetting || (id.isSupplement && row.dueTime == nil) { return handled }
+        if let merged {
+            let isAlone = chunk.rows.first?.hash != row.hash && chunk.changes.first?.hash != row.hash
+            try writer.add(row, with: merged, canCut: isAlone)
+        } else {
+            try writer.add(row)
+        }
+        return handled
+    }
+
+    /// An empty row for the change, or nil if the stored row comes before it.
+    private static func freshRow(
+        for change: Memtable.Change, unlessAfter stored: StoredRow?, memtable: borrowing Memtable
+    ) -> StoredRow? {
+        if let stored, stored.hash < change.hash { return nil }
+        let tags = memtable.tags(of: change)
+        if let stored, stored.hash == change.hash, stored.tags.lexicographicallyPrecedes(tags) { return nil }
+        return StoredRow(hash: change.hash, tags: tags[...])
+    }
+
+    private mutating func markChanged(_ row: inout StoredRow, arrival: Int64) {
+        // A time of writing that lies ahead is from before the clock was set back.
+        let due = plan.dueTime(
+            windowEnd: range.upperBound, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
+        row.dueTime = min(row.dueTime ?? due, due)
+        if row.writtenAt == nil, !isDue(row.dueTime) { noteFirstRow(at: row.dueTime ?? due) }
+    }
+
+    private mutating func noteFirstRow(at time: Int64) { latestFirstRow = max(latestFirstRow ?? time, time) }
+
+    private func finish(state: WindowStore) throws(StoreError) {
+        var new = writer.window
+        if !new.chunks.isEmpty { new.chunks[0].start = Window.Bound() }
+        if !id.isSupplement {
+            let time = latestFirstRow.map { plan.forgetTime(windowEnd: range.upperBound, firstRowAt: $0) }
+            new.forgetTime = [old.forgetTime, time].compactMap { $0 }.max()
+            if isForgetting { try state.forgotten.insert(range, at: id.destination) }
+        }
+        try state.replace(old, with: new, as: id, plan: plan)
+    }
+}

@@ -1,0 +1,52 @@
+import WeirLineProtocol
+
+/// The part of the routing table that concerns one bucket. Measurements are given without escapes.
+public final class BucketRoutes: Sendable {
+    /// What becomes of a point.
+    public struct Fate: Equatable, Sendable {
+        /// The point is delivered to `rawUpstreams`.
+        public var goesRaw: Bool
+        /// At least one rollup rule takes the point.
+        public var isRolledUp: Bool
+        /// False if the point would reach no upstream, raw or rolled up. Such a line is refused.
+        public var hasDestination: Bool
+    }
+
+    public let bucket: Bucket
+    public let rawUpstreams: [String]
+    /// False if no upstream takes any of the bucket's points, raw or rolled up.
+    public let isRoutable: Bool
+
+    private let rules: RuleMatcher.BucketRules
+    private let effects: [RollupRouting.Effect]
+    private let schemas: RuleMatcher.BucketRules
+    /// Whether an upstream takes the rows that are written to this bucket itself.
+    private let hasRowUpstream: Bool
+
+    init(bucket: Bucket, upstreams: [UpstreamRoute], rollups: RollupRouting, schemas: RuleMatcher) {
+        self.bucket = bucket
+        self.schemas = schemas.rules(for: bucket)
+        rules = rollups.matcher.rules(for: bucket)
+        effects = rollups.effects
+        rawUpstreams = upstreams.names(taking: .raw, of: bucket)
+        hasRowUpstream = upstreams.contains { $0.takes(.rollups, of: bucket) }
+        isRoutable = !rawUpstreams.isEmpty || rollups.deliversRows(of: bucket, hasRowUpstream: hasRowUpstream)
+    }
+
+    public var hasRules: Bool { !rules.isEmpty }
+    public var hasSchemas: Bool { !schemas.isEmpty }
+
+    public func fate(of measurement: Span<UInt8>) -> Fate {
+        var fate = Fate(goesRaw: !rawUpstreams.isEmpty, isRolledUp: false, hasDestination: false)
+        rules.forEachMatch(measurement) { rule in
+            fate.isRolledUp = true
+            if !effects[rule].keepsRaw { fate.goesRaw = false }
+            if effects[rule].rows.areDelivered(hasRowUpstream: hasRowUpstream) { fate.hasDestination = true }
+        }
+        if fate.goesRaw { fate.hasDestination = true }
+        return fate
+    }
+
+    /// The position in `configuration.schemas` of the first schema that applies.
+    public func schemaIndex(for measurement: Span<UInt8>) -> Int? { schemas.firstMatch(measurement) }
+}

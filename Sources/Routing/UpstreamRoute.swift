@@ -1,0 +1,32 @@
+import WeirConfig
+import WeirLineProtocol
+
+/// Which buckets one upstream takes, and under what names: its `buckets`, `send` and `bucket_map`.
+public struct UpstreamRoute: Equatable, Sendable {
+    public let name: String
+    private let buckets: [Glob]
+    private let streams: Set<Upstream.Stream>
+    private let bucketMap: [Bucket: Bucket]
+
+    public init(_ upstream: Upstream) {
+        name = upstream.name
+        buckets = upstream.buckets
+        streams = upstream.send
+        bucketMap = upstream.bucketMap
+    }
+
+    /// Whether the upstream takes a bucket's raw points, or its rollup rows. `bucket` is the client's name.
+    public func takes(_ stream: Upstream.Stream, of bucket: Bucket) -> Bool {
+        streams.contains(stream) && buckets.anyMatches(bucket.name)
+    }
+
+    /// The upstream's own name for a bucket.
+    public func mapped(_ bucket: Bucket) -> Bucket { bucketMap[bucket] ?? bucket }
+}
+
+extension [UpstreamRoute] {
+    /// The names of the upstreams that take a bucket's raw points, or its rollup rows, in this list's order.
+    public func names(taking stream: Upstream.Stream, of bucket: Bucket) -> [String] {
+        filter { $0.takes(stream, of: bucket) }.map(\.name)
+    }
+}
