@@ -24,7 +24,7 @@ from .table import CONTENDERS, measure_table
 from .workloads import WORKLOADS
 
 SUMMARIES = {
-    "table": "lines for each CPU-second, against vmagent (the default)",
+    "table": "lines per CPU-second, against vmagent (the default)",
     **{name: scenario.__doc__ for name, scenario in SCENARIOS.items()},
     "all": "all of the above",
     "report": "measures nothing, and writes the tables and chart again from results.json",

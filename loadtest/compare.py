@@ -68,6 +68,7 @@ def measure_in_turns(
 def main() -> None:
     options = parse_options()
     options.out.mkdir(parents=True, exist_ok=True)
+    WORKLOADS[options.workload].prepare(options.seed)  # So that all loads start together.
     rates: list[list[float]] = []
     with (
         tempfile.TemporaryDirectory(dir=options.out) as folder,

@@ -113,6 +113,7 @@ class Rig:
 
     def measure(self, server: Contender, workload: Workload, seconds: float, **options: Any) -> Run:
         """Loads a fresh server, waits for it to deliver, and checks its ledger."""
+        workload.prepare(self._seed)
         with self._profiling(server.pid):
             cpu_before = usage.cpu_seconds(server.pid)
             sent = self.send(server, workload, seconds, **options)

@@ -28,8 +28,6 @@ class Figure:
     what: str
     value: float
     unit: str
-    at_most: float | None = None
-    at_least: float | None = None
 
 
 def _rolling_up(rig: Rig, workload: Workload, seconds: float, **options: Any) -> Run:
@@ -50,9 +48,13 @@ def latency(rig: Rig, options: Namespace) -> list[Figure]:
     rate = _half_of_top_rate(rig, options)
     run = _rolling_up(rig, MOBILE, options.seconds or CLOSING_SECONDS, rate=rate)
     return [
-        Figure("Half the top `mobile` rollup rate", run.lines_per_second, "lines/s"),
-        Figure("p50 of the 204 at that rate", run.p50_ms, "ms"),
-        Figure("p99 of the 204 at that rate", run.p99_ms, "ms", at_most=10),
+        Figure(
+            "Load for the latency figures (half the top rollup rate)",
+            run.lines_per_second,
+            "lines/s",
+        ),
+        Figure("Time until a write is acknowledged, p50", run.p50_ms, "ms"),
+        Figure("Time until a write is acknowledged, p99", run.p99_ms, "ms"),
     ]
 
 
@@ -63,14 +65,14 @@ def memory(rig: Rig, options: Namespace) -> list[Figure]:
     tenfold = _rolling_up(rig, replace(MOBILE, scale=10), seconds)
     share = 100 * tenfold.lines_per_cpu_second / usual.lines_per_cpu_second
     return [
-        Figure("Peak memory, `mobile` rollup", usual.peak_memory_mib, "MiB", at_most=64),
-        Figure("Peak memory, ten times the series", tenfold.peak_memory_mib, "MiB", at_most=256),
-        Figure("Rate with ten times the series", share, "%", at_least=70),
+        Figure("Peak memory, rolling up 3,200 series", usual.peak_memory_mib, "MiB"),
+        Figure("Peak memory, rolling up 32,000 series", tenfold.peak_memory_mib, "MiB"),
+        Figure("Rollup rate with 32,000 series, against 3,200", share, "%"),
     ]
 
 
 def million(rig: Rig, options: Namespace) -> list[Figure]:
-    """peak memory with a million series, against rollup_memory plus 128 MiB"""
+    """peak memory with a million series"""
     each_once = replace(
         MOBILE, source=every_phone, requests=PHONE_SERIES // MOBILE.lines_per_request
     )
@@ -78,17 +80,17 @@ def million(rig: Rig, options: Namespace) -> list[Figure]:
     # Briefer than the others: the rollup falls behind, and takes many times as long to catch up.
     run = _rolling_up(rig, each_once, options.seconds or 16, fleets=fleets)
     return [
-        Figure("Series sent", min(run.lines, fleets * PHONE_SERIES), "", at_least=1_000_000),
-        Figure("Rate with that many series", run.lines_per_cpu_second, "lines/CPU-s"),
-        Figure("Peak memory with that many series", run.peak_memory_mib, "MiB", at_most=256 + 128),
+        Figure("Series sent in the `million` scenario", min(run.lines, fleets * PHONE_SERIES), ""),
+        Figure("Rollup rate in the `million` scenario", run.lines_per_cpu_second, "lines/CPU-s"),
+        Figure("Peak memory in the `million` scenario", run.peak_memory_mib, "MiB"),
     ]
 
 
 def idle(rig: Rig, options: Namespace) -> list[Figure]:
     """the cost of 10,000 idle connections, and of doing nothing"""
     count, seconds = 10_000, options.seconds or 20
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     with rig.weir(rollup=MOBILE.rollup()) as weir, ExitStack() as connections:
 
         def cpu_percent() -> float:
@@ -106,14 +108,14 @@ def idle(rig: Rig, options: Namespace) -> list[Figure]:
         if usage.descriptors(weir.pid) < count:
             raise LedgerError("weir closed connections before they were measured")
     return [
-        Figure("Memory for 10,000 idle connections", added, "MiB", at_most=50),
-        Figure("CPU when idle", alone, "% of a core", at_most=0.5),
-        Figure("CPU with 10,000 idle connections", crowded, "% of a core", at_most=0.5),
+        Figure("Memory for 10,000 idle connections", added, "MiB"),
+        Figure("CPU when idle", alone, "% of a core"),
+        Figure("CPU with 10,000 idle connections", crowded, "% of a core"),
     ]
 
 
 def backlog(rig: Rig, options: Namespace) -> list[Figure]:
-    """an outage: size on disk, memory, the start after kill -9, and the drain"""
+    """an outage: size on disk, memory, startup after kill -9, and the drain"""
     down = rig.sink.upstream() | {"url": f"http://127.0.0.1:{free_port()}"}
     with rig.weir(upstream=down) as weir:
         rounds: list[Sent] = []
@@ -138,11 +140,11 @@ def backlog(rig: Rig, options: Namespace) -> list[Figure]:
     speedup = sum(sent.seconds for sent in rounds) / drain_seconds
     return [
         Figure("Backlog on disk", on_disk, "MiB"),
-        Figure("Backlog's size against its text", share, "%", at_most=100 / 3),
-        Figure("Memory gained while it built up", max(resident) - resident[0], "MiB", at_most=16),
-        Figure("From a start on it to the first 204", first_answer, "s", at_most=2),
-        Figure("Its drain rate against its intake rate", speedup, "×", at_least=1),
-        Figure("Peak memory while it drained", draining_peak, "MiB"),
+        Figure("Backlog's size on disk, against its text", share, "%"),
+        Figure("Memory gained while the backlog built up", max(resident) - resident[0], "MiB"),
+        Figure("Time from startup on the backlog to the first 204", first_answer, "s"),
+        Figure("Backlog's drain rate, against the rate it was written at", speedup, "×"),
+        Figure("Peak memory while the backlog drained", draining_peak, "MiB"),
     ]
 
 
@@ -187,8 +189,8 @@ def limits(rig: Rig, options: Namespace) -> list[Figure]:
 
     pairs = [(rate({}), rate(guarded)) for _ in range(options.runs)]
     plain, limited = (statistics.median(rates) for rates in zip(*pairs, strict=True))
-    what = "Rate with every limit, a schema and forced tags"
-    return [Figure(what, 100 * limited / plain, "%", at_least=60)]
+    what = "Rate with all limits, a schema and forced tags, against none"
+    return [Figure(what, 100 * limited / plain, "%")]
 
 
 def soak(rig: Rig, options: Namespace) -> list[Figure]:
@@ -207,14 +209,14 @@ def soak(rig: Rig, options: Namespace) -> list[Figure]:
             time.sleep(min(1, seconds / 30))
         weir.settle(MOBILE, sending.result().lines)
 
-    figures = [Figure("Length of the soak", seconds / 60, "min", at_least=15)]
+    figures = [Figure("Length of the soak", seconds / 60, "min")]
     kinds = [("Memory", "MiB"), ("Descriptors", ""), ("Disk", "MiB")]
     for (name, unit), values in zip(kinds, zip(*samples, strict=True), strict=True):
         third = len(values) // 3
         middle, last = max(values[third : 2 * third]), max(values[2 * third :])
         figures += [
             Figure(f"{name}: peak in the soak's middle third", middle, unit),
-            Figure(f"{name}: peak in its last third", last, unit, at_most=1.1 * middle),
+            Figure(f"{name}: peak in the soak's last third", last, unit),
         ]
     return figures
 

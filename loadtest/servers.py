@@ -52,7 +52,7 @@ class Vmagent(Process):
         self.wait_until_ready(lambda: request("GET", f"{self.url}/health").status == 200)
 
     def settle(self, workload: Workload, lines: int) -> None:
-        samples = lines * workload.fields  # It counts each field as a row.
+        samples = round(lines * workload.fields)  # It counts each field as a row.
 
         def metrics_once_sent() -> dict[str, float] | None:
             time.sleep(0.2)  # Answering costs it CPU, so ask seldom.

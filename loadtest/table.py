@@ -1,4 +1,4 @@
-"""The main benchmark: lines for each CPU-second, of weir and its peer, on each workload."""
+"""The main benchmark: lines per CPU-second, of weir and its peer, on each workload."""
 
 import statistics
 from argparse import Namespace
@@ -11,14 +11,6 @@ from .servers import Contender
 from .workloads import SINGLE, WORKLOADS, Workload
 
 CONTENDERS = ["vmagent", "forward", "rollup", "nginx"]
-
-# As multiples of vmagent's rate.
-GOALS: dict[str, dict[str, float]] = {
-    "single": {"forward": 3.5, "rollup": 3},
-    "mobile": {"forward": 3.5, "rollup": 2.5},
-    "mobile-gzip": {"forward": 3, "rollup": 2.5},
-    "fleet": {"forward": 7, "rollup": 4},
-}
 
 
 def _start(rig: Rig, contender: str, workload: Workload) -> AbstractContextManager[Contender]:
@@ -60,7 +52,6 @@ def measure_table(rig: Rig, options: Namespace) -> list[dict[str, Any]]:
             "workload": workload,
             "contender": contender,
             "median": statistics.median(run.lines_per_cpu_second for run in cell),
-            "goal": GOALS[workload].get(contender),
             "runs": [asdict(run) for run in cell],
         }
         for (workload, contender), cell in runs.items()

@@ -9,19 +9,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .host_metrics import COLLECTION, CPU_STATES, FIELDS_PER_COLLECTION, collections
+
 REGIONS = [
     *("us-east", "us-west", "eu-central", "eu-west"),
     *("ap-south", "ap-north", "sa-east", "af-south"),
 ]
 RESOURCES = ["users", "orders", "feed", "search", "cart", "media", "auth", "chat", "prefs", "push"]
-CPU_STATES = [
-    *("user", "system", "idle", "nice", "iowait"),
-    *("irq", "softirq", "steal", "guest", "guest_nice"),
-]
 PHONE_SERIES = 3200
+COLLECTIONS_PER_REQUEST = 25
 
 # Yields lines without timestamps, for ever. The integer multiplies the number of series.
 Source = Callable[[random.Random, int], Iterator[str]]
+# A request's body with `%d` for each timestamp, and each line's age in milliseconds.
+Unstamped = tuple[bytes, list[int]]
 
 
 def _phone_series(scale: int) -> list[str]:
@@ -75,6 +76,21 @@ def servers(dice: random.Random, scale: int) -> Iterator[str]:
         yield f"{key} " + ",".join(f"usage_{s}={dice.random() * 100:.2f}" for s in CPU_STATES)
 
 
+def agents(dice: random.Random, scale: int) -> Iterator[str]:
+    """Telegraf on 64 hosts, each filling a request in turn: eight measurements of mixed shapes."""
+    for number in itertools.cycle(range(64 * scale)):
+        yield from collections(dice, f"node{number}", COLLECTIONS_PER_REQUEST)
+
+
+def meters(dice: random.Random, scale: int) -> Iterator[str]:
+    """A million power meters, each its own series, in random order."""
+    numbers = list(range(1_000_000 * scale))
+    dice.shuffle(numbers)
+    for number in itertools.cycle(numbers):
+        region = REGIONS[number % len(REGIONS)]
+        yield f"meter,device=d{number:08x},region={region} watts={dice.randrange(30_000) / 10}"
+
+
 @dataclass(frozen=True)
 class Workload:
     name: str
@@ -83,7 +99,7 @@ class Workload:
     requests: int  # Distinct ones, which wrk sends round and round.
     connections: int
     measurement: str = "APIHealth"
-    fields: int = 2
+    fields: float = 2  # On a line, as the mean of any one request.
     percentiles: tuple[str, ...] = ("p50", "p99")
     gzipped: bool = False
     scale: int = 1
@@ -92,16 +108,20 @@ class Workload:
         stats = ["count", "sum", "min", "max", *self.percentiles]
         return {"measurement": self.measurement, "window": "10s", "stats": stats, "keep_raw": False}
 
+    def prepare(self, seed: int) -> list[Unstamped]:
+        """Generates the requests. That can take seconds, so the result is kept."""
+        return _generate(self, seed)
+
     def write_bodies(self, path: Path, seed: int) -> float:
         """Writes them for `replay.lua`, stamped in milliseconds within the last five seconds.
 
         Returns the mean length of a line in bytes.
         """
-        requests = _unstamped(self, seed)
+        requests = self.prepare(seed)
         now, text_bytes = time.time_ns() // 10**6, 0
         with path.open("wb") as file:
-            for lines in requests:
-                body = "".join(f"{line} {now - age}\n" for line, age in lines).encode()
+            for template, ages in requests:
+                body = template % tuple(now - age for age in ages)
                 text_bytes += len(body)
                 body = gzip.compress(body, 6) if self.gzipped else body
                 file.write(b"%d\n%b" % (len(body), body))
@@ -109,14 +129,15 @@ class Workload:
 
 
 @functools.cache
-def _unstamped(workload: Workload, seed: int) -> list[list[tuple[str, int]]]:
-    """Each request's lines, with their ages in milliseconds."""
+def _generate(workload: Workload, seed: int) -> list[Unstamped]:
     dice = random.Random(seed)
     lines = workload.source(dice, workload.scale)
-    return [
-        [(next(lines), dice.randrange(5000)) for _ in range(workload.lines_per_request)]
-        for _ in range(workload.requests * workload.scale)
-    ]
+    requests = []
+    for _ in range(workload.requests * workload.scale):
+        aged = [(next(lines), dice.randrange(5000)) for _ in range(workload.lines_per_request)]
+        template = "".join(f"{line.replace('%', '%%')} %d\n" for line, _ in aged)
+        requests.append((template.encode(), [age for _, age in aged]))
+    return requests
 
 
 SINGLE = Workload("single", phones, lines_per_request=1, requests=4000, connections=256)
@@ -134,4 +155,26 @@ FLEET = Workload(
     fields=10,
     percentiles=(),
 )
-WORKLOADS = {workload.name: workload for workload in (SINGLE, MOBILE, MOBILE_GZIP, FLEET)}
+TELEGRAF = Workload(
+    "telegraf",
+    agents,
+    lines_per_request=COLLECTIONS_PER_REQUEST * len(COLLECTION),
+    requests=64,
+    connections=16,
+    measurement="*",
+    fields=FIELDS_PER_COLLECTION / len(COLLECTION),
+    percentiles=(),
+)
+MILLION = Workload(
+    "million",
+    meters,
+    lines_per_request=1000,
+    requests=1000,
+    connections=16,
+    measurement="meter",
+    fields=1,
+    percentiles=(),
+)
+WORKLOADS = {
+    workload.name: workload for workload in (SINGLE, MOBILE, MOBILE_GZIP, FLEET, TELEGRAF, MILLION)
+}

@@ -40,9 +40,9 @@ def test_every_benchmark_runs_and_is_reported():
         results = json.loads(Path(folder, "results.json").read_text())
         chart = ElementTree.parse(Path(folder, "chart.svg"))
 
-    assert [cell["median"] > 0 for cell in results.pop("table")["cells"]] == [True] * 13
+    assert [cell["median"] > 0 for cell in results.pop("table")["cells"]] == [True] * 19
     assert [len(part["figures"]) > 0 for part in results.values()] == [True] * 7
-    assert "fleet" in chart.getroot().itertext()
+    assert {"fleet", "telegraf", "million"} <= set(chart.getroot().itertext())
 
 
 def test_a_comparison_gives_each_contender_a_ratio_to_the_first(tmp_path):
