@@ -284,7 +284,7 @@ def test_any_point_is_stored_as_given_or_changed_or_refused_as_documented(weir, 
 
 
 @pytest.mark.full
-def test_another_package_builds_with_the_client_and_no_c_library_but_zlib(tmp_path, scripted):
+def test_an_app_with_common_module_names_builds_with_the_client_and_only_zlib(tmp_path, scripted):
     def run(*command, cwd=tmp_path):
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -298,11 +298,26 @@ def test_another_package_builds_with_the_client_and_no_c_library_but_zlib(tmp_pa
         "https://git.example.com/weir.git", f"file://{tmp_path}/weir"
     )
     declarations = declarations.replace(".target", ".executableTarget")
-    (package / "Package.swift").write_text(
+    manifest = (
         "// swift-tools-version: 6.2\nimport PackageDescription\n"
-        f'let package = Package(name: "App", {declarations})'
+        f'let package = Package(name: "App", {declarations})\n'
     )
-    (package / "Sources/App/main.swift").write_text(CONSUMER)
+    main = CONSUMER
+    # A target's name must be unique among all of an app's packages. swift-system has a CSystem.
+    for name in ["CSystem", "CZlib", "Config", "HTTP", "Platform"]:
+        folder = package / "Sources" / name
+        if name in ("CSystem", "CZlib"):
+            (folder / "include").mkdir(parents=True)
+            (folder / "include/own.h").write_text(f"int own{name}(void);\n")
+            (folder / "own.c").write_text(f"int own{name}(void) {{ return 1; }}\n")
+        else:
+            folder.mkdir()
+            (folder / "Own.swift").write_text(f"public func own{name}() -> Int {{ 1 }}\n")
+        manifest += f'package.targets.append(.target(name: "{name}"))\n'
+        manifest += f'package.targets[0].dependencies.append("{name}")\n'
+        main = f"import {name}\n{main}precondition(own{name}() == 1)\n"
+    (package / "Package.swift").write_text(manifest)
+    (package / "Sources/App/main.swift").write_text(main)
 
     # The server's headers are installed here, so each is hidden behind one that cannot compile.
     shims = "".join(
