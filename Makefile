@@ -4,6 +4,7 @@ WEIR_TOOLS ?= $(CURDIR)/.build/tools
 PREFIX ?= /usr/local
 WORKERS ?= 3
 SEEDS ?= 2000
+DEBUG_SEEDS ?= 300
 
 export WEIR_TOOLS
 export PYTHONPATH := $(CURDIR)/Tests/EndToEnd
@@ -16,7 +17,7 @@ BINARY := $(or $(WEIR_BINARY),.build/release/weir)
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build run test lint unit simulate client-apps end-to-end test-full test-kubernetes stress \
+.PHONY: build run test lint unit simulate mutants client-apps end-to-end test-full test-kubernetes stress \
 	sanitize sanitize-thread sanitize-address fuzz loadtest bench compare bench-client deb install clean help
 
 build: ## Build .build/release/weir, unless WEIR_BINARY names a binary to use instead
@@ -43,10 +44,17 @@ unit: ## Run the unit tests
 	@$(PROVIDE) build
 	swift test
 
-simulate: ## Run the fault simulation (SEEDS=2000)
+# Only the debug build checks exclusive access to memory, and `unit` has already built it.
+simulate: ## Run the fault simulation (SEEDS=2000, and DEBUG_SEEDS=300 more in a debug build)
 	@$(PROVIDE) build
 	$(RELEASE) --product weir-simulation
 	.build/release/weir-simulation --seeds $(SEEDS)
+	swift build --product weir-simulation
+	.build/debug/weir-simulation --first $$(($(SEEDS) + 1)) --seeds $(DEBUG_SEEDS)
+
+mutants: ## Check that the simulation catches deliberate bugs (ARGS choose some by number)
+	@$(PROVIDE) build
+	python3 Tests/Simulation/mutants/run.py $(ARGS)
 
 # The apps that the tests of WeirClient run.
 client-apps:
@@ -73,10 +81,12 @@ stress: build ## Run the long tests: many crashes, hostile clients, rate limits
 
 sanitize: sanitize-thread sanitize-address ## Run the end-to-end tests under both sanitizers
 
-# The harness fails the test during which a sanitizer makes a report.
+# The harness fails the test during which a sanitizer makes a report. These builds also check
+# exclusive access to memory, which the release build does not.
 sanitize-thread sanitize-address: sanitize-%: client-apps
 	@$(PROVIDE) build test
-	swift build -c release --sanitize $* --scratch-path .build/$* --product weir
+	swift build -c release --sanitize $* -Xswiftc -enforce-exclusivity=checked \
+		--scratch-path .build/$* --product weir
 	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
 
 fuzz: ## Fuzz the HTTP parser and the line scanner (ARGS go to Tests/Fuzz/run.sh)

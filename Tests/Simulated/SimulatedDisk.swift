@@ -17,8 +17,8 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
         func apply(to bytes: inout [UInt8]) {
             switch self {
             case .write(let new, let offset):
-                bytes += repeatElement(0, count: max(offset + new.count - bytes.count, 0))
-                bytes.replaceSubrange(offset..<offset + new.count, with: new)
+                bytes += repeatElement(0, count: max(offset - bytes.count, 0))
+                bytes.replaceSubrange(offset..<min(offset + new.count, bytes.count), with: new)
             case .truncate(let size):
                 bytes = Array(bytes.prefix(size)) + repeatElement(0, count: max(size - bytes.count, 0))
             }
@@ -51,6 +51,8 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
     public init() {}
 
     public var paths: [String] { files.keys.sorted() }
+    /// The files with changes that a power cut could lose.
+    public var unsyncedPaths: [String] { files.filter { !$0.value.unsynced.isEmpty }.keys.sorted() }
     public var usedBytes: Int { files.values.reduce(0) { $0 + $1.visible.count } }
 
     public func contents(of path: String) -> [UInt8]? { files[path]?.visible }

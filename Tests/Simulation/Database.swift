@@ -11,11 +11,11 @@ final class Database {
         let nanoseconds: Int
     }
 
-    enum Mood: CaseIterable { case well, down, flaky, throttling, unauthorized, oneBucketFails }
+    enum Behavior: CaseIterable { case healthy, down, flaky, throttling, unauthorized, oneBucketFails }
 
-    var mood = Mood.well
+    var behavior = Behavior.healthy
     var missingBuckets: Set<Bucket> = []
-    var mostBodyBytes = Int.max
+    var maxBodyBytes = Int.max
 
     /// As in InfluxDB, a write to the same series and time merges its fields over the old ones.
     private(set) var cells: [Cell: [String: Double]] = [:]
@@ -25,7 +25,7 @@ final class Database {
     private(set) var corrections = 0
 
     func answer(_ parcel: Parcel, using random: inout SeededRandom) throws -> Result<Reply, NoReply> {
-        switch mood {
+        switch behavior {
         case .down: return .failure(NoReply(.unreachable, "refused"))
         case .unauthorized: return reply(401, "authorization failed")
         case .throttling where random.chance(0.7):
@@ -40,9 +40,9 @@ final class Database {
         }
         guard !missingBuckets.contains(parcel.bucket) else { return reply(404, "database not found") }
         let text = try payload.text()
-        guard text.count <= mostBodyBytes else { return reply(413, "Request Entity Too Large") }
+        guard text.count <= maxBodyBytes else { return reply(413, "Request Entity Too Large") }
         let result = try write(text.split(separator: UInt8(ascii: "\n")), to: parcel.bucket)
-        return mood == .flaky && random.chance(0.3)
+        return behavior == .flaky && random.chance(0.3)
             ? .failure(NoReply(.timeout, "timed out after storing")) : result
     }
 

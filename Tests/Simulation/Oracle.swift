@@ -144,7 +144,7 @@ struct Oracle {
             found[key, default: Totals()].sum += fields["v_sum"] ?? .nan
         }
 
-        var (least, most) = ([String: Totals](), [String: Totals]())
+        var (lowerBounds, upperBounds) = ([String: Totals](), [String: Totals]())
         for request in requests {
             let isStored = request.isAcknowledged || database.storedIDs.contains(request.points[0].id)
             guard isStored || (!isExact && !request.attempts.isEmpty) else { continue }
@@ -155,19 +155,21 @@ struct Oracle {
                     totals[key, default: Totals()].sum += Double(point.value)
                 }
                 let series = "\(point.kind.rawValue)_rows,k=\(point.series)"
-                add(series, to: &most)
-                if isExact { add(series, to: &least) }
+                add(series, to: &upperBounds)
+                if isExact { add(series, to: &lowerBounds) }
                 // A point is rolled up by the rules of the attempt that was stored.
                 if point.kind == .both, request.attempts.contains(where: \.hasExtraRule) {
-                    add("extra_rows", to: &most)
+                    add("extra_rows", to: &upperBounds)
                 }
                 if point.kind == .both, isExact, request.attempts.allSatisfy(\.hasExtraRule) {
-                    add("extra_rows", to: &least)
+                    add("extra_rows", to: &lowerBounds)
                 }
             }
         }
-        for key in Set(found.keys).union(most.keys).sorted() {
-            let (low, actual, high) = (least[key] ?? Totals(), found[key] ?? Totals(), most[key] ?? Totals())
+        for key in Set(found.keys).union(upperBounds.keys).sorted() {
+            let (low, actual, high) = (
+                lowerBounds[key] ?? Totals(), found[key] ?? Totals(), upperBounds[key] ?? Totals()
+            )
             try require(
                 (low.count...high.count).contains(actual.count) && (low.sum...high.sum).contains(actual.sum),
                 "window \(key) adds up to \(actual), not \(low == high ? "\(low)" : "\(low) to \(high)")")

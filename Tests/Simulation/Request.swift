@@ -6,7 +6,7 @@ struct Point {
     enum Kind: String {
         case raw, both
         case rolledUp = "rolled"
-        /// Every upstream refuses these: one with a type conflict, the other with words that tell nothing.
+        /// Every upstream refuses these: one with a type conflict, the other with an error message that names no line.
         case conflict, poison
     }
 

@@ -5,15 +5,20 @@ struct Scenario: CustomStringConvertible {
     enum Fault: CaseIterable {
         case crashes, diskErrors, fullDisk, bitFlips, clockJumps, reloads
         case upstreamFailures, lostBuckets, refusedLines, smallSpool, dropOldest, smallRollup
+        case preallocation
     }
 
     private let faults: [Fault]
 
     init(using random: inout SeededRandom) {
-        faults = Fault.allCases.filter { fault in
-            // These excuse some losses, so most runs go without them.
-            random.chance(fault == .bitFlips || fault == .dropOldest || fault == .fullDisk ? 0.15 : 0.6)
+        // The first three excuse some losses, and the last is slow, so most runs go without them.
+        let rare: [Fault] = [.bitFlips, .dropOldest, .fullDisk, .preallocation]
+        var chosen = Fault.allCases.filter { random.chance(rare.contains($0) ? 0.15 : 0.6) }
+        // A small spool's segments are too short to be preallocated.
+        if chosen.contains(.smallSpool) || chosen.contains(.dropOldest) {
+            chosen.removeAll { $0 == .preallocation }
         }
+        faults = chosen
     }
 
     func has(_ fault: Fault) -> Bool { faults.contains(fault) }
@@ -26,6 +31,7 @@ struct Coverage: CustomStringConvertible {
     enum Event: CaseIterable {
         case acknowledgedPoints, powerCuts, kills, diskErrors, bitFlips, clockJumps, reloads, refusedWrites
         case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements, reusedSegments
+        case preallocatedSyncs, powerCutsInPreallocatedSpace
     }
 
     private var counts: [Event: Int] = [:]
@@ -43,8 +49,8 @@ struct BrokenPromise: Error, CustomStringConvertible {
     let description: String
 }
 
-func require(_ isKept: Bool, _ complaint: @autoclosure () -> String) throws {
-    if !isKept { throw BrokenPromise(description: complaint()) }
+func require(_ condition: Bool, _ message: @autoclosure () -> String) throws {
+    if !condition { throw BrokenPromise(description: message()) }
 }
 
 extension SeededRandom {

@@ -20,12 +20,12 @@ struct Settings {
     private var keepsExtremes = false
     private var batchBytes: Int
     private var createsBuckets: Bool
-    private var secondsSoFar = 0
+    private var secondUpstreamCount = 0
 
     init(_ scenario: Scenario, using random: inout SeededRandom) {
         let isSmall = scenario.has(.smallSpool) || scenario.has(.dropOldest)
         limits = Spool.Limits(
-            maxBytes: isSmall ? random.pick([6000, 12_000, 30_000]) : 10 << 20, minFreeBytes: 0,
+            maxBytes: isSmall ? random.pick([6000, 12_000, 30_000]) : 64 << 20, minFreeBytes: 0,
             deadLetterBytes: 1 << 20, idempotencyKeys: 1000)
         var rollup = RollupLimits()
         if scenario.has(.smallRollup) {
@@ -54,8 +54,8 @@ struct Settings {
     }
 
     private mutating func addSecond() {
-        secondsSoFar += 1
-        second = "second\(secondsSoFar)"
+        secondUpstreamCount += 1
+        second = "second\(secondUpstreamCount)"
     }
 
     /// The first gets everything. The second gets raw points only, with two buckets mapped into one.

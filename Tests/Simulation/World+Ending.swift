@@ -7,12 +7,12 @@ extension World {
     /// With every fault gone, the gateway must finish by itself.
     func drain() throws {
         trace("the faults end")
-        if isDead { try bury() }
+        if isDead { try endProcess() }
         (operationsToLive, diskErrorRate, disk.capacityBytes) = (nil, 0, .max)
         try ensureRunning()
         guard let process else { return }
         if scenario.has(.lostBuckets) { try deliverPastABrokenBucket(process) }
-        mendUpstreams()
+        fixUpstreams()
 
         var hasFlushed = false
         for _ in 0..<2000 {
@@ -34,15 +34,15 @@ extension World {
         )
     }
 
-    private func mendUpstreams() {
-        for database in databases.values { (database.mood, database.missingBuckets) = (.well, []) }
+    private func fixUpstreams() {
+        for database in databases.values { (database.behavior, database.missingBuckets) = (.healthy, []) }
     }
 
     /// Promise 5: while one bucket stays broken, the others' points still arrive.
     private func deliverPastABrokenBucket(_ process: Process) throws {
-        mendUpstreams()
+        fixUpstreams()
         let (broken, first) = (Settings.buckets[1], database("first"))
-        if random.chance(0.5) { first.mood = .oneBucketFails } else { first.missingBuckets = [broken] }
+        if random.chance(0.5) { first.behavior = .oneBucketFails } else { first.missingBuckets = [broken] }
         let awaited = oracle.requests.filter { $0.isAcknowledged && $0.bucket != broken }.map {
             $0.points[0].id
         }

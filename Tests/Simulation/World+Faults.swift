@@ -26,10 +26,12 @@ extension World {
         case .reloads:
             reload()
         case .upstreamFailures, .dropOldest:
-            database.mood = random.chance(0.3) ? .well : random.pick(Database.Mood.allCases)
-            if random.chance(0.2) { database.mostBodyBytes = 300 }
+            database.behavior = random.chance(0.3) ? .healthy : random.pick(Database.Behavior.allCases)
+            if random.chance(0.2) { database.maxBodyBytes = 300 }
         case .lostBuckets:
             database.missingBuckets.formSymmetricDifference([random.pick(Settings.buckets)])
+        case .preallocation:
+            try reachPreallocation()
         case .refusedLines, .smallSpool, .smallRollup:
             break
         }
@@ -38,8 +40,9 @@ extension World {
     func diskFault(in operation: SimulatedDisk.Operation, of path: String) -> Errno? {
         if operation == .sync { interleave() }
         if operation == .rename, path.hasSuffix(".spare") { coverage.note(.reusedSegments) }
+        if operation == .sync, disk.isPreallocated(path) { coverage.note(.preallocatedSyncs) }
         if diesNow() { return Self.processIsGone }
-        // A start has to read its files; it is the other operations that it must get by without.
+        // Startup has to read its files; it is the other operations that it must get by without.
         let isNeededToStart = process == nil && operation != .sync && operation != .write
         guard diskErrorRate > 0, random.chance(isNeededToStart ? min(diskErrorRate, 0.02) : diskErrorRate)
         else { return nil }
@@ -73,7 +76,7 @@ extension World {
     }
 
     /// Ends the process. Its requests that were on their way may still arrive.
-    func bury() throws {
+    func endProcess() throws {
         for sent in process?.parcels ?? [] where random.chance(0.5) { try carry(sent) }
         (process, isDead, operationsToLive) = (nil, false, nil)
         store.close()
@@ -81,6 +84,7 @@ extension World {
         let losesPower = random.chance(0.7)
         trace(losesPower ? "POWER CUT" : "KILLED")
         coverage.note(losesPower ? .powerCuts : .kills)
+        if losesPower, disk.isWritingInPreallocatedSpace { coverage.note(.powerCutsInPreallocatedSpace) }
         if losesPower { disk.losePower(using: &random) } else { disk.killProcess() }
         if scenario.has(.crashes), random.chance(0.2) { operationsToLive = random.number(0...30) }
     }
@@ -117,7 +121,7 @@ extension World {
             guard !bytes.isEmpty else { return }
             bytes[random.number(0...(isCheckpoint ? 100 : bytes.count - 1))] ^= 1 << random.number(0...7)
         }
-        // A copy of the checkpoint is read only at a start.
+        // A copy of the checkpoint is read only at startup.
         if isCheckpoint || random.chance(0.5) { (isDead, operationsToLive) = (true, nil) }
     }
 }

@@ -75,7 +75,7 @@ final class World: @unchecked Sendable {
     // MARK: Clients
 
     /// A client with a key sends again until it is acknowledged, and now and then even after that.
-    private func write() {
+    func write() {
         let repeatable = oracle.requests.filter { $0.hasKey && (!$0.isAcknowledged || random.chance(0.03)) }
         guard repeatable.isEmpty || random.chance(0.5) else { return send(random.pick(repeatable)) }
         let request = Request(
@@ -173,9 +173,9 @@ final class World: @unchecked Sendable {
 
     func ensureRunning() throws {
         while isDead || process == nil {
-            if isDead { try bury() }
+            if isDead { try endProcess() }
             do { process = try Process(in: self) } catch {
-                trace("the start failed: \(error)")
+                trace("startup failed: \(error)")
                 guard case .file = error else { throw BrokenPromise(description: "cannot start: \(error)") }
                 disk.killProcess()
 
@@ -185,7 +185,7 @@ final class World: @unchecked Sendable {
 
     private func observe() throws {
         if let violation { throw violation }
-        // A start that could not sync shows only what it is sure of.
+        // A startup that could not sync shows only what it is sure of.
         guard let process, !isDead, process.spool.refusal != .diskFailing else { return }
         for upstream in settings.upstreams {
             try oracle.observe(process.spool.ledger(of: upstream.name), of: upstream.name)

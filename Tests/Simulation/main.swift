@@ -3,7 +3,7 @@ import WeirPlatform
 
 // Runs the real spool, rollup and delivery through seeded faults, and checks the promises.
 //
-//     weir-simulation [--seeds COUNT] [--first SEED] [--most-failures COUNT] [--trace]
+//     weir-simulation [--seeds COUNT] [--first SEED] [--max-failures COUNT] [--trace]
 
 let arguments = Array(CommandLine.arguments.dropFirst())
 
@@ -22,7 +22,7 @@ let start = SystemTime().now
 var coverage = Coverage()
 var (passed, failed) = (0, 0)
 
-for seed in first..<first + seeds where failed < option("--most-failures", default: 5) {
+for seed in first..<first + seeds where failed < option("--max-failures", default: 5) {
     let world = World(seed: seed, isTracing: arguments.contains("--trace"))
     do {
         try world.run()
@@ -37,7 +37,7 @@ for seed in first..<first + seeds where failed < option("--most-failures", defau
 
 print("\(coverage), in \(Int((SystemTime().now - start).inSeconds)) s")
 // A simulation that no longer reaches a fault would pass for the wrong reason.
-if seeds >= 1000, failed == 0, !coverage.unreached.isEmpty {
+if seeds >= 300, failed == 0, !coverage.unreached.isEmpty {
     print("never reached: \(coverage.unreached)")
     failed += 1
 }

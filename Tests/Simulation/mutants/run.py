@@ -1,10 +1,9 @@
 """Shows that the simulation can fail: breaks weir in one way at a time, in a copy, and runs it.
 
-usage: run.py [NUMBER...]    (default: every mutant; each costs a build)
+usage: run.py [NUMBER...]    (default: every mutant; each costs an incremental build)
 """
 
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -111,32 +110,42 @@ def mutate(mutant: Mutant) -> str:
     return mutated
 
 
+def update_copy(mutant: Mutant) -> None:
+    """Writes only the files that differ, so that the build redoes only what depends on them."""
+    sources = [path for name in ("Sources", "Tests") for path in (ROOT / name).rglob("*")]
+    wanted = {
+        COPY / path.relative_to(ROOT): path.read_bytes()
+        for path in [ROOT / "Package.swift", *sources]
+        if path.is_file() and not path.is_relative_to(ROOT / "Tests/EndToEnd")
+    }
+    wanted[COPY / "Sources" / mutant.file] = mutate(mutant).encode()
+    for path in [*COPY.glob("Sources/**/*"), *COPY.glob("Tests/**/*")]:
+        if path.is_file() and path not in wanted:
+            path.unlink()
+    for path, contents in wanted.items():
+        if not path.exists() or path.read_bytes() != contents:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+
+
 def is_caught(mutant: Mutant) -> bool:
-    for name in ("Sources", "Tests"):
-        shutil.copytree(ROOT / name, COPY / name, dirs_exist_ok=True)
-    shutil.copy2(ROOT / "Package.swift", COPY)
-    (COPY / "Sources" / mutant.file).write_text(mutate(mutant))
-    build = ["swift", "build", "--quiet", "--disable-index-store", "--product", "weir-simulation"]
-    subprocess.run(build, cwd=COPY, check=True)
-    run = [
-        str(COPY / ".build/debug/weir-simulation"),
-        "--seeds",
-        str(SEEDS),
-        "--most-failures",
-        "1",
-    ]
+    update_copy(mutant)
+    build = "swift build --quiet --disable-index-store -debug-info-format none"
+    subprocess.run([*build.split(), "--product", "weir-simulation"], cwd=COPY, check=True)
+    run = [str(COPY / ".build/debug/weir-simulation"), "--seeds", str(SEEDS), "--max-failures", "1"]
     report = subprocess.run(run, capture_output=True, text=True, check=False).stdout
     finding = re.search(r"^(seed \d+) \(.*?\): (.{,150})", report, re.MULTILINE)
-    print(
-        f"{mutant.fault}: {f'caught by {finding[1]}: {finding[2]}' if finding else 'NOT CAUGHT'}",
-        flush=True,
-    )
+    outcome = f"caught by {finding[1]}: {finding[2]}" if finding else "NOT CAUGHT"
+    print(f"{MUTANTS.index(mutant) + 1}. {mutant.fault}: {outcome}", flush=True)
     return finding is not None
 
 
 def main() -> None:
     chosen = [MUTANTS[int(number) - 1] for number in sys.argv[1:]] or MUTANTS
-    caught = sum(map(is_caught, chosen))
+    for mutant in chosen:
+        mutate(mutant)  # A pattern that no longer matches is reported before any build.
+    # Mutants of one file run in a row, so that a build seldom has another module to restore.
+    caught = sum(map(is_caught, sorted(chosen, key=lambda mutant: mutant.file, reverse=True)))
     print(f"mutants: {caught} passed, {len(chosen) - caught} failed")
     sys.exit(caught < len(chosen))
 
