@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import Answer, Gateway, ScriptedUpstream, wait_until
+from stored import killed_under_load as killed
 
 FOLDERS = Path(__file__).parent / "stored"
 # So long that the window is remembered whenever the test runs.
@@ -50,7 +51,9 @@ def write_folder(destination):
     shutil.rmtree(gateway.folder)
 
 
-@pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(FOLDERS.glob("version-*")), ids=lambda folder: folder.name
+)
 def test_a_stored_folder_opens_and_drains(weir, scripted, folder):
     upstream = scripted()
     gateway = weir(
@@ -97,6 +100,63 @@ def test_a_stored_folder_opens_and_drains(weir, scripted, folder):
     (letter,) = json.loads(gateway.run("dead", "ls", "--json").stdout)["letters"]
     assert (letter["id"], letter["reason"]) == ("main-1", "unable to parse")
     assert "dead v=1 1" in gateway.run("dead", "cat").stdout
+
+
+def values(line):
+    pairs = (field.split("=") for field in line.split()[1].split(","))
+    return {name: float(value.rstrip("i")) for name, value in pairs}
+
+
+def expected_rows(lines):
+    """What the rule of `killed_under_load` makes of lines that are in the order of their times."""
+    rows = {}
+    for host in ("h0", "h1"):
+        points = [values(line) for line in lines if f",host={host}" in line]
+        row = {}
+        for field in ("a", "b"):
+            each = [point[field] for point in points]
+            stats = {"count": len(each), "sum": sum(each), "min": min(each), "max": max(each)}
+            stats |= {"first": each[0], "last": each[-1]}
+            row |= {f"{field}_{stat}": value for stat, value in stats.items()}
+        rows[f"sensor_1m,host={host}", "0"] = pytest.approx(row, rel=1e-13, abs=0)
+    return rows
+
+
+def newest_rows(lines):
+    return {(line.split()[0], line.split()[2]): values(line) for line in lines}
+
+
+@pytest.mark.parametrize("api", ["v2", "file"])
+def test_a_folder_left_by_kill_9_drains_and_its_windows_take_corrections(weir, scripted, api):
+    """InfluxDB is sent the stored deflate blocks as they are. For a file, weir inflates them."""
+    upstream = scripted()
+    http = {"upstream": upstream.upstream(api="v2", org="o", token="t0ken")}
+    gateway = weir(start=False, rollup=killed.RULE, **(http if api == "v2" else {}))
+    delivered = upstream.lines if api == "v2" else gateway.lines
+    shutil.unpack_archive(FOLDERS / "killed_under_load.tar.xz", gateway.data)
+    killed.check_folder(gateway.data)
+    assert gateway.run("spool", "verify").returncode == 0
+    gateway.start().wait_until_delivered()
+
+    raw = killed.WARM_UP * killed.WARM_UP_REPEATS + killed.NUMBERS * killed.NUMBERS_REPEATS
+    assert delivered("metrics") == [*raw, killed.KEYED]
+    assert delivered("held") == "\n".join(killed.HELD).split("\n")
+    rows = delivered("summaries")
+    assert newest_rows(rows[:2]) == expected_rows(killed.FLUSHED)
+    assert newest_rows(rows[2:]) == expected_rows(killed.FLUSHED + killed.UNREAD)
+
+    late = ["sensor,host=h0 a=9,b=-9 55000000000", "sensor,host=h1 a=8,b=-8 56000000000"]
+    gateway.write(late, "summaries").expect(204)
+    stats = gateway.wait_until_delivered()
+    corrections = delivered("summaries")[len(rows) :]
+    assert newest_rows(corrections) == expected_rows(killed.FLUSHED + killed.UNREAD + late)
+
+    ledger = stats["upstreams"]["main"]
+    assert ledger["delivered"] == len([*raw, killed.KEYED, *killed.HELD, *rows, *corrections])
+    assert (ledger["dead_lettered"], ledger["dropped"]) == (1, 0)
+    # The stored keys expire after a day, so all that holds on any date is that they load undamaged.
+    assert stats["spool"]["corrupt_records"] == 0
+    assert killed.DEAD in gateway.run("dead", "cat").stdout
 
 
 if __name__ == "__main__":
