@@ -15,9 +15,7 @@ struct Scenario: CustomStringConvertible {
         let rare: [Fault] = [.bitFlips, .dropOldest, .fullDisk, .preallocation]
         var chosen = Fault.allCases.filter { random.chance(rare.contains($0) ? 0.15 : 0.6) }
         // A small spool's segments are too short to be preallocated.
-        if chosen.contains(.smallSpool) || chosen.contains(.dropOldest) {
-            chosen.removeAll { $0 == .preallocation }
-        }
+        if chosen.contains(.preallocation) { chosen.removeAll { $0 == .smallSpool || $0 == .dropOldest } }
         faults = chosen
     }
 

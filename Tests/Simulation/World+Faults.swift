@@ -7,7 +7,7 @@ extension World {
     private static let processIsGone = Errno(code: 108)
 
     func injectFault() throws {
-        let fault = random.pick(Scenario.Fault.allCases + [.crashes, .upstreamFailures])
+        let fault = random.pick(Scenario.Fault.allCases + [.crashes, .upstreamFailures, .preallocation])
         guard scenario.has(fault) else { return }
         let database = database(random.pick(settings.upstreams).name)
         trace("fault: \(fault)")
