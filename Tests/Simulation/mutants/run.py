@@ -97,6 +97,13 @@ MUTANTS = [
         }
         private func storedOffset(in range: Range<Int64>) -> Int64 {""",
     ),
+    Mutant(
+        "no sync in preallocated space",
+        "Spool/Log/Log.swift",
+        "try file.sync() if extended == nil",
+        "if try file.size() < max(segment.fileBytes + draft.size, 1 << 20) { try file.sync() }\n"
+        "if extended == nil",
+    ),
 ]
 
 
