@@ -74,7 +74,7 @@ struct Example {
         return request
     }
 
-    /// `api_ms` is the mean time that the API worked on a call, and `app_ms` that the app waited for it.
+    /// `api_ms` is the mean time that the API spent on a call, and `app_ms` the mean time the app waited.
     static func printTable(
         _ tallies: [FlakyAPI.Group: FlakyAPI.Tally], waited: [FlakyAPI.Group: TimeInterval]
     ) {

@@ -1,6 +1,6 @@
 import Foundation
 
-/// An API on loopback that is sometimes slow or failing, and keeps its own account of what it did.
+/// An API on loopback that is sometimes slow or failing, and counts what it really did.
 final class FlakyAPI: @unchecked Sendable {
     struct Group: Hashable, Comparable {
         let host: String
@@ -35,7 +35,7 @@ final class FlakyAPI: @unchecked Sendable {
         let group = Group(host: request.host, operation: operation ?? "-")
         let call = (tallies[group]?.calls ?? 0) + 1
 
-        // Each group has a rhythm of its own, so that no two look alike on the dashboard.
+        // Each group has its own pattern of delays and errors, so that no two look alike on the dashboard.
         let rhythm =
             (request.host == "localhost" ? 3 : 6)
             + ([nil, "Search", "Checkout"].firstIndex(of: operation) ?? 0)

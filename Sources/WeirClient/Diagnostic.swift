@@ -13,7 +13,7 @@ extension WeirClient {
             public static let expired = Kind(description: "expired")
             /// The points were lost to a damaged or missing file.
             public static let damaged = Kind(description: "damaged")
-            /// The gateway refused some or all of a batch of this many points, for good.
+            /// The gateway permanently refused some or all of a batch of this many points.
             public static let refused = Kind(description: "refused")
             /// An upload failed. The points are kept.
             public static let sendFailed = Kind(description: "sendFailed")

@@ -7,26 +7,26 @@ import Foundation
 extension WeirClient {
     /// The settings that stay fixed for a client's life.
     public struct Options: Sendable {
-        /// This many waiting points start a send.
+        /// A send starts once this many points are waiting.
         public var flushPoints = 100
-        /// A point that has waited this many seconds starts a send.
+        /// A send also starts once a point has waited this many seconds.
         public var flushInterval: TimeInterval = 15
-        /// Whether the app's going to the background starts a send.
+        /// Whether a send starts when the app goes to the background.
         public var flushesInBackground = true
-        /// Past this size on disk, the oldest points go.
+        /// When the queue on disk exceeds this size, the oldest points are deleted.
         public var maxQueueBytes = 20 << 20
-        /// Points that have waited this many seconds go.
+        /// Points that have waited this many seconds are deleted.
         public var maxQueueAge: TimeInterval = 7 * 24 * 3600
         /// A measured request's `path` tag is the first of these that fits, such as `/shops/*/items/**`.
         /// `*` is one segment and `**` any number. Where none fits, what looks like an id becomes `*`.
         public var pathPatterns: [String] = []
-        /// Sends with `Dry-Run`: nothing is stored, and `diagnostics` hears what would have been.
+        /// Sends with `Dry-Run`: nothing is stored, and `diagnostics` reports what would have been.
         public var isDebug = false
         /// The app's own session, for uploads and measured requests. Not a background session.
         public var session: URLSession?
         /// Which certificate the gateway must show. Apple systems only, and not with `session`.
         public var trust = Trust.system
-        /// Hears of every point that is lost or delayed. It is called on the client's own serial queue,
+        /// Receives a report of every loss or delay. It is called on the client's own serial queue,
         /// so it should return quickly.
         public var diagnostics: (@Sendable (Diagnostic) -> Void)?
 

@@ -10,7 +10,7 @@ extension WeirClient {
 
         /// Which networks uploads may use.
         public var networks: Networks
-        /// The share of points that is kept, from 0 to 1. Each is drawn by itself.
+        /// The share of points that is kept, from 0 to 1. Each point is sampled independently.
         public var sampleRate: Double
         /// Tags for every point. A point's own tag of the same name wins.
         public var tags: [String: String]

@@ -12,7 +12,7 @@ public final class WeirClient: Sendable {
     let pathTemplates: PathTemplates
     let session: URLSession?
     private let inbox: Inbox
-    private let courier: Courier
+    private let worker: UploadWorker
     private let background: BackgroundObserver?
 
     /// Opens the queue, and starts sending what an earlier launch left in it.
@@ -44,19 +44,19 @@ public final class WeirClient: Sendable {
         session = options.session
         inbox = Inbox(policy: policy, wallClock: environment.wallClock)
 
-        // A queue apart, so that a dry run never uses up real points, nor leaves its own to be stored.
+        // A separate queue, so that a dry run never uses up real points, nor leaves its own to be stored.
         let folder = options.isDebug ? queueDirectory.appendingPathComponent("debug") : queueDirectory
-        let courier = Courier(
+        let worker = UploadWorker(
             inbox: inbox, folder: try Folder(claiming: folder), endpoint: endpoint,
             transport: environment.transport ?? SessionTransport(options: options),
             options: options, environment: environment)
-        self.courier = courier
+        self.worker = worker
         background =
             options.flushesInBackground
-            ? BackgroundObserver(center: environment.notifications, flush: courier.flush) : nil
+            ? BackgroundObserver(center: environment.notifications, flush: worker.flush) : nil
     }
 
-    deinit { courier.close() }
+    deinit { worker.close() }
 
     /// What may be recorded and sent. A change applies at once, and is not kept across launches.
     ///
@@ -65,7 +65,7 @@ public final class WeirClient: Sendable {
         get { inbox.policy }
         set {
             inbox.policy = newValue
-            courier.wake(.now)
+            worker.wake(.now)
         }
     }
 
@@ -73,7 +73,7 @@ public final class WeirClient: Sendable {
     ///
     /// A point that cannot be written is reported to `Options.diagnostics`.
     public func record(_ point: Point) {
-        if let urgency = inbox.add(point) { courier.wake(urgency) }
+        if let urgency = inbox.add(point) { worker.wake(urgency) }
     }
 
     /// Returns once all that was recorded before the call is on disk and, network allowing, sent.
@@ -82,7 +82,7 @@ public final class WeirClient: Sendable {
     @discardableResult
     public func flush() async -> Bool {
         await withCheckedContinuation { continuation in
-            courier.flush { continuation.resume(returning: $0) }
+            worker.flush { continuation.resume(returning: $0) }
         }
     }
 }

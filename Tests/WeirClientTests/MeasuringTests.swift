@@ -138,11 +138,11 @@ struct MeasuringTests {
         ]
         let address = try url("https://api.test")
         for (status, body, error, reason) in table {
-            let exchange = Exchange(
+            let outcome = TraceOutcome(
                 response: status.flatMap { response($0, from: address) }, body: Data(body.utf8), error: error)
-            #expect(exchange.failure(isGraphQL: true) == reason, "\(body)")
+            #expect(outcome.failure(isGraphQL: true) == reason, "\(body)")
         }
-        let rest = Exchange(response: response(200, from: address), body: Data(errors.utf8))
+        let rest = TraceOutcome(response: response(200, from: address), body: Data(errors.utf8))
         #expect(rest.failure(isGraphQL: false) == nil)
     }
 
@@ -150,7 +150,7 @@ struct MeasuringTests {
         let hops = [WireBytes(sent: 1, received: 2), WireBytes(sent: 10, received: 20)]
         for (hops, expected) in [(hops, [11, 22]), ([], [3, 100])] {
             var point = Point("m", fields: [:])
-            Exchange(body: Data(count: 100), wireBytes: WireBytes(totalOf: hops))
+            TraceOutcome(body: Data(count: 100), wireBytes: WireBytes(totalOf: hops))
                 .describe(in: &point, request: try post("abc"), paths: PathTemplates([]))
             let found = ["bytes_sent", "bytes_received"].map { point.fields[$0]?.fieldValue }
             #expect(found == expected.map(\.fieldValue))

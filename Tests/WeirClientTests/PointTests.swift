@@ -74,10 +74,10 @@ struct PointTests {
         for (point, cause) in table { #expect(line(point).contains(cause)) }
     }
 
-    @Test func `stamps never repeat, but follow a clock that is set back`() {
-        var stamps = Stamps()
+    @Test func `timestamps never repeat, but follow a clock that is set back`() {
+        var timestamps = UniqueTimestamps()
         let clock: [Int64] = [9_000_000, 9_000_000, 9_000_001, 9_000_500, 1000]
-        #expect(clock.map { stamps.next(now: $0) } == [9_000_000, 9_000_001, 9_000_002, 9_000_500, 1000])
+        #expect(clock.map { timestamps.next(now: $0) } == [9_000_000, 9_000_001, 9_000_002, 9_000_500, 1000])
     }
 
     @Test func `memory is bounded while nothing is written, and what is lost is counted`() {

@@ -91,7 +91,7 @@ struct PolicyTests {
     @Test(arguments: ["https://weir.test/in", "https://weir.test/in/", "https://weir.test/in/api/v2/write"])
     func `the route follows the path prefix, and the bucket stays one value`(base: String) throws {
         let endpoint = try Endpoint(url: url(base), token: "t\n", bucket: "a+b &c=é", isDryRun: false)
-        let request = endpoint.request(for: Lines(), key: "k", sentAt: 0, allowsCellular: true)
+        let request = endpoint.request(for: EncodedLines(), key: "k", sentAt: 0, allowsCellular: true)
         let expected = "https://weir.test/in/api/v2/write?bucket=a%2Bb%20%26c%3D%C3%A9&precision=ns"
         #expect(request.url?.absoluteString == expected)
     }

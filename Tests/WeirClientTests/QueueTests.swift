@@ -66,7 +66,8 @@ struct QueueTests {
     }
 
     @Test func `no flipped bit or cut changes a line`() {
-        let lines = Lines(["m n=1i 1\n", "m s=\"a\nb\" 2\n", "m n=3i 3\n"].map { ArraySlice($0.utf8) })
+        let lines = EncodedLines(
+            ["m n=1i 1\n", "m s=\"a\nb\" 2\n", "m n=3i 3\n"].map { ArraySlice($0.utf8) })
         let file = BatchFile.encode(lines)
         let flipped = (BatchFile.headerBytes * 8..<file.count * 8).map { bit in
             var copy = file

@@ -80,7 +80,7 @@ final class Rig: Transport {
         }
     }
 
-    func send(_ request: URLRequest, completion: @escaping @Sendable (Answer) -> Void) -> Cancel {
+    func send(_ request: URLRequest, completion: @escaping @Sendable (UploadResult) -> Void) -> Cancel {
         let upload = Upload(request: request, text: gunzip(request.httpBody ?? Data()))
         let reply = script.withLock { $0 }(upload)
         sent.withLock { $0.append(upload) }

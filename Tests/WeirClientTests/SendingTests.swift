@@ -133,9 +133,10 @@ struct SendingTests {
         ]
         for (status, from, headers, reason, wait) in table {
             let head = try #require(response(status, from: url(from), headers: headers))
-            let answer = Answer.response(head, body: Data(#"{"message": "full"}"#.utf8))
-            let verdict = Verdict(answer, to: Lines(), at: endpoint, now: Date(timeIntervalSince1970: 0))
-            #expect(verdict == .keep(reason: reason, retryAfter: wait))
+            let answer = UploadResult.response(head, body: Data(#"{"message": "full"}"#.utf8))
+            let action = UploadAction(
+                answer, to: EncodedLines(), at: endpoint, now: Date(timeIntervalSince1970: 0))
+            #expect(action == .keep(reason: reason, retryAfter: wait))
         }
     }
 

@@ -21,31 +21,31 @@ enum GraphQL {
         if type == "application/graphql" {
             return operation(inDocument: String(decoding: body, as: UTF8.self))
         }
-        guard body.holds("\"query\"") || body.holds("\"operationName\"") else { return nil }
+        guard body.containsText("\"query\"") || body.containsText("\"operationName\"") else { return nil }
         let names = decodeOneOrMany(Call.self, from: body).compactMap(\.operation)
         return names.count > 1 ? "batch" : names.first
     }
 
     /// Whether a response has a top-level `errors` that is not empty.
     static func hasErrors(_ body: Data) -> Bool {
-        body.holds("\"errors\"")
+        body.containsText("\"errors\"")
             && decodeOneOrMany(Reply.self, from: body).contains { $0.errors?.isEmpty == false }
     }
 
-    private struct Anything: Decodable {
+    private struct IgnoredValue: Decodable {
         init(from decoder: any Decoder) {}
     }
 
     private struct Reply: Decodable {
-        let errors: [Anything]?
+        let errors: [IgnoredValue]?
     }
 
     private struct Call: Decodable {
         var query: String?
         var operationName: String?
         /// A persisted query sends these in place of its text.
-        var extensions: Anything?
-        var variables: Anything?
+        var extensions: IgnoredValue?
+        var variables: IgnoredValue?
 
         var operation: String? {
             let name = operationName.flatMap { isName($0) ? $0 : nil }
@@ -98,7 +98,7 @@ enum GraphQL {
         return nil
     }
 
-    /// Words and single marks, without spaces and comments. A string is one `"`.
+    /// Names and punctuation, without spaces and comments. A string is one `"`.
     private struct Tokens {
         var rest: Substring.UTF8View
 
@@ -141,5 +141,5 @@ enum GraphQL {
 }
 
 extension Data {
-    fileprivate func holds(_ text: String) -> Bool { range(of: Data(text.utf8)) != nil }
+    fileprivate func containsText(_ text: String) -> Bool { range(of: Data(text.utf8)) != nil }
 }

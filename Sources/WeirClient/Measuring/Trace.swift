@@ -33,18 +33,18 @@ extension WeirClient {
         ///
         /// An error that comes with a good response is taken as the app's failure to decode it.
         public func stop(response: URLResponse? = nil, data: Data? = nil, error: (any Error)? = nil) {
-            stop(Exchange(response: response, body: data, error: error), at: uptime())
+            stop(TraceOutcome(response: response, body: data, error: error), at: uptime())
         }
 
-        func stop(_ exchange: Exchange, at time: TimeInterval) {
+        func stop(_ outcome: TraceOutcome, at time: TimeInterval) {
             let taken = custom.withLock { point in
                 defer { point = nil }
                 return point
             }
-            guard let custom = taken, exchange.error?.isCancellation != true, client.policy.isEnabled
+            guard let custom = taken, outcome.error?.isCancellation != true, client.policy.isEnabled
             else { return }
             var point = Point(custom.measurement, tags: custom.tags, fields: ["duration": time - startedAt])
-            exchange.describe(in: &point, request: request, paths: client.pathTemplates)
+            outcome.describe(in: &point, request: request, paths: client.pathTemplates)
             point.tags.merge(custom.tags) { $1 }
             point.fields.merge(custom.fields) { $1 }
             client.record(point)
@@ -83,20 +83,20 @@ extension WeirClient {
         let session = session ?? self.session ?? .shared
         let wireBytes = Locked<WireBytes?>(nil)
         let trace = start(request)
-        var exchange = Exchange()
+        var outcome = TraceOutcome()
         var answeredAt: TimeInterval?
         defer {
-            exchange.wireBytes = wireBytes.withLock { $0 }
-            trace.stop(exchange, at: answeredAt ?? uptime())
+            outcome.wireBytes = wireBytes.withLock { $0 }
+            trace.stop(outcome, at: answeredAt ?? uptime())
         }
         do {
             let (body, response) = try await OperatingSystem.load(request, in: session, wireBytes: wireBytes)
             answeredAt = uptime()
-            exchange = Exchange(response: response, body: body)
+            outcome = TraceOutcome(response: response, body: body)
             return try decode(body, response)
         } catch {
-            exchange.error = error
-            exchange.failedToDecode = answeredAt != nil
+            outcome.error = error
+            outcome.failedToDecode = answeredAt != nil
             throw error
         }
     }

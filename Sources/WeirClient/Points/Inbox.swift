@@ -9,15 +9,15 @@ final class Inbox: Sendable {
     /// Worth a write without waiting for more.
     private static let writeBytes = 64 << 10
     private static let maxUnencoded = 128
-    private static let maxComplaints = 100
+    private static let maxInvalidPointReports = 100
 
     enum Urgency { case soon, now }
 
     struct Contents {
-        var lines = Lines()
-        /// The user opted out: whatever was recorded before `lines` must go.
+        var lines = EncodedLines()
+        /// The user opted out: whatever was recorded before `lines` must be deleted.
         var erasesQueue = false
-        private var complaints: [Diagnostic] = []
+        private var invalidPoints: [Diagnostic] = []
         private var furtherInvalidPoints = 0
         private var overflowedPoints = 0
 
@@ -27,7 +27,7 @@ final class Inbox: Sendable {
                 Diagnostic(
                     .queueFull, points: overflowedPoints, "points came faster than the disk took them"),
             ]
-            return complaints + totals.filter { $0.points > 0 }
+            return invalidPoints + totals.filter { $0.points > 0 }
         }
 
         fileprivate mutating func add(_ encoded: Result<[UInt8], InvalidPoint>, of point: Point) {
@@ -36,9 +36,9 @@ final class Inbox: Sendable {
                 lines.append(line[...])
             case .success:
                 overflowedPoints += 1
-            case .failure(let error) where complaints.count < maxComplaints:
+            case .failure(let error) where invalidPoints.count < maxInvalidPointReports:
                 let message = "a point of \(point.measurement.quoted) was dropped: \(error.reason)"
-                complaints.append(Diagnostic(.invalidPoint, points: 1, message))
+                invalidPoints.append(Diagnostic(.invalidPoint, points: 1, message))
             case .failure:
                 furtherInvalidPoints += 1
             }
@@ -62,12 +62,12 @@ final class Inbox: Sendable {
         /// Older than any of `contents.lines`.
         var unencoded: [Entry] = []
         var contents = Contents()
-        var stamps = Stamps()
-        var isAnnounced = false
+        var timestamps = UniqueTimestamps()
+        var isWriterNotified = false
 
-        mutating func announce() -> Urgency? {
-            defer { isAnnounced = true }
-            return isAnnounced ? nil : .soon
+        mutating func notifyWriter() -> Urgency? {
+            defer { isWriterNotified = true }
+            return isWriterNotified ? nil : .soon
         }
 
         mutating func adopt(_ policy: WeirClient.Policy) {
@@ -93,20 +93,20 @@ final class Inbox: Sendable {
         set { state.withLock { $0.adopt(newValue) } }
     }
 
-    /// Returns how soon the writer should come, unless it has been told already.
+    /// Returns how soon the writer should run, or nil if it has been notified already.
     func add(_ point: Point) -> Urgency? {
         let (toEncode, urgency): (Entry?, Urgency?) = state.withLock { state in
             let rate = state.policy.sampleRate
             guard state.policy.isEnabled, rate >= 1 || Double.random(in: 0..<1) < rate else {
                 return (nil, nil)
             }
-            let stamp = state.stamps.next(now: wallClock())
+            let stamp = state.timestamps.next(now: wallClock())
             let entry = Entry(point: point, commonTags: state.policy.tags, stamp: stamp)
             guard state.unencoded.count < Self.maxUnencoded, state.contents.lines.isEmpty else {
                 return (entry, nil)
             }
             state.unencoded.append(entry)
-            return (nil, state.announce())
+            return (nil, state.notifyWriter())
         }
         guard let encoded = toEncode?.encoded else { return urgency }
 
@@ -114,11 +114,12 @@ final class Inbox: Sendable {
             guard state.policy.isEnabled else { return nil }
             let wasSmall = state.contents.lines.text.count < Self.writeBytes
             state.contents.add(encoded, of: point)
-            return wasSmall && state.contents.lines.text.count >= Self.writeBytes ? .now : state.announce()
+            return wasSmall && state.contents.lines.text.count >= Self.writeBytes
+                ? .now : state.notifyWriter()
         }
     }
 
-    /// Empties the inbox. A writer that is stuck leaves the points, so that their bound holds.
+    /// Empties the inbox. While the disk fails, the points stay here, where `capacityBytes` limits them.
     func take(leavingPoints: Bool) -> Contents {
         let (unencoded, contents) = state.withLock { state in
             var taken = (unencoded: [Entry](), contents: Contents())
@@ -128,11 +129,11 @@ final class Inbox: Sendable {
             } else {
                 swap(&taken.unencoded, &state.unencoded)
             }
-            state.isAnnounced = false
+            state.isWriterNotified = false
             return taken
         }
         var taken = contents
-        taken.lines = Lines()
+        taken.lines = EncodedLines()
         for entry in unencoded { taken.add(entry.encoded, of: entry.point) }
         for line in contents.lines { taken.lines.append(line) }
         return taken
@@ -140,7 +141,7 @@ final class Inbox: Sendable {
 }
 
 /// Gives each point a time of its own, since InfluxDB keeps only one point for a series and a time.
-struct Stamps {
+struct UniqueTimestamps {
     private var last: Int64 = 0
 
     mutating func next(now: Int64) -> Int64 {

@@ -108,7 +108,7 @@ struct LineEncoder {
         try checkRoom(for: text)
         var text = text
         let isWritten = text.withUTF8 { bytes in
-            guard bytes.contains(where: \.needsCare) else {
+            guard bytes.contains(where: \.isSpecial) else {
                 line.append(contentsOf: bytes)
                 return true
             }
@@ -124,7 +124,7 @@ struct LineEncoder {
     private mutating func writeEscaped(_ bytes: UnsafeBufferPointer<UInt8>, as place: Place) -> Bool {
         for (index, byte) in bytes.enumerated() {
             let next = index + 1 < bytes.count ? bytes[index + 1] : nil
-            let isAmbiguous = byte == .backslash && (next.map { $0.needsCare || $0 == .quote } ?? true)
+            let isAmbiguous = byte == .backslash && (next.map { $0.isSpecial || $0 == .quote } ?? true)
             if byte.isControl || isAmbiguous {
                 guard place == .tagValue else { return false }
                 line.append(contentsOf: "\u{FFFD}".utf8)
@@ -169,7 +169,7 @@ extension UInt8 {
 
     fileprivate var isControl: Bool { self < 0x20 || self == 0x7F }
 
-    fileprivate var needsCare: Bool {
+    fileprivate var isSpecial: Bool {
         isControl || self == .space || self == .comma || self == .equals || self == .backslash
     }
 }

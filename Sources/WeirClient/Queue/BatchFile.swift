@@ -37,14 +37,14 @@ enum BatchFile {
         store(checksum(file[(start + 4)...]), in: &file, at: start)
     }
 
-    static func encode(_ lines: Lines) -> [UInt8] {
+    static func encode(_ lines: EncodedLines) -> [UInt8] {
         lines.reduce(into: header()) { appendRecord(of: $1, to: &$0) }
     }
 
     /// The lines before the first record that is torn or damaged. Reading on would mean guessing where the
     /// next one starts, and a string field can hold what looks like one.
-    static func decode(_ file: [UInt8]) -> Lines {
-        var lines = Lines()
+    static func decode(_ file: [UInt8]) -> EncodedLines {
+        var lines = EncodedLines()
         var start = headerBytes
         while file.count - start >= recordHeaderBytes {
             let lineStart = start + recordHeaderBytes

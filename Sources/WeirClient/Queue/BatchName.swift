@@ -1,6 +1,6 @@
 import Foundation
 
-/// What a file's name says, which damage to its contents cannot change.
+/// The facts about a batch that are kept in its file's name, where damage to the contents cannot change them.
 ///
 ///     <sequence>-<created>-<key>.open              still growing, and never sent
 ///     <sequence>-<created>-<key>-<points>.batch    sealed: the same lines and key on every attempt

@@ -10,7 +10,7 @@ final class DiskQueue {
     /// More than any file that this version writes.
     private static let readLimit = 256 << 10
 
-    private struct Batch {
+    private struct QueuedBatch {
         var name: BatchName
         var points = 0
         var bytes = 0
@@ -24,8 +24,8 @@ final class DiskQueue {
     private let maxBytes: Int
     private let maxAge: TimeInterval
     private let report: (Diagnostic) -> Void
-    private var sealed: [Batch] = []
-    private var open: Batch?
+    private var sealed: [QueuedBatch] = []
+    private var open: QueuedBatch?
     private var openedAt: TimeInterval = 0
     private var readFailedAt: TimeInterval = 0
     private var lastFailure: String?
@@ -44,7 +44,7 @@ final class DiskQueue {
     /// Whether a sealed batch waits that is not known to be unreadable.
     var hasBatches: Bool { sealed.contains { !$0.isUnreadable } }
 
-    /// What is sent only when it falls due: the open batch, or else those that could not be read last time.
+    /// The data that waits for `flushInterval`: the open batch, or else the batches that were unreadable.
     var waiting: (points: Int, since: TimeInterval)? {
         if let open { return (open.points, openedAt) }
         return sealed.contains(where: \.isUnreadable) ? (0, readFailedAt) : nil
@@ -59,7 +59,7 @@ final class DiskQueue {
     // MARK: Writing
 
     /// Returns the lines that the disk did not take. `now` is in seconds since 1970.
-    func append(_ lines: Lines, now: Int64) -> Lines {
+    func append(_ lines: EncodedLines, now: Int64) -> EncodedLines {
         // Batches are dropped whole, so each spans only a small part of the queue's size and age.
         let batchBytes = min(64 << 10, maxBytes / 4)
         if let open, age(of: open, now: now) > maxAge / 100 { seal() }
@@ -67,7 +67,7 @@ final class DiskQueue {
         var next = 0
         while next < lines.count {
             if let open, open.bytes >= batchBytes, !seal() { break }
-            var batch = open ?? Batch(name: BatchName(sequence: lastSequence + 1, created: now))
+            var batch = open ?? QueuedBatch(name: BatchName(sequence: lastSequence + 1, created: now))
             var bytes = batch.bytes == 0 ? BatchFile.header() : []
             var end = next
             while end < lines.count, batch.bytes + bytes.count < batchBytes {
@@ -83,7 +83,7 @@ final class DiskQueue {
             lastFailure = nil
             next = end
         }
-        return Lines(lines[next...])
+        return EncodedLines(lines[next...])
     }
 
     /// Returns whether all that was appended will outlast a power cut.
@@ -95,7 +95,7 @@ final class DiskQueue {
                 do {
                     try folder.sync(batch.name.fileName)
                 } catch let failure as Folder.Failure where failure.isMissingFile {
-                    continue  // Counted when its turn comes.
+                    continue  // The loss is reported when the batch is read.
                 }
             }
             try folder.syncNames()
@@ -104,7 +104,7 @@ final class DiskQueue {
         return isSealed && isSynced
     }
 
-    private func write(_ bytes: [UInt8], to batch: Batch) throws {
+    private func write(_ bytes: [UInt8], to batch: QueuedBatch) throws {
         do {
             try folder.write(bytes, to: batch.name.fileName, at: batch.bytes)
         } catch {
@@ -134,7 +134,7 @@ final class DiskQueue {
     // MARK: Sending
 
     /// The oldest batch that can be read, which may mean sealing the open one.
-    func next() -> (name: BatchName, lines: Lines)? {
+    func next() -> (name: BatchName, lines: EncodedLines)? {
         for batch in sealed {
             if let lines = read(batch) { return (batch.name, lines) }
         }
@@ -148,15 +148,17 @@ final class DiskQueue {
         sealed.removeAll { $0.name == name }
     }
 
-    /// Puts two halves in a batch's place. Its removal commits them: until then a start discards them.
-    func halve(_ name: BatchName, _ lines: Lines) -> Bool {
+    /// Puts two halves in a batch's place. Removing the batch commits the split. If the app dies
+    /// before that, the next launch discards the halves.
+    func halve(_ name: BatchName, _ lines: EncodedLines) -> Bool {
         guard let index = sealed.firstIndex(where: { $0.name == name }) else { return false }
         let middle = lines.count / 2
         let halves = [(true, lines[..<middle]), (false, lines[middle...])].map { isFirst, lines in
-            let file = BatchFile.encode(Lines(lines))
+            let file = BatchFile.encode(EncodedLines(lines))
             let name = name.half(isFirst: isFirst, points: lines.count)
             return (
-                batch: Batch(name: name, points: lines.count, bytes: file.count, isSynced: true), file: file
+                batch: QueuedBatch(name: name, points: lines.count, bytes: file.count, isSynced: true),
+                file: file
             )
         }
         let isCommitted = attempt(points: lines.count) {
@@ -175,14 +177,14 @@ final class DiskQueue {
         return attempt { try folder.syncNames() }
     }
 
-    private func read(_ batch: Batch) -> Lines? {
+    private func read(_ batch: QueuedBatch) -> EncodedLines? {
         guard let index = sealed.firstIndex(where: { $0.name == batch.name }) else { return nil }
-        var lines = Lines()
+        var lines = EncodedLines()
         // A file that cannot be read now is not damaged: a locked phone hides its files, for one.
         sealed[index].isUnreadable = !attempt(points: batch.points) {
             do {
                 let file = try folder.read(batch.name.fileName, limit: Self.readLimit).bytes
-                lines = Lines(BatchFile.decode(file).prefix(batch.points))
+                lines = EncodedLines(BatchFile.decode(file).prefix(batch.points))
             } catch let failure as Folder.Failure where failure.isMissingFile {}
         }
         guard !sealed[index].isUnreadable else {
@@ -200,18 +202,18 @@ final class DiskQueue {
 
     // MARK: Bounds
 
-    /// Drops what is too old, and then the oldest until the rest fits, but not the batch being sent.
-    func trim(now: Int64, sparing spared: BatchName?) {
+    /// Drops what is too old, and then the oldest until the rest fits, except for the batch being sent.
+    func trim(now: Int64, except spared: BatchName?) {
         let expired = sealed.filter { $0.name != spared && age(of: $0, now: now) > maxAge }
         drop(expired, as: .expired, "they waited longer than maxQueueAge")
 
         var bytes = sealed.reduce(open?.bytesOnDisk ?? 0) { $0 + $1.bytesOnDisk }
-        var excess: [Batch] = []
+        var excess: [QueuedBatch] = []
         for batch in sealed where bytes > maxBytes && batch.name != spared {
             excess.append(batch)
             bytes -= batch.bytesOnDisk
         }
-        drop(excess, as: .queueFull, "the oldest points went, to keep within maxQueueBytes")
+        drop(excess, as: .queueFull, "the oldest points were deleted to stay within maxQueueBytes")
     }
 
     func erase() {
@@ -220,13 +222,13 @@ final class DiskQueue {
         attempt { for name in try names() { attempt { try folder.remove(name.fileName) } } }
     }
 
-    private func drop(_ batches: [Batch], as kind: Diagnostic.Kind, _ message: String) {
+    private func drop(_ batches: [QueuedBatch], as kind: Diagnostic.Kind, _ message: String) {
         guard !batches.isEmpty else { return }
         for batch in batches { remove(batch.name) }
         report(Diagnostic(kind, points: batches.reduce(0) { $0 + $1.points }, message))
     }
 
-    private func age(of batch: Batch, now: Int64) -> TimeInterval {
+    private func age(of batch: QueuedBatch, now: Int64) -> TimeInterval {
         Double(now) - Double(batch.name.created)
     }
 
@@ -245,7 +247,8 @@ final class DiskQueue {
             guard let points = name.points else { return try recoverOpen(name) }
             let start = try? folder.read(name.fileName, limit: BatchFile.headerBytes)
             try refuseNewer(start?.bytes ?? [], name)
-            sealed.append(Batch(name: name, points: points, bytes: min(start?.size ?? 1, Self.readLimit)))
+            sealed.append(
+                QueuedBatch(name: name, points: points, bytes: min(start?.size ?? 1, Self.readLimit)))
         }
     }
 
@@ -264,7 +267,7 @@ final class DiskQueue {
         guard !lines.isEmpty else { return try folder.remove(name.fileName) }
         let sealedName = name.sealed(points: lines.count)
         try folder.move(name.fileName, to: sealedName.fileName)
-        sealed.append(Batch(name: sealedName, points: lines.count, bytes: file.count))
+        sealed.append(QueuedBatch(name: sealedName, points: lines.count, bytes: file.count))
     }
 
     private func refuseNewer(_ file: [UInt8], _ name: BatchName) throws {
@@ -272,7 +275,7 @@ final class DiskQueue {
         throw WeirClient.SetupError("\(name.fileName) is from a newer WeirClient, and was left as it is")
     }
 
-    /// Reports a failure, unless it is the last one over again.
+    /// Reports a failure, unless it repeats the previous one.
     @discardableResult
     private func attempt(points: Int = 0, _ body: () throws -> Void) -> Bool {
         do {

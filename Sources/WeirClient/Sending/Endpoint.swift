@@ -17,7 +17,8 @@ struct Endpoint: Sendable {
             ["http", "https"].contains(parts.scheme?.lowercased()), parts.host?.isEmpty == false
         else { throw WeirClient.SetupError("url must be http or https, such as https://metrics.example.com") }
         guard parts.user == nil, parts.query == nil else {
-            throw WeirClient.SetupError("url must have no user or query; pass the token and bucket apart")
+            throw WeirClient.SetupError(
+                "url must have no user or query; pass the token and bucket separately")
         }
         self.token = token.trimmingCharacters(in: .whitespacesAndNewlines)
         guard !self.token.isEmpty, self.token.utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) else {
@@ -38,7 +39,8 @@ struct Endpoint: Sendable {
         self.isDryRun = isDryRun
     }
 
-    func request(for lines: Lines, key: String, sentAt nanoseconds: Int64, allowsCellular: Bool) -> URLRequest
+    func request(for lines: EncodedLines, key: String, sentAt nanoseconds: Int64, allowsCellular: Bool)
+        -> URLRequest
     {
         var request = URLRequest(url: url, cachePolicy: .reloadIgnoringLocalCacheData)
         request.timeoutInterval = 30  // On Linux, one that is given to the initialiser is ignored.

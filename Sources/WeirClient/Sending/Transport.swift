@@ -5,7 +5,7 @@ import Foundation
 #endif
 
 /// What came of an upload.
-enum Answer: Sendable {
+enum UploadResult: Sendable {
     case response(HTTPURLResponse, body: Data)
     case failure(String)
 }
@@ -14,7 +14,7 @@ protocol Transport: Sendable {
     typealias Cancel = @Sendable () -> Void
 
     /// Calls `completion` once, on any thread, also when cancelled.
-    func send(_ request: URLRequest, completion: @escaping @Sendable (Answer) -> Void) -> Cancel
+    func send(_ request: URLRequest, completion: @escaping @Sendable (UploadResult) -> Void) -> Cancel
 }
 
 final class SessionTransport: Transport {
@@ -34,7 +34,7 @@ final class SessionTransport: Transport {
         if ownsSession { session.finishTasksAndInvalidate() }
     }
 
-    func send(_ request: URLRequest, completion: @escaping @Sendable (Answer) -> Void) -> Cancel {
+    func send(_ request: URLRequest, completion: @escaping @Sendable (UploadResult) -> Void) -> Cancel {
         let task = session.dataTask(with: request) { body, response, error in
             if error == nil, let response = response as? HTTPURLResponse {
                 completion(.response(response, body: body ?? Data()))

@@ -5,7 +5,7 @@ import Foundation
 #endif
 
 // All that needs Apple's SDK is in this file. It decides nothing: the logic is in `Trust`,
-// `BackgroundObserver` and `Exchange`, which are tested on Linux.
+// `BackgroundObserver` and `TraceOutcome`, which are tested on Linux.
 
 #if canImport(Security)
     import Security

@@ -2,9 +2,9 @@ import Foundation
 
 /// Moves points from the inbox to the disk, and from the disk to the gateway, one upload at a time.
 ///
-/// All of its state belongs to one serial queue. It is not an actor, because it blocks on the disk, which
-/// the app's few cooperative threads must not.
-final class Courier: @unchecked Sendable {
+/// All of its state belongs to one serial queue. It is not an actor, because it blocks on the disk, and
+/// that must not happen on the app's few cooperative threads.
+final class UploadWorker: @unchecked Sendable {
     /// How long points gather in memory for one write: the most that a kill can lose.
     private static let writeDelay: TimeInterval = 0.1
     private static let storageRetryDelay: TimeInterval = 5
@@ -32,7 +32,7 @@ final class Courier: @unchecked Sendable {
     private var schedule: Schedule
     private var networks: WeirClient.Policy.Networks
     /// Taken from the inbox, and refused by the disk so far.
-    private var unwritten = Lines()
+    private var unwritten = EncodedLines()
     private var upload: (batch: BatchName, cancel: Transport.Cancel, deadline: TimeInterval)?
     private var flushes: [Flush] = []
 
@@ -90,7 +90,7 @@ final class Courier: @unchecked Sendable {
         }
     }
 
-    /// Every event ends here.
+    /// Runs after every event, and does whatever is due.
     private func advance() {
         guard let queue else { return }
         write(to: queue)
@@ -114,7 +114,7 @@ final class Courier: @unchecked Sendable {
         }
         if contents.erasesQueue || !wasStuck { unwritten = contents.lines }
         unwritten = queue.append(unwritten, now: now)
-        queue.trim(now: now, sparing: upload?.batch)
+        queue.trim(now: now, except: upload?.batch)
         if wasStuck, unwritten.isEmpty { write(to: queue) }
     }
 
@@ -151,14 +151,14 @@ final class Courier: @unchecked Sendable {
         return nil
     }
 
-    private func finishUpload(of batch: BatchName, _ lines: Lines, with answer: Answer) {
+    private func finishUpload(of batch: BatchName, _ lines: EncodedLines, with answer: UploadResult) {
         upload = nil
         defer { advance() }
         // After an opt-out the batch is gone, and halving it would bring it back.
         guard let queue, queue.contains(batch) else { return }
 
         let now = Date(timeIntervalSince1970: Double(wallClock()) / 1e9)
-        switch Verdict(answer, to: lines, at: endpoint, now: now) {
+        switch UploadAction(answer, to: lines, at: endpoint, now: now) {
         case .delete(let diagnostics):
             schedule.resetBackoff()
             queue.remove(batch)

@@ -5,13 +5,13 @@ import Foundation
 #endif
 
 /// What to do with a batch, given the answer to its upload.
-enum Verdict: Equatable {
-    /// The batch is done with.
+enum UploadAction: Equatable {
+    /// The batch was stored, or was refused permanently.
     case delete(reporting: [Diagnostic])
     case halve
     case keep(reason: String, retryAfter: TimeInterval?)
 
-    init(_ answer: Answer, to lines: Lines, at endpoint: Endpoint, now: Date) {
+    init(_ answer: UploadResult, to lines: EncodedLines, at endpoint: Endpoint, now: Date) {
         switch answer {
         case .failure(let reason):
             self = .keep(reason: reason, retryAfter: nil)
@@ -20,7 +20,9 @@ enum Verdict: Equatable {
         }
     }
 
-    private init(_ response: HTTPURLResponse, body: Data, to lines: Lines, at endpoint: Endpoint, now: Date) {
+    private init(
+        _ response: HTTPURLResponse, body: Data, to lines: EncodedLines, at endpoint: Endpoint, now: Date
+    ) {
         let status = response.statusCode
         let isWebPage = response.value(forHTTPHeaderField: "Content-Type")?.lowercased().hasPrefix(
             "text/html")
@@ -73,7 +75,7 @@ private struct DryRunReport: Decodable {
     let points: [String]
     let errors: [Refusal]
 
-    func diagnostics(for lines: Lines) -> [Diagnostic] {
+    func diagnostics(for lines: EncodedLines) -> [Diagnostic] {
         let sent = lines.text.split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false)
         let refusals = errors.map { error in
             let isKnown = (1...sent.count).contains(error.line)

@@ -1,5 +1,5 @@
 /// Encoded points, end to end. A string field may hold a newline, so the boundaries are kept apart.
-struct Lines: RandomAccessCollection, Equatable, Sendable {
+struct EncodedLines: RandomAccessCollection, Equatable, Sendable {
     private(set) var text: [UInt8] = []
     private var ends: [Int] = []
 

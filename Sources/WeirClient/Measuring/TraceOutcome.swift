@@ -4,7 +4,7 @@ import Foundation
     import FoundationNetworking
 #endif
 
-/// Body bytes as they crossed the network, where the system tells.
+/// Body bytes as they crossed the network, if the system reports them.
 struct WireBytes: Equatable, Sendable {
     var sent: Int64
     var received: Int64
@@ -43,7 +43,7 @@ enum FailureReason: String {
             .serverCertificateHasUnknownRoot, .serverCertificateNotYetValid, .clientCertificateRejected,
             .clientCertificateRequired:
             self = .tls
-        // On Linux, URLSession has no code for these, and passes on libcurl's words.
+        // On Linux, URLSession has no code for these, and passes on libcurl's error message.
         case .unknown
         where ["SSL", "TLS", "certificate"].contains(where: error.localizedDescription.contains):
             self = .tls
@@ -69,7 +69,7 @@ extension Error {
 }
 
 /// How a request or another span of work ended.
-struct Exchange {
+struct TraceOutcome {
     var response: URLResponse?
     var body: Data?
     var error: (any Error)?
@@ -89,7 +89,7 @@ struct Exchange {
         return cause ?? (response == nil ? .other : .decoding)
     }
 
-    /// The tags and fields that say how it went, but for the duration.
+    /// Sets the tags and fields that describe the outcome, except the duration.
     func describe(in point: inout Point, request: URLRequest?, paths: PathTemplates) {
         let operation = request.flatMap(GraphQL.operation(of:))
         let failure = failure(isGraphQL: operation != nil || point.tags["operation"] != nil)
