@@ -3,11 +3,13 @@
 import http.client
 import itertools
 import json
+import os
 import signal
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from harness import BINARY, SECRET, free_port, wait_until
 from harness.process import is_listening
@@ -93,7 +95,7 @@ def test_a_setting_that_needs_a_restart_is_named_and_the_rest_applies(gateway):
     gateway.write("m v=1").expect(401)
 
 
-def test_a_bad_file_changes_nothing_and_sighup_takes_the_mended_one(gateway):
+def test_a_bad_file_changes_nothing_and_sighup_takes_the_fixed_one(gateway):
     gateway.configure(token={**TOKEN, "secret": "new", "bukets": []})
     assert 'did you mean "buckets"' in gateway.reload().expect(400).json()["error"]
     assert gateway.metrics()["weir_config_last_reload_successful"] == 0
@@ -103,6 +105,20 @@ def test_a_bad_file_changes_nothing_and_sighup_takes_the_mended_one(gateway):
     gateway.signal(signal.SIGHUP)
     wait_until(lambda: gateway.metrics()["weir_config_last_reload_successful"] == 1, "the reload")
     gateway.write("m v=1", secret="new").expect(204)
+
+
+def test_sigterm_does_not_wait_for_a_reload_that_is_stuck(gateway):
+    gateway.config_path.unlink()
+    os.mkfifo(gateway.config_path)  # Reading it blocks, as a stalled disk would.
+
+    def open_once_weir_reads():
+        with suppress(OSError):
+            return os.open(gateway.config_path, os.O_WRONLY | os.O_NONBLOCK)
+
+    gateway.signal(signal.SIGHUP)
+    with open(wait_until(open_once_weir_reads, "the reload to begin"), "wb"):
+        gateway.signal(signal.SIGTERM)
+        assert gateway.wait_for_exit(timeout=10) == 0
 
 
 def test_a_json_log_is_one_object_a_line_and_holds_no_secret(weir, scripted):

@@ -3,8 +3,8 @@ import WeirAdmin
 import WeirConfig
 import WeirPlatform
 
-/// SIGTERM promises an exit within ten seconds.
-private let longestStop = Duration.seconds(9)
+/// The docs promise an exit within ten seconds of SIGTERM.
+private let stopTimeout = Duration.seconds(9)
 
 /// Serves until SIGTERM or SIGINT.
 func runGateway(_ configuration: Configuration, file: String?) throws {
@@ -22,10 +22,16 @@ func runGateway(_ configuration: Configuration, file: String?) throws {
             "spool": configuration.spool.directory,
         ])
 
+    // A reload reads files and waits for the disk. On this thread, a stalled one would delay SIGTERM.
+    let reloadRequested = Signal()
+    Thread(name: "weir-reload") {
+        while reloadRequested.wait() { gateway.reload() }
+    }.detach()
+
     while true {
         let signal = signals.next(within: .seconds(5))
         if signal == .stop { break }
-        if signal == .reload { gateway.reload() }
+        if signal == .reload { reloadRequested.notify() }
         logger.summariseRepeats()
     }
 
@@ -35,7 +41,7 @@ func runGateway(_ configuration: Configuration, file: String?) throws {
         admin.stop()
     }
     // Every acknowledged point is on disk already, so leaving early costs at most a resend.
-    let isClean = stopping.join(upTo: longestStop)
+    let isClean = stopping.join(upTo: stopTimeout)
     logger.summariseRepeats(all: true)
     guard isClean else {
         logger.warn("stopped without waiting any longer for the disk")
