@@ -32,12 +32,13 @@ run: build ## Run weir in front of a private InfluxDB, with sample data, until C
 
 test: lint unit simulate end-to-end ## Run the next four
 
-lint: ## Check the Swift, Python and shell sources
+lint: ## Check the Swift, Python, JavaScript and shell sources
 	@$(PROVIDE) test
 	swift-format lint --strict --parallel --recursive Package.swift Sources Tests
 	$(VENV)/ruff check --quiet .
 	$(VENV)/ruff format --quiet --diff .
 	$(VENV)/mypy
+	DENO_NO_UPDATE_CHECK=1 $(VENV)/deno lint --quiet --rules-include=eqeqeq,no-undef,no-eval Sources/Admin/Resources
 	find deploy loadtest Tests -name '*.sh' -not -path '*/.build/*' -exec shellcheck .ci/run {} +
 
 unit: ## Run the unit tests
@@ -114,7 +115,7 @@ deb: build ## Make a Debian package in .build/
 	deploy/package/deb.sh $(BINARY) .build
 
 # It does not build, so that `sudo make install` needs no Swift on root's PATH.
-install: ## After `make`: install the binary, unit and configuration (PREFIX, DESTDIR)
+install: ## After `make`: install the binary, man page, completions and unit (PREFIX, DESTDIR)
 	deploy/package/install.sh $(BINARY) "$(PREFIX)" "$(DESTDIR)"
 
 clean: ## Remove all that was built or unpacked

@@ -27,10 +27,12 @@ func dependencies(_ modules: [String], c libraries: [String] = []) -> [Target.De
     modules.map { .target(name: "Weir\($0)") } + libraries.map { .target(name: "CWeir\($0)") }
 }
 
-func module(_ name: String, uses modules: [String] = [], c libraries: [String] = []) -> Target {
+func module(
+    _ name: String, uses modules: [String] = [], c libraries: [String] = [], embedding files: [String] = []
+) -> Target {
     .target(
         name: "Weir\(name)", dependencies: dependencies(modules, c: libraries), path: "Sources/\(name)",
-        swiftSettings: gateway)
+        resources: files.map { .embedInCode("Resources/\($0)") }, swiftSettings: gateway)
 }
 
 func tests(of name: String, using modules: [String] = []) -> Target {
@@ -83,7 +85,8 @@ let gatewayTargets: [Target] = [
     module("Delivery", uses: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Spool"]),
     module(
         "Admin",
-        uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"]),
+        uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"],
+        embedding: ["status.html", "status.css", "status.js"]),
     .executableTarget(
         name: "weir",
         dependencies: dependencies([

@@ -6,7 +6,7 @@ import WeirConfig
 private let local = "localhost:8187"
 
 private func status(_ access: Access, secret: Secret?) -> Int {
-    switch access.verdict(secret: secret) {
+    switch access.decide(secret: secret) {
     case .allowed: 200
     case .needsSecret: 401
     case .forbidden: 403

@@ -9,7 +9,7 @@ import WeirSpool
 
 private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Snapshot) -> Void) -> Health {
     var snapshot = Snapshot(
-        intake: IngestStatus(), spool: SpoolStatus(), rollup: RollupStatus(),
+        ingest: IngestStatus(), spool: SpoolStatus(), rollup: RollupStatus(),
         upstreams: [UpstreamStatus(name: "a"), UpstreamStatus(name: "b")])
     snapshot.spool.maxBytes = 100
     change(&snapshot)
@@ -24,11 +24,11 @@ private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Sna
         ({ $0.upstreams[1].lagSeconds = 299 }, ""), ({ $0.upstreams[1].lagSeconds = 300 }, "upstreams warn"),
         ({ $0.upstreams[0].state = .retrying }, "upstreams warn"),
         ({ $0.upstreams[0].state = .held }, "upstreams warn"),
-        ({ $0.intake.certificateExpiry = 14 * 86_400 }, ""),
-        ({ $0.intake.certificateExpiry = 14 * 86_400 - 1 }, "certificate warn"),
-        ({ $0.intake.certificateExpiry = .min }, "certificate warn"),
+        ({ $0.ingest.certificateExpiry = 14 * 86_400 }, ""),
+        ({ $0.ingest.certificateExpiry = 14 * 86_400 - 1 }, "certificate warn"),
+        ({ $0.ingest.certificateExpiry = .min }, "certificate warn"),
         ({ $0.rollup.lastError = "x" }, "rollup warn"),
-        ({ $0.lastReload = .refused(cause: "x") }, ""), ({ $0.intake.isDraining = true }, "writes fail"),
+        ({ $0.lastReload = .refused(cause: "x") }, ""), ({ $0.ingest.isDraining = true }, "writes fail"),
         ({ $0.spool.refusal = .spoolFull }, "writes fail"),
         ({ $0.spool.refusal = .diskFailing }, "writes fail"),
     ]

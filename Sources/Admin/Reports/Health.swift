@@ -31,7 +31,7 @@ public struct Health: Codable, Sendable {
     public let status: Status
     /// Whether data flows, in a few words.
     public let headline: String
-    /// How much of it, and how long the spool lasts.
+    /// The rates in and out, and how long until the spool is full.
     public let summary: String
     public let checks: [Check]
 
@@ -39,7 +39,7 @@ public struct Health: Codable, Sendable {
         checks =
             [Self.writes(snapshot), Self.spool(snapshot.spool)] + snapshot.upstreams.map(Self.upstream)
             + [Self.rollup(snapshot)]
-            + (snapshot.intake.certificateExpiry.map {
+            + (snapshot.ingest.certificateExpiry.map {
                 [Self.certificate(secondsLeft: Double($0) - Double(wallSeconds))]
             } ?? [])
             + [Self.configuration(snapshot.lastReload)]
@@ -49,11 +49,11 @@ public struct Health: Codable, Sendable {
         summary = Self.summary(snapshot, rates)
     }
 
-    /// The worst thing that is true comes first.
+    /// The conditions are tested from the most serious to the least.
     private static func headline(_ status: Status, _ snapshot: Snapshot, _ rates: Stats.Rates) -> String {
         let upstreams = snapshot.upstreams
         if status == .fail {
-            return snapshot.intake.isDraining ? "Draining: writes are refused" : "Writes are being refused"
+            return snapshot.ingest.isDraining ? "Draining: writes are refused" : "Writes are being refused"
         }
         if rates.dropped > 0 { return "Accepted points are being dropped" }
         if upstreams.contains(where: { $0.state != .ok }) {
@@ -88,7 +88,7 @@ extension Health {
         func failing(_ cause: String, _ advice: String) -> Check {
             Check(name: .writes, status: .fail, message: "Writes get 503: \(cause).", advice: advice)
         }
-        if snapshot.intake.isDraining {
+        if snapshot.ingest.isDraining {
             return failing(
                 "weir is draining", "Stop it once nothing is pending. A restart makes it take writes again.")
         }
@@ -110,9 +110,9 @@ extension Health {
         let percent = 100 * Double(spool.bytes) / Double(max(spool.maxBytes, 1))
         let level = "The spool is \(Rounded.number(percent))% full"
         let advice =
-            "Mend the upstream that is behind, or make room: writes stop at 90% of max_size, or at min_free."
+            "Fix the upstream that is behind, or free some space. Writes stop at 90% of max_size, or at min_free."
         if let left = spool.secondsUntilFull, left < 3600 {
-            let outlook = left > 0 ? "will have no room in \(Rounded.time(seconds: left))" : "has no room"
+            let outlook = left > 0 ? "will be full in \(Rounded.time(seconds: left))" : "has no room"
             return Check(name: .spool, status: .warn, message: "\(level), and \(outlook).", advice: advice)
         }
         if percent > 80 { return Check(name: .spool, status: .warn, message: "\(level).", advice: advice) }
@@ -148,13 +148,13 @@ extension Health {
             return check(
                 "is held",
                 advice:
-                    "It refuses weir's requests. Mend its url, credentials or ca_file, and reload; `weir check --connect` tests them."
+                    "The upstream refuses weir's requests. Fix its url, credentials or ca_file, and reload; `weir check --connect` tests them."
             )
         case .ok where upstream.lagSeconds >= 300:
             return check(
                 "is \(Rounded.time(seconds: upstream.lagSeconds)) behind",
                 advice:
-                    "If the lag is not falling, it takes points more slowly than they arrive: give it more capacity."
+                    "If the lag is not falling, the upstream stores points more slowly than they arrive. Give it more capacity."
             )
         case .ok:
             return check("is keeping up")
@@ -167,7 +167,7 @@ extension Health {
         }
         return Check(
             name: .rollup, status: .warn,
-            message: "Rollups are held up, with \(Rounded.count(snapshot.rollup.backlog, "point")) waiting.",
+            message: "Rollups are stalled, with \(Rounded.count(snapshot.rollup.backlog, "point")) waiting.",
             advice:
                 "Find the cause in the log; it is usually a full spool or disk. They resume by themselves.")
     }
@@ -175,7 +175,8 @@ extension Health {
     private static func certificate(secondsLeft: Double) -> Check {
         let message =
             secondsLeft > 0
-            ? "The certificate ends in \(Rounded.time(seconds: secondsLeft))." : "The certificate has ended."
+            ? "The certificate expires in \(Rounded.time(seconds: secondsLeft))."
+            : "The certificate has expired."
         guard secondsLeft < 14 * 86_400 else {
             return Check(name: .certificate, status: .pass, message: message)
         }
@@ -188,10 +189,10 @@ extension Health {
     private static func configuration(_ reload: ReloadOutcome?) -> Check {
         let message =
             switch reload {
-            case .refused: "The last reload was refused, so the earlier configuration is in force."
+            case .refused: "The last reload was refused, so the previous configuration is still in use."
             case .applied(let keys) where !keys.isEmpty:
-                "These settings wait for a restart: \(keys.joined(separator: ", "))."
-            case .applied, nil: "The configuration is in force."
+                "These settings take effect at the next restart: \(keys.joined(separator: ", "))."
+            case .applied, nil: "The configuration is loaded."
             }
         return Check(name: .configuration, status: .pass, message: message)
     }

@@ -3,7 +3,7 @@ import WeirPlatform
 /// The last minutes of traffic, so that the page has charts from the moment it opens.
 struct History {
     static let interval = Duration.seconds(2)
-    private static let mostSamples = 300
+    private static let maxSamples = 300
     /// Rates span this many readings, so that clients which send every few seconds do not make them jump.
     private static let readingsForRates = 5
 
@@ -15,7 +15,7 @@ struct History {
         var delivered: [String: Int] = [:]
         var dropped: [String: Int] = [:]
         var refusedRequests: [String: Int] = [:]
-        /// Of the upstream that has the most.
+        /// The largest backlog of any upstream.
         var pending = 0
     }
 
@@ -34,7 +34,7 @@ struct History {
     mutating func record(_ reading: Reading) {
         var rates = rates(upTo: reading)
         rates.tokens = [:]
-        past = past.suffix(Self.mostSamples - 1) + [(reading.time, rates, reading.pending)]
+        past = past.suffix(Self.maxSamples - 1) + [(reading.time, rates, reading.pending)]
         readings = readings.suffix(Self.readingsForRates - 1) + [reading]
     }
 
@@ -72,11 +72,11 @@ struct History {
 extension History.Reading {
     init(_ snapshot: Snapshot, at time: Instant) {
         self.init(
-            time: time, accepted: snapshot.intake.tokens.mapValues(\.accepted),
-            rejected: snapshot.intake.tokens.mapValues(\.rejected),
+            time: time, accepted: snapshot.ingest.tokens.mapValues(\.accepted),
+            rejected: snapshot.ingest.tokens.mapValues(\.rejected),
             delivered: Dictionary(snapshot.upstreams.map { ($0.name, $0.ledger.delivered) }) { $1 },
             dropped: Dictionary(snapshot.upstreams.map { ($0.name, $0.ledger.dropped) }) { $1 },
-            refusedRequests: ["all": snapshot.intake.refusals.values.reduce(0, +)],
+            refusedRequests: ["all": snapshot.ingest.refusals.values.reduce(0, +)],
             pending: snapshot.upstreams.map(\.ledger.pending).max() ?? 0)
     }
 }

@@ -12,7 +12,7 @@ extension Exposition {
         gauge("build_info", "Always 1; the label is the version.", [([("version", weirVersion)], 1)])
         gauge("start_time_seconds", "When the process started, in Unix time.", startSeconds)
         add(health, snapshot)
-        add(snapshot.intake)
+        add(snapshot.ingest)
         add(snapshot.spool)
         add(snapshot.rollup)
         add(snapshot.upstreams)
@@ -27,67 +27,76 @@ extension Exposition {
             )
         }
         gauge("health", "Each check's status: 0 pass, 1 warn, 2 fail.", levels)
-        gauge("accepting_writes", "1 while writes can be taken.", health.status != .fail)
-        gauge("draining", "1 once a drain has begun.", snapshot.intake.isDraining)
+        gauge("accepting_writes", "1 while writes are accepted.", health.status != .fail)
+        gauge("draining", "1 once a drain has begun.", snapshot.ingest.isDraining)
         let wasRefused = if case .refused = snapshot.lastReload { true } else { false }
         gauge("config_last_reload_successful", "0 if the last reload was refused.", !wasRefused)
-        if let expiry = snapshot.intake.certificateExpiry.map(Int.init(clamping:)) {
+        if let expiry = snapshot.ingest.certificateExpiry.map(Int.init(clamping:)) {
             gauge(
                 "tls_certificate_expiry_timestamp_seconds",
-                "With TLS: when the certificate ends, in Unix time.", expiry)
+                "With TLS: when the certificate expires, in Unix time.", expiry)
         }
     }
 
-    private mutating func add(_ intake: IngestStatus) {
+    private mutating func add(_ ingest: IngestStatus) {
         func byToken(_ count: KeyPath<TokenTotals, Int>) -> [(Labels, Int)] {
-            intake.tokens.sorted { $0.key < $1.key }.map { ([("token", $0.key)], $0.value[keyPath: count]) }
+            ingest.tokens.sorted { $0.key < $1.key }.map { ([("token", $0.key)], $0.value[keyPath: count]) }
         }
-        gauge("connections", "Open client connections.", intake.connections)
+        gauge("connections", "Open client connections.", ingest.connections)
         counter(
-            "connections_refused_total", "Connections turned away by max_connections.",
-            intake.refusedConnections)
-        gauge("request_memory_bytes", "Memory that requests hold.", intake.requestMemoryBytes)
-        gauge("request_memory_max_bytes", "Its limit, max_in_flight.", intake.requestMemoryLimit)
+            "connections_refused_total", "Connections refused because of max_connections.",
+            ingest.refusedConnections)
+        gauge("request_memory_bytes", "Memory that requests hold.", ingest.requestMemoryBytes)
+        gauge(
+            "request_memory_max_bytes", "The limit on request memory, max_in_flight.",
+            ingest.requestMemoryLimit)
         counter("requests_total", "Write requests.", byToken(\.requests))
         counter("requests_throttled_total", "Requests refused by a rate limit.", byToken(\.throttled))
         counter(
-            "requests_refused_total", "Requests refused whole.",
-            RequestErrorCause.allCases.map { ([("cause", $0.rawValue)], intake.refusals[$0] ?? 0) })
+            "requests_refused_total", "Requests that were refused as a whole, by cause.",
+            RequestErrorCause.allCases.map { ([("cause", $0.rawValue)], ingest.refusals[$0] ?? 0) })
         counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
-        counter("points_rejected_total", "Lines refused.", byToken(\.rejected))
+        counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
         counter(
-            "lines_refused_total", "The same lines, by cause.",
-            LineRejectionCause.allCases.map { ([("cause", $0.label)], intake.rejections[$0]) })
-        histogram("request_duration_seconds", "Time to answer a write.", [([], intake.requestTimes)])
+            "lines_refused_total", "Lines refused, by cause.",
+            LineRejectionCause.allCases.map { ([("cause", $0.label)], ingest.rejections[$0]) })
+        histogram("request_duration_seconds", "Time to answer a write.", [([], ingest.requestTimes)])
     }
 
     private mutating func add(_ spool: SpoolStatus) {
-        gauge("spool_bytes", "What counts against max_size.", spool.bytes)
-        gauge("spool_max_bytes", "Its limit. Writes stop at 90% of it.", spool.maxBytes)
+        gauge("spool_bytes", "Size of the spool, as counted against max_size.", spool.bytes)
+        gauge(
+            "spool_max_bytes", "The spool's size limit, max_size. Writes stop at 90% of it.", spool.maxBytes)
         gauge("spool_held_bytes", "The part of the spool that held buckets take.", spool.heldBytes)
         gauge(
-            "spool_seconds_until_full", "Until writes stop, at the present rate; +Inf unless it is filling.",
+            "spool_seconds_until_full",
+            "Time until writes stop, at the current rate. +Inf if the spool is not filling.",
             spool.secondsUntilFull ?? .infinity)
         counter("spool_corrupt_records_total", "Damaged records that were set aside.", spool.corruptRecords)
         histogram(
             "spool_sync_duration_seconds", "Time to make a group of writes durable.", [([], spool.syncTimes)])
         gauge("disk_free_bytes", "Free space on the spool's disk.", spool.diskFreeBytes)
-        gauge("dead_letter_bytes", "What counts against dead_letter_size.", spool.deadLetterBytes)
+        gauge(
+            "dead_letter_bytes", "Size of the dead letters, as counted against dead_letter_size.",
+            spool.deadLetterBytes)
     }
 
     private mutating func add(_ rollup: RollupStatus) {
         gauge("rollup_backlog_points", "Points accepted and not yet in a window.", rollup.backlog)
         gauge("rollup_windows", "Windows that can still be corrected.", rollup.liveWindows)
-        gauge("rollup_memory_bytes", "What counts against rollup_memory.", rollup.memoryBytes)
-        gauge("rollup_state_bytes", "What counts against rollup_state_size.", rollup.stateBytes)
+        gauge("rollup_memory_bytes", "Rollup memory, as counted against rollup_memory.", rollup.memoryBytes)
+        gauge(
+            "rollup_state_bytes", "Size of the rollup state, as counted against rollup_state_size.",
+            rollup.stateBytes)
         counter("rollup_rows_total", "Rows written: first rows, corrections and supplements.", rollup.rows)
         counter(
             "rollup_supplements_total", "Rows written for points whose window was forgotten.",
             rollup.supplements)
         counter(
-            "rollup_lost_points_total", "Points that damage kept out of their windows.", rollup.lostPoints)
+            "rollup_lost_points_total", "Points that were not rolled up because their record was damaged.",
+            rollup.lostPoints)
         counter(
-            "rollup_state_losses_total", "Times that the state was unreadable, and begun anew.",
+            "rollup_state_losses_total", "Times that the rollup state was unreadable and was reset.",
             rollup.stateLosses)
     }
 
@@ -100,27 +109,36 @@ extension Exposition {
                 ([("upstream", upstream.name), ("state", $0.rawValue)], $0 == upstream.state)
             }
         }
-        gauge("upstream_state", "1 for the state that it is in: ok, retrying or held.", states)
-        gauge("upstream_pending_points", "Points and rows that wait for it.", each(\.ledger.pending))
-        gauge("upstream_lag_seconds", "How long the oldest of them has waited.", each(\.lagSeconds))
-        gauge("upstream_held_buckets", "Buckets that it does not take.", each(\.heldBuckets.count))
-        counter("upstream_enqueued_points_total", "Points and rows accepted for it.", each(\.ledger.enqueued))
-        counter("upstream_delivered_points_total", "Those that it has stored.", each(\.ledger.delivered))
+        gauge("upstream_state", "1 for the upstream's current state: ok, retrying or held.", states)
+        gauge("upstream_pending_points", "Points and rows waiting for the upstream.", each(\.ledger.pending))
+        gauge("upstream_lag_seconds", "How long the oldest pending point has waited.", each(\.lagSeconds))
+        gauge(
+            "upstream_held_buckets", "Buckets that are held because the upstream refuses them.",
+            each(\.heldBuckets.count))
         counter(
-            "upstream_dead_lettered_points_total", "Those that it refused for good.",
+            "upstream_enqueued_points_total", "Points and rows accepted for the upstream.",
+            each(\.ledger.enqueued))
+        counter(
+            "upstream_delivered_points_total", "Points and rows that the upstream has stored.",
+            each(\.ledger.delivered))
+        counter(
+            "upstream_dead_lettered_points_total", "Points and rows that the upstream rejected permanently.",
             each(\.ledger.deadLettered))
         counter(
-            "upstream_dropped_points_total", "Those lost to drop_oldest or to damage.", each(\.ledger.dropped)
+            "upstream_dropped_points_total", "Points and rows lost to drop_oldest or to damage.",
+            each(\.ledger.dropped)
         )
         gauge(
             "upstream_dead_letter_points", "Points in the dead letters that are kept.",
             each(\.deadLetterPoints))
         counter(
-            "upstream_dead_letter_lost_points_total", "Points in dead letters that went for lack of room.",
+            "upstream_dead_letter_lost_points_total",
+            "Points in dead letters that were deleted for lack of space.",
             each(\.lostDeadLetterPoints))
-        counter("upstream_retries_total", "Requests that had to be made again.", each(\.retries))
+        counter("upstream_retries_total", "Requests to the upstream that were retried.", each(\.retries))
         histogram(
-            "upstream_request_duration_seconds", "Time that it takes over a request.", each(\.requestTimes))
+            "upstream_request_duration_seconds", "Time that the upstream takes to answer a request.",
+            each(\.requestTimes))
     }
 
     private mutating func add(_ usage: ProcessUsage) {

@@ -1,7 +1,7 @@
 import Glibc
 import WeirPlatform
 
-/// What the process takes from the machine. A figure that the system will not give is nil.
+/// The process's use of CPU, memory and descriptors. A value that cannot be read is nil.
 struct ProcessUsage {
     var cpuSeconds: Double
     var residentBytes: Int?

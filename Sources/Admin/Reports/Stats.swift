@@ -4,7 +4,7 @@ import WeirPlatform
 import WeirRollup
 import WeirSpool
 
-/// The answer to `GET /stats`, which the status page and `weir status` draw from.
+/// The answer to `GET /stats`, which the status page and `weir status` display.
 public struct Stats: Codable, Sendable {
     public struct Spool: Codable, Sendable {
         public var bytes: Int
@@ -33,11 +33,11 @@ public struct Stats: Codable, Sendable {
         @Nullable public var lastError: String?
         @Nullable public var lastErrorAt: String?
         public var heldBuckets: [String]
-        /// Of `deadLettered`, those that are still kept.
+        /// The points in the dead letters that are still on disk.
         public var deadLetterPoints: Int
 
-        /// `lastError` stays after a recovery; this does not.
-        public var trouble: String? { state == "ok" ? nil : lastError }
+        /// Nil once the upstream has recovered, unlike `lastError`.
+        public var currentError: String? { state == "ok" ? nil : lastError }
     }
 
     /// Points a second, over the last few seconds. `delivered` adds up all upstreams.
@@ -83,14 +83,14 @@ extension Stats {
                 bytes: spool.bytes, maxBytes: spool.maxBytes,
                 secondsUntilFull: spool.secondsUntilFull?.rounded(.up),
                 corruptRecords: spool.corruptRecords, diskFreeBytes: spool.diskFreeBytes),
-            tokens: snapshot.intake.tokens.mapValues {
+            tokens: snapshot.ingest.tokens.mapValues {
                 Token(
                     requests: $0.requests, accepted: $0.accepted, rejected: $0.rejected,
                     throttled: $0.throttled)
             },
             upstreams: Dictionary(snapshot.upstreams.map { ($0.name, Upstream($0)) }) { $1 }, health: health,
             rates: rates,
-            refusals: snapshot.intake.recentRefusals.prefix(20).map {
+            refusals: snapshot.ingest.recentRefusals.prefix(20).map {
                 Refusal(
                     time: formatTimestamp($0.wallNanoseconds), token: $0.token, cause: $0.cause,
                     message: $0.message, line: $0.line)

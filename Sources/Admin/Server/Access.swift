@@ -1,9 +1,9 @@
 import WeirConfig
 import WeirHTTP
 
-/// What decides whether a request may use the routes that are not open to all.
+/// Decides whether a request may use the admin routes that are not public.
 struct Access {
-    enum Verdict: Equatable {
+    enum Decision: Equatable {
         case allowed
         case needsSecret
         case forbidden(String)
@@ -12,15 +12,15 @@ struct Access {
     var isFromLoopback: Bool
     /// By their names in lower case.
     var headers: [String: String]
-    /// A link on another site, in an alert say, may lead to the page; it cannot read it.
+    /// Another site may link to the status page, as an alert does, but may not read it.
     var isForPage = false
 
     static let headerNames = [
         "authorization", "host", "origin", "sec-fetch-site", "sec-fetch-dest", "forwarded", "x-forwarded-for",
     ]
 
-    func verdict(secret: Secret?) -> Verdict {
-        // Also with a secret, since a browser adds a remembered password to any site's requests.
+    func decide(secret: Secret?) -> Decision {
+        // Checked even with a secret, since a browser adds a saved password to any site's requests.
         if isFromAnotherSite { return .forbidden("the admin routes are not served to another web origin") }
         if let secret {
             let offered = Authorization(ArraySlice(headers["authorization", default: ""].utf8))?.secret ?? []
@@ -30,7 +30,7 @@ struct Access {
         guard isFromLoopback, headers["forwarded"] == nil, headers["x-forwarded-for"] == nil else {
             return .forbidden("the admin routes are served to this machine only" + remedy)
         }
-        // A site can point its own name at 127.0.0.1, and the browser then takes weir for that site.
+        // DNS rebinding: a site can point its name at 127.0.0.1, and the browser then treats weir as that site.
         guard headers["host"].map(Self.namesThisMachine) ?? true else {
             return .forbidden(
                 "the admin routes are served under localhost or a loopback address only" + remedy)

@@ -1,12 +1,12 @@
 import WeirHTTP
 import WeirPlatform
 
-/// Serves the admin routes on a loop of their own, so that they answer however busy the clients' are.
+/// Serves the admin routes on their own event loop, so that they answer even when the ingest loops are busy.
 public final class AdminServer: Sendable {
     private let server: HTTPServer
 
     /// Serves on `admin_listen` from the moment it returns.
-    public init(gateway: any Administered, time: any TimeSource = SystemTime(), logger: Logger)
+    public init(gateway: any GatewayControl, time: any TimeSource = SystemTime(), logger: Logger)
         throws(NetworkError)
     {
         let address = gateway.configuration.server.adminListen

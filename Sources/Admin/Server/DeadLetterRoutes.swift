@@ -16,29 +16,29 @@ public struct DeadLetterList: Codable, Sendable {
         public let reason: String
     }
 
-    /// The newest of those chosen, with the oldest first.
+    /// The newest of the selected dead letters, sorted by time.
     public var letters: [Letter] = []
-    /// Of all that were chosen.
+    /// Totals over every selected dead letter, listed or not.
     public var count = 0
     public var points = 0
 }
 
 /// The routes under `/dead`. All of them read the disk, so none runs on the loop.
 struct DeadLetterRoutes {
-    private static let mostListed = 10_000
+    private static let maxListed = 10_000
 
     let delivery: DeliveryService
-    let slowWork: SlowWork
+    let blockingWork: BlockingWork
     let logger: Logger
 
     func list(_ query: Parameters) throws(RouteError) -> Reception {
         let selection = try selection(query)
-        guard let limit = Int(query.text("limit") ?? "\(Self.mostListed)"),
-            (0...Self.mostListed).contains(limit)
+        guard let limit = Int(query.text("limit") ?? "\(Self.maxListed)"),
+            (0...Self.maxListed).contains(limit)
         else {
-            throw RouteError(400, "limit must be from 0 to \(Self.mostListed)")
+            throw RouteError(400, "limit must be from 0 to \(Self.maxListed)")
         }
-        return slowWork.answer { [delivery] in
+        return blockingWork.answer { [delivery] in
             var list = DeadLetterList()
             func keepNewest() { list.letters = list.letters.sorted { $0.time < $1.time }.suffix(limit) }
             try delivery.forEachDeadLetter(selection) { letter in
@@ -58,9 +58,9 @@ struct DeadLetterRoutes {
 
     func lines(_ query: Parameters) throws(RouteError) -> Reception {
         let selection = try selection(query)
-        return slowWork.answer { [delivery, slowWork] in
+        return blockingWork.answer { [delivery, blockingWork] in
             try delivery.checkIDs(of: selection)
-            return slowWork.stream(contentType: "text/plain; charset=utf-8") { send in
+            return blockingWork.stream(contentType: "text/plain; charset=utf-8") { send in
                 try delivery.forEachDeadLetter(selection) { send(try $0.text()) }
             }
         }
@@ -79,11 +79,11 @@ struct DeadLetterRoutes {
         _ act: @escaping @Sendable (DeadLetterSelection) throws -> DeliveryService.Handled
     ) throws(RouteError) -> Reception {
         let selection = try selection(query)
-        // Or a misspelt parameter would choose everything.
+        // Without this check, a misspelt parameter would select every dead letter.
         guard selection != DeadLetterSelection() || query.text("all") == "true" else {
-            throw RouteError(400, "choose letters by id, upstream or bucket, or say all=true")
+            throw RouteError(400, "select dead letters by id, upstream or bucket, or pass all=true")
         }
-        return slowWork.answer { [delivery, logger] in
+        return blockingWork.answer { [delivery, logger] in
             try delivery.checkIDs(of: selection)
             let handled = try act(selection)
             logger.info(event, ["letters": "\(handled.letters)", "points": "\(handled.points)"])

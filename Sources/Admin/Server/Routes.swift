@@ -3,7 +3,7 @@ import WeirHTTP
 import WeirIngest
 import WeirPlatform
 
-/// Finds a request's route, checks that it may use it, and serves it.
+/// Finds a request's route, checks that the client may use the route, and serves it.
 final class Routes: RequestHandler {
     private enum Route: String {
         case health = "/health"
@@ -23,22 +23,22 @@ final class Routes: RequestHandler {
         case drain = "/drain"
         case forget = "/forget"
 
-        var isOpen: Bool { self == .health || self == .metrics }
-        var changesSomething: Bool { [.replay, .purge, .flush, .reload, .drain, .forget].contains(self) }
+        var isPublic: Bool { self == .health || self == .metrics }
+        var isMutating: Bool { [.replay, .purge, .flush, .reload, .drain, .forget].contains(self) }
     }
 
-    private let gateway: any Administered
+    private let gateway: any GatewayControl
     private let time: any TimeSource
-    private let slowWork = SlowWork()
+    private let blockingWork = BlockingWork()
     private let deadLetters: DeadLetterRoutes
     private let started: (instant: Instant, wallSeconds: Int)
     private var history = History()
     private var sampler: LoopTimer?
 
-    init(gateway: any Administered, loop: EventLoop, time: any TimeSource, logger: Logger) {
+    init(gateway: any GatewayControl, loop: EventLoop, time: any TimeSource, logger: Logger) {
         self.gateway = gateway
         self.time = time
-        deadLetters = DeadLetterRoutes(delivery: gateway.delivery, slowWork: slowWork, logger: logger)
+        deadLetters = DeadLetterRoutes(delivery: gateway.delivery, blockingWork: blockingWork, logger: logger)
         started = (time.now, time.wallSeconds)
         sampler = LoopTimer(on: loop) { [weak self] in self?.sample() }
         sampler?.start(after: History.interval, repeating: true)
@@ -53,28 +53,28 @@ final class Routes: RequestHandler {
                 let hint = head.method == .post ? "; this is the admin port, and writes go to `listen`" : ""
                 throw RouteError(404, "no such route" + hint)
             }
-            if !route.isOpen { try admit(head, from: peer, to: route) }
-            guard route.changesSomething ? head.method == .post : head.method == .get || head.method == .head
+            if !route.isPublic { try authorize(head, from: peer, to: route) }
+            guard route.isMutating ? head.method == .post : head.method == .get || head.method == .head
             else {
-                let allowed = route.changesSomething ? "POST" : "GET, HEAD"
+                let allowed = route.isMutating ? "POST" : "GET, HEAD"
                 var response = Response(RouteError(405, "this route takes \(allowed)"))
                 response.addHeader("Allow", allowed)
-                return .answer(response.secured)
+                return .answer(response.withSecurityHeaders)
             }
             let reception = try serve(route, head.query)
-            if case .answer(let response) = reception { return .answer(response.secured) }
+            if case .answer(let response) = reception { return .answer(response.withSecurityHeaders) }
             return reception
         } catch {
-            return .answer(Response(error).secured)
+            return .answer(Response(error).withSecurityHeaders)
         }
     }
 
-    private func admit(_ head: RequestHead, from peer: IPAddress, to route: Route) throws(RouteError) {
+    private func authorize(_ head: RequestHead, from peer: IPAddress, to route: Route) throws(RouteError) {
         var access = Access(isFromLoopback: peer.isLoopback, headers: [:], isForPage: route == .page)
         for name in Access.headerNames {
             access.headers[name] = head.headers(named: name).first.map { String(decoding: $0, as: UTF8.self) }
         }
-        switch access.verdict(secret: gateway.configuration.server.adminSecret) {
+        switch access.decide(secret: gateway.configuration.server.adminSecret) {
         case .allowed: return
         case .needsSecret:
             throw RouteError(401, "this route needs admin_secret, as a bearer token or a Basic password")
@@ -96,9 +96,9 @@ final class Routes: RequestHandler {
             ).text
             return .answer(
                 Response(status: 200, contentType: "text/plain; version=0.0.4; charset=utf-8", text: text))
-        case .page: return .answer(StatusPage.page)
+        case .page: return .answer(StatusPage.html)
         case .style: return .answer(StatusPage.styleSheet)
-        case .script: return .answer(StatusPage.program)
+        case .script: return .answer(StatusPage.script)
         case .stats: return .answer(try Response(json: stats(of: gateway.snapshot())))
         case .history: return .answer(try Response(json: history.samples(now: time.now)))
         case .tap: return .answer(try tap(token: query.required("token")))
@@ -107,26 +107,26 @@ final class Routes: RequestHandler {
         case .replay: return try deadLetters.replay(query)
         case .purge: return try deadLetters.purge(query)
         case .flush:
-            return slowWork.answer {
+            return blockingWork.answer {
                 try gateway.flush()
                 return Response(status: 204)
             }
         case .reload:
-            return slowWork.answer {
+            return blockingWork.answer {
                 switch gateway.reload() {
                 case .applied(let needsRestart):
-                    return try Response(json: ReloadAnswer(needsRestart: needsRestart))
+                    return try Response(json: ReloadResponse(needsRestart: needsRestart))
                 case .refused(let cause): throw RouteError(400, cause)
                 }
             }
         case .drain:
-            return slowWork.answer {
+            return blockingWork.answer {
                 gateway.startDraining()
                 return Response(status: 204)
             }
         case .forget:
             let name = try query.required("upstream")
-            return slowWork.answer {
+            return blockingWork.answer {
                 do {
                     return try Response(json: PointCount(points: gateway.forget(upstream: name)))
                 } catch {
@@ -140,7 +140,7 @@ final class Routes: RequestHandler {
         guard let tap = gateway.tap(token: token) else {
             let names = gateway.configuration.tokens.map(\.name)
             // The name is not repeated, in case a secret was given in its place.
-            throw RouteError(404, "no token has that name; there are: \(names.joined(separator: ", "))")
+            throw RouteError(404, "no token has that name; the tokens are: \(names.joined(separator: ", "))")
         }
         var stream = TapStream(tap)
         let headers: KeyValuePairs = ["Content-Type": "text/event-stream", "X-Accel-Buffering": "no"]

@@ -56,7 +56,7 @@ struct AdminClient: Sendable {
         _ = try send("GET", path, query, read: read)
     }
 
-    /// False where the rows cannot be written just now, as while the spool is full.
+    /// Returns false if the rows cannot be written now, for example while the spool is full.
     func flush(within limit: Duration?) throws -> Bool {
         do {
             let reply = try HTTPClient().send(request("POST", "/flush", [:], timeout: limit))
@@ -94,13 +94,14 @@ struct AdminClient: Sendable {
     private func check(_ reply: Reply) throws(CommandFailure) {
         if reply.isSuccess { return }
         if reply.status == 401 {
-            let problem = secret == nil ? "needs its admin_secret" : "has another admin_secret"
+            let problem = secret == nil ? "needs its admin_secret" : "has a different admin_secret"
             throw CommandFailure(
                 "the gateway at \(url) \(problem); use its --config, or set WEIR_ADMIN_SECRET",
                 code: .unreachable)
         }
         let cause =
-            (try? JSON.decode(ErrorAnswer.self, from: reply.body))?.error ?? "\(url) answered \(reply.status)"
+            (try? JSON.decode(ErrorResponse.self, from: reply.body))?.error
+            ?? "\(url) answered \(reply.status)"
         let lines = cause.split(separator: "\n").map { String($0).printable }
         throw CommandFailure(
             lines.joined(separator: "\n"), code: reply.status == 403 ? .unreachable : .failure)
@@ -111,15 +112,15 @@ struct AdminClient: Sendable {
     {
         guard let value = try? JSON.decode(type, from: reply.body) else {
             throw CommandFailure(
-                "\(url) does not answer as the admin port of weir \(weirVersion)", code: .unreachable)
+                "\(url) is not the admin port of weir \(weirVersion): its answer cannot be parsed",
+                code: .unreachable)
         }
         return value
     }
 
     private func unreachable(_ error: NoReply) -> CommandFailure {
         let hint = error.cause == .unreachable ? "; is `weir serve` running with this configuration?" : ""
-        return CommandFailure(
-            "no whole answer from the gateway at \(url): \(error)\(hint)", code: .unreachable)
+        return CommandFailure(error, from: url, hint: hint)
     }
 }
 

@@ -75,7 +75,7 @@ private func hookWarnings(_ configuration: Configuration) -> [String] {
     return ["error_hook cannot run \(program.quoted): \(Errno.current)"]
 }
 
-/// All at once, so that several that do not answer cost one timeout.
+/// Probes in parallel, so that several unreachable upstreams cost only one timeout.
 private func probeAll(_ upstreams: [Upstream]) -> [String: Findings.Probe] {
     let results = Locked<[String: Findings.Probe]>([:])
     let threads = upstreams.map { upstream in

@@ -4,9 +4,11 @@ import WeirPlatform
 
 extension Command {
     static let dead = Command(
-        name: "dead", summary: "Handle the lines that an upstream refused for good",
-        details:
-            "These ask the running gateway. Each takes every letter, or those chosen by ID, --upstream or --bucket.",
+        name: "dead", summary: "List, print, replay or delete the lines that an upstream rejected",
+        details: """
+            These commands need a running gateway. Each acts on every dead letter, unless you select some by
+            ID, --upstream or --bucket.
+            """,
         subcommands: [list, cat, replay, purge])
 
     private static let selectors: [Option] = [.upstream, .bucket]
@@ -28,7 +30,7 @@ extension Command {
 
     private static let cat = Command(
         name: "cat", summary: "Print dead letters' lines", operands: ["[ID...]"],
-        details: "The output is line protocol, which can be mended and given to `weir send`.",
+        details: "The output is line protocol, which you can correct and pass to `weir send`.",
         options: selectors + AdminClient.options
     ) { arguments in
         try AdminClient(arguments).stream("/dead/lines", arguments.selection) { bytes in
@@ -40,8 +42,8 @@ extension Command {
     private static let replay = Command(
         name: "replay", summary: "Send dead letters to their upstream again", operands: ["[ID...]"],
         details: """
-            The lines are queued anew for that upstream alone, and are not rolled up again. Those that it
-            still refuses become new dead letters.
+            The lines are queued again for that upstream only, and are not rolled up a second time. Lines that
+            the upstream still rejects become new dead letters.
             """,
         options: selectors + [.json] + AdminClient.options
     ) { arguments in
@@ -54,7 +56,7 @@ extension Command {
     }
 
     private static let purge = Command(
-        name: "purge", summary: "Discard dead letters for good", operands: ["[ID...]"],
+        name: "purge", summary: "Delete dead letters permanently", operands: ["[ID...]"],
         options: selectors + [.json] + AdminClient.options
     ) { arguments in
         let purged = try AdminClient(arguments).post(PointCount.self, "/dead/purge", arguments.selection)

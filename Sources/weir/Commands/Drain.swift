@@ -6,9 +6,9 @@ extension Command {
     static let drain = Command(
         name: "drain", summary: "Stop taking writes, and wait until everything is delivered",
         details: """
-            For retiring a replica. The gateway answers 503 from now until it is restarted, also if this
-            command is interrupted. Open rollup windows are written as they stand. Exits with 0 once no
-            upstream has anything pending.
+            Use this to retire a replica. The gateway answers writes with 503 until it is restarted, even if
+            this command is interrupted. Open rollup windows are written with the points they have so far.
+            Exits with 0 once no upstream has anything pending.
             """,
         options: [.drainTimeout, .json] + AdminClient.options
     ) { arguments in
@@ -22,7 +22,7 @@ extension Command {
         Console.progress("Writing the rollup's last rows")
         var stats: Stats
         while true {
-            // Each time round, since a write that was under way may have changed a window.
+            // Flush on every pass, since a write that was in progress may have changed a window.
             let isFlushed = try gateway.flush(within: deadline.map { max($0 - time.now, .seconds(1)) })
             stats = try gateway.get(Stats.self, "/stats")
             if isFlushed, stats.waiting.isEmpty { break }
@@ -40,7 +40,7 @@ extension Command {
         let dead = stats.upstreams.values.reduce(0) { $0 + $1.deadLetterPoints }
         if dead > 0 {
             Console.printError(
-                "Dead letters still hold \(Rounded.count(dead, "point")); `weir dead cat` saves them.")
+                "Dead letters still hold \(Rounded.count(dead, "point")); save them with `weir dead cat`.")
         }
         if arguments.has(.json) { return try Console.printJSON(stats) }
         Console.print("Drained: nothing is pending. The gateway can be stopped.")
@@ -57,7 +57,7 @@ extension Stats {
         let pending = upstreams.filter { $0.value.pending > 0 }.sorted { $0.key < $1.key }.map {
             name, upstream in
             "\(Rounded.count(upstream.pending, "point")) for \(name)"
-                + (upstream.trouble.map { " (\($0))" } ?? "")
+                + (upstream.currentError.map { " (\($0))" } ?? "")
         }
         return pending + (rollupBacklog > 0 ? ["\(Rounded.count(rollupBacklog, "point")) to roll up"] : [])
     }

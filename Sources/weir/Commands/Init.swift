@@ -33,12 +33,12 @@ extension Command {
     }
 }
 
-/// Hidden from other users, since an upstream's credentials will go into it.
+/// The file is not world-readable, since it will hold an upstream's credentials.
 private func create(_ path: String, text: String) throws {
     let descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o640)
     guard descriptor >= 0 else {
         if errno == EEXIST {
-            throw CommandFailure("\(path) exists already; remove it, or name another with --config")
+            throw CommandFailure("\(path) exists already; remove it, or name another file with --config")
         }
         throw FileError("create", path, .current)
     }
@@ -83,7 +83,7 @@ private func startingConfiguration(tokenEntry: String) -> String {
     # token = "${INFLUX_TOKEN}"         # v2 and v3; v1 takes username and password
     # org = "my-org"                    # v2
 
-    # Sums up a measurement for each minute and host, as APIHealth_1m.
+    # Aggregates a measurement for each minute and host, as APIHealth_1m.
     # [[rollup]]
     # measurement = "APIHealth"
     # window = "1m"

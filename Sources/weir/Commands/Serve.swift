@@ -4,7 +4,7 @@ extension Command {
     static let serve = Command(
         name: "serve", summary: "Run the gateway",
         details: """
-            SIGHUP reloads the configuration. SIGTERM and SIGINT answer what is in flight, and stop.
+            SIGHUP reloads the configuration. On SIGTERM or SIGINT, weir answers the requests in flight and stops.
 
             With no --config and no weir.toml, it listens on loopback with a token that it prints, spools to
             weir-data, and delivers to files in weir-out.

@@ -6,7 +6,7 @@ import WeirSpool
 
 extension Command {
     static let spool = Command(
-        name: "spool", summary: "Look into the spool, whether or not the gateway runs",
+        name: "spool", summary: "Inspect the spool, whether or not the gateway is running",
         subcommands: [list, cat, verify, forget])
 
     private static let list = Command(
@@ -28,8 +28,8 @@ extension Command {
     private static let cat = Command(
         name: "cat", summary: "Print spooled lines",
         details: """
-            With --upstream, the lines that it has yet to get. Else all that the logs hold, delivered or not.
-            A comment names the bucket wherever it changes, unless --bucket chooses one.
+            Prints every line in the spool, delivered or not. With --upstream, prints only the lines that are
+            pending for that upstream. Without --bucket, a comment names the bucket each time it changes.
             """,
         options: [.upstream, .bucket, .directory, .json, .config]
     ) { arguments in
@@ -51,7 +51,7 @@ extension Command {
     private static let verify = Command(
         name: "verify", summary: "Read every record, and report damage",
         details:
-            "Exits with 1 where there is damage. It changes nothing: the gateway skips damaged records by itself.",
+            "Exits with 1 if there is damage. It changes nothing: the gateway skips damaged records by itself.",
         options: [.directory, .json, .config]
     ) { arguments in
         let report = Verification(try SpoolInspector(directory: arguments.spoolSettings().directory).verify())
@@ -74,11 +74,11 @@ extension Command {
     }
 
     private static let forget = Command(
-        name: "forget", summary: "Discard what is kept for an upstream that has been removed",
+        name: "forget", summary: "Delete the pending points and dead letters of a removed upstream",
         operands: ["NAME"],
         details: """
-            Its pending points and dead letters are lost for good; `weir spool cat --upstream NAME` can save the
-            points first. Take the upstream out of the configuration beforehand. A running gateway then reloads.
+            This cannot be undone. To save the points first, use `weir spool cat --upstream NAME`. Remove the
+            upstream from the configuration before you run this. A running gateway reloads its configuration.
             """,
         options: [.directory, .json] + AdminClient.options
     ) { arguments in
@@ -105,10 +105,10 @@ extension Command {
 }
 
 extension Option {
-    static let upstream = Option(name: "upstream", value: "NAME", help: "only this upstream's")
-    static let bucket = Option(name: "bucket", value: "NAME", help: "only this bucket's")
+    static let upstream = Option(name: "upstream", value: "NAME", help: "select only this upstream")
+    static let bucket = Option(name: "bucket", value: "NAME", help: "select only this bucket")
     fileprivate static let directory = Option(
-        name: "dir", value: "FOLDER", help: "the spool (default: the configuration's)")
+        name: "dir", value: "FOLDER", help: "the spool's folder (default: from the configuration)")
 }
 
 extension Arguments {

@@ -4,7 +4,8 @@ import WeirPlatform
 extension Command {
     static let status = Command(
         name: "status", summary: "Show whether data is flowing, and if not, why",
-        details: "Exits with 1 where writes are being refused, and with --strict also on a warning.",
+        details:
+            "Exits with 1 if writes are being refused. With --strict, it also exits with 1 on a warning.",
         options: [.strict, .json] + AdminClient.options
     ) { arguments in
         let stats = try AdminClient(arguments).get(Stats.self, "/stats")
@@ -20,15 +21,15 @@ extension Option {
 extension Stats {
     fileprivate var report: String {
         let identity = ["weir \(version)", instance, "up \(Rounded.time(seconds: Double(uptimeSeconds)))"]
-        let verdict = "\(health.headline). \(health.summary)"
+        let headline = "\(health.headline). \(health.summary)"
         return
-            ([verdict] + problems + [tokenTable, upstreamTable, spoolLine] + recentRefusals
+            ([headline] + problems + [tokenTable, upstreamTable, spoolLine] + recentRefusals
             + [identity.compactMap { $0 }.joined(separator: ", ")]).joined(separator: "\n\n")
     }
 
     private var problems: [String] {
         health.checks.filter { $0.status != .pass }.map { check in
-            let cause = check.upstream.flatMap { upstreams[$0]?.trouble }
+            let cause = check.upstream.flatMap { upstreams[$0]?.currentError }
             let lines = ["\(check.status.rawValue.uppercased())  \(check.message)", cause, check.advice]
             return lines.compactMap { $0?.printable }.joined(separator: "\n      ")
         }

@@ -5,8 +5,8 @@ extension Command {
     static let tap = Command(
         name: "tap", summary: "Watch a sample of a token's lines as they arrive", operands: ["[TOKEN]"],
         details: """
-            TOKEN is a token's name, and may be left out where there is only one. Accepted lines are shown as
-            they are stored; refused ones as they came, with the cause.
+            TOKEN is a token's name, and may be left out if there is only one token. An accepted line is shown
+            as it is stored. A refused line is shown as it was sent, with the cause.
             """,
         options: [.tapToken, .tapCount, .json] + AdminClient.options
     ) { arguments in

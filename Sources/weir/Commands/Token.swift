@@ -26,7 +26,7 @@ extension Command {
 extension Option {
     fileprivate static let tokenBuckets = Option(
         name: "buckets", value: "LIST",
-        help: "patterns of the buckets it may write to, with commas (default: *)")
+        help: "the buckets that the token may write to, as comma-separated globs (default: *)")
 }
 
 /// A token with a fresh secret of 192 random bits.

@@ -8,13 +8,13 @@ import WeirRouting
 import WeirSpool
 
 /// The running gateway: it starts the parts in the order that data needs them, and stops them in reverse.
-final class Gateway: Administered {
+final class Gateway: GatewayControl {
     private struct Settings {
         var configuration: Configuration
         var lastReload: ReloadOutcome?
     }
 
-    private struct NoFile: Error, CustomStringConvertible {
+    private struct NoConfigurationFile: Error, CustomStringConvertible {
         let description = "weir was started without a configuration file, so there is nothing to reload"
     }
 
@@ -26,7 +26,7 @@ final class Gateway: Administered {
     private let file: String?
     private let logger: Logger
     private let settings: Locked<Settings>
-    /// Held through a reload, which must not keep `/health` waiting for `settings`.
+    /// Held for a whole reload. It is separate from `settings`, so that `/health` never waits for a reload.
     private let reloading = Locked(())
 
     init(_ configuration: Configuration, file: String?, logger: Logger) throws {
@@ -66,7 +66,7 @@ final class Gateway: Administered {
 
     func snapshot() -> Snapshot {
         var snapshot = Snapshot(
-            intake: ingest.status, spool: spool.status, rollup: rollup.status, upstreams: delivery.statuses)
+            ingest: ingest.status, spool: spool.status, rollup: rollup.status, upstreams: delivery.statuses)
         snapshot.lastReload = settings.withLock { $0.lastReload }
         return snapshot
     }
@@ -75,7 +75,7 @@ final class Gateway: Administered {
 
     func startDraining() {
         ingest.drain()
-        // Writes are stored in order, so the answer to an empty one comes after all that were under way.
+        // Writes are stored in order, so the answer to an empty one comes after all that were in progress.
         _ = spool.store([Submission(parts: [])])
         logger.info("draining: writes get 503 from now on")
     }
@@ -100,7 +100,7 @@ final class Gateway: Administered {
     private func reload(forgetting forgotten: String?) throws -> [String] {
         try reloading.withLock { _ in
             do {
-                guard let file else { throw NoFile() }
+                guard let file else { throw NoConfigurationFile() }
                 // All that can fail comes before the first change.
                 let (next, needsRestart) = configuration.reloaded(from: try Configuration.load(file: file))
                 let certificate = try IngestService.certificate(for: next.server)

@@ -7,6 +7,8 @@ struct Option: Sendable {
     /// What the help calls its value; nil for a switch.
     var value: String?
     let help: String
+    /// The values that a shell offers. One whose `value` is `FILE` or `FOLDER` completes to paths instead.
+    var choices: [String] = []
 
     static let help = Option(name: "help", letter: "h", help: "show this help")
     static let version = Option(name: "version", help: "show weir's version")

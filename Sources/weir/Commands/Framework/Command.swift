@@ -1,7 +1,7 @@
 import WeirConfig
 import WeirPlatform
 
-/// A command, or a group of them: what it takes, what its help says, and what it does.
+/// A command, or a group of commands. The help, the man page and the shell completions all come from these.
 struct Command: Sendable {
     let name: String
     /// One line, with no full stop.
@@ -14,6 +14,18 @@ struct Command: Sendable {
     var subcommands: [Command] = []
     var run: @Sendable (Arguments) throws -> Void = { _ in }
 
+    var allOptions: [Option] { options + [.help, .version] }
+
+    /// What follows the command's name in its usage line.
+    var synopsis: String {
+        ((subcommands.isEmpty ? [] : ["COMMAND"]) + ["[OPTIONS]"] + operands).joined(separator: " ")
+    }
+
+    /// This command and all below it, each with its full name, such as `weir spool ls`.
+    var tree: [(path: String, command: Command)] {
+        [(name, self)] + subcommands.flatMap(\.tree).map { ("\(name) \($0.path)", $0.command) }
+    }
+
     /// Finds the command that `words` name, runs it, and reports what it throws.
     func main(_ words: [String], path: String? = nil) -> ExitCode {
         if !subcommands.isEmpty, words.first == "help" {
@@ -24,7 +36,7 @@ struct Command: Sendable {
             if let (subcommand, rest) = try subcommand(in: words) {
                 return subcommand.main(rest, path: "\(path) \(subcommand.name)")
             }
-            let arguments = try Arguments(words, options: options + [.help, .version])
+            let arguments = try Arguments(words, options: allOptions)
             if arguments.has(.help) {
                 Console.print(help(path: path))
             } else if arguments.has(.version) {
@@ -78,13 +90,12 @@ struct Command: Sendable {
         func section(_ title: String, _ rows: [[String]]) -> String {
             title + "\n" + Console.table(rows.map { ["  " + $0[0]] + $0.dropFirst() })
         }
-        let usage = [path] + (subcommands.isEmpty ? [] : ["COMMAND"]) + ["[OPTIONS]"] + operands
-        var parts = ["\(summary).", "Usage: " + usage.joined(separator: " ")]
+        var parts = ["\(summary).", "Usage: \(path) \(synopsis)"]
         if !details.isEmpty { parts.append(details) }
         if !subcommands.isEmpty {
             parts.append(section("Commands:", subcommands.map { [$0.name, $0.summary] }))
         }
-        parts.append(section("Options:", (options + [.help, .version]).map { [$0.synopsis, $0.help] }))
+        parts.append(section("Options:", allOptions.map { [$0.synopsis, $0.help] }))
         parts.append(section("Exit codes:", ExitCode.allCases.map { ["\($0.rawValue)", $0.meaning] }))
         return parts.joined(separator: "\n\n")
     }

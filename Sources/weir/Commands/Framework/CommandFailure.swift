@@ -1,4 +1,5 @@
 import WeirConfig
+import WeirHTTPClient
 
 enum ExitCode: Int32, CaseIterable {
     case success, failure, usage, configuration, unreachable
@@ -14,7 +15,8 @@ enum ExitCode: Int32, CaseIterable {
     }
 }
 
-/// Ends a command with a message on standard error, unless it has said all already, and an exit code.
+/// Ends a command with an exit code. The message goes to standard error; it is nil if the command has
+/// already printed its findings.
 struct CommandFailure: Error {
     let message: String?
     let code: ExitCode
@@ -22,6 +24,15 @@ struct CommandFailure: Error {
     init(_ message: String? = nil, code: ExitCode = .failure) {
         self.message = message
         self.code = code
+    }
+
+    /// A request to the gateway at `url` got no response.
+    init(_ error: NoReply, from url: String, hint: String = "") {
+        let address = url.split(separator: "/").dropFirst().first ?? ""
+        let message =
+            error.connectError.map { "cannot connect to \(address): \($0.description.lowercased())" }
+            ?? "the request to \(url) failed: \(error)"
+        self.init(message.printable + hint, code: .unreachable)
     }
 
     static func unknown(_ kind: String, _ word: String, known: [String]) -> CommandFailure {

@@ -21,7 +21,7 @@ enum Console {
             })
     }
 
-    /// Ends the process where the output cannot be written, so that no script takes a part for the whole.
+    /// Exits if the output cannot be written, so that a script does not mistake partial output for success.
     static func write(_ bytes: [UInt8]) {
         guard let error = write(bytes, to: STDOUT_FILENO) else { return }
         if error.code != EPIPE { printError("weir: cannot write the output: \(error)") }
@@ -67,7 +67,7 @@ extension Console {
 }
 
 extension String {
-    /// With control characters spelt out, so that a client's text cannot steer the terminal.
+    /// With control characters escaped, so that a client's text cannot control the terminal.
     var printable: String {
         var text = ""
         for scalar in unicodeScalars {

@@ -1,4 +1,4 @@
-/// What `lint` or `send` has found in one file. It is also their JSON.
+/// What `lint` or `send` has found in one file. `--json` prints it.
 struct FileReport: Encodable {
     struct Finding: Codable {
         let line: Int
@@ -37,7 +37,7 @@ struct FileReport: Encodable {
         show("warning: \(message)", line: line)
     }
 
-    /// `verb` says what became of the good lines.
+    /// `verb` describes the good lines, such as "stored".
     func printSummary(verb: String) throws {
         Console.progress("")
         if isJSON { return try Console.printJSON(self) }

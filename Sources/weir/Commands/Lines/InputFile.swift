@@ -23,7 +23,7 @@ final class InputFile {
         guard descriptor >= 0 else { throw CommandFailure("cannot read \(name): \(Errno.current)") }
         var status = stat()
         size = fstat(descriptor, &status) == 0 && status.st_size > 0 ? status.st_size : nil
-        // Four bytes tell every format that is not line protocol.
+        // Four bytes are enough to recognise gzip and the other formats that are not line protocol.
         while waiting.count < 4, try fill() {}
         if waiting.starts(with: [0x1F, 0x8B]) { inflater = Inflater(.gzip) }
     }
@@ -35,7 +35,7 @@ final class InputFile {
         size.map { "\(min(100, bytesRead * 100 / $0))%" } ?? "\(bytesRead >> 20) MiB"
     }
 
-    /// Whether a writer at the other end of a pipe says nothing for a second.
+    /// Whether the input is a pipe on which nothing arrives within a second.
     var isPausing: Bool {
         var watch = pollfd(fd: descriptor, events: Int16(POLLIN), revents: 0)
         return waiting.isEmpty && !isInflaterFull && poll(&watch, 1, 1000) == 0

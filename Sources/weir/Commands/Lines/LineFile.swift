@@ -1,7 +1,7 @@
 import WeirLineProtocol
 import WeirPlatform
 
-/// Reads line protocol of any size in bounded memory, with the verdicts that the gateway's grammar gives.
+/// Reads line protocol of any size in bounded memory, and checks each line as the gateway would.
 final class LineFile {
     enum Event {
         /// A good line. `text` is as it was written, and is valid until the next event.
@@ -13,7 +13,7 @@ final class LineFile {
         case pause
     }
 
-    /// Twice the longest line. With this much in view, more text cannot make a line good.
+    /// Twice the longest line. Once this much is buffered, more text cannot make a line valid.
     private static let lookahead = 2 * LineLimits.lineBytes
 
     let input: InputFile
@@ -40,8 +40,8 @@ final class LineFile {
         }
         while position.offset < text.count || !isAtEnd {
             let start = position
-            let (event, isSettled) = scanLine()
-            if isSettled || isAtEnd {
+            let (event, isFinal) = scanLine()
+            if isFinal || isAtEnd {
                 if let event { try handle(event) }
             } else if text.count - start.offset < Self.lookahead {
                 position = start
@@ -55,8 +55,8 @@ final class LineFile {
         }
     }
 
-    /// A verdict is settled once the line's end is in view, unless a quote in a bad line may yet close.
-    private func scanLine() -> (event: Event?, isSettled: Bool) {
+    /// The result is final once the line's end has been read, unless a bad line has a quote that may still close.
+    private func scanLine() -> (event: Event?, isFinal: Bool) {
         let buffer = text
         let bytes = buffer.span
         let start = position
@@ -77,7 +77,7 @@ final class LineFile {
         }
     }
 
-    /// What the gateway refuses of any token, though it scans.
+    /// Why the gateway would refuse this line from any token, although it parses.
     private func problem(in bytes: Span<UInt8>) -> String? {
         if let written = scanner.timestamp, precision.nanoseconds(of: written) == nil {
             return "the timestamp \(written), read with precision=\(precision.name), is out of range; "
@@ -112,7 +112,8 @@ final class LineFile {
 extension Option {
     static let precision = Option(
         name: "precision", letter: "p", value: "UNIT",
-        help: "the timestamps' unit: ns (default), us, ms, s, m, h, or auto to go by their size")
+        help: "the timestamps' unit: ns (default), us, ms, s, m, h, or auto to guess from their size",
+        choices: ["ns", "us", "ms", "s", "m", "h", "auto"])
     static let maxErrors = Option(
         name: "max-errors", value: "N", help: "show at most N bad lines (default: 100)")
 }

@@ -5,9 +5,9 @@ extension Command {
     static let lint = Command(
         name: "lint", summary: "Check files of line protocol", operands: ["FILE..."],
         details: """
-            Prints FILE:LINE: CAUSE for each line that the gateway would refuse of any token, and exits with
-            1 if there is one. A file may be gzipped, and - is standard input. This needs no gateway, so it
-            knows nothing of tokens and schemas: `weir send --dry-run` checks those too.
+            Prints FILE:LINE: CAUSE for each line that is not valid line protocol, and exits with 1 if there
+            is one. A file may be gzipped, and - is standard input. This command needs no gateway, so it does
+            not check token limits or schemas. `weir send --dry-run` checks those too.
             """,
         options: [.precision, .maxErrors, .json, .config]
     ) { arguments in

@@ -5,12 +5,12 @@ extension Command {
     static let send = Command(
         name: "send", summary: "Upload files of line protocol to a gateway", operands: ["FILE..."],
         details: """
-            A file may be gzipped, and - is standard input. Good lines are stored, and bad ones are printed as
-            FILE:LINE: CAUSE, which makes the exit code 1. Each batch has an Idempotency-Key, so a retry is
-            never stored twice. A rate limit is waited out.
+            A file may be gzipped, and - is standard input. Good lines are stored. Each bad line is printed as
+            FILE:LINE: CAUSE, and makes the exit code 1. Each batch has an Idempotency-Key, so a retry is
+            never stored twice. At a rate limit, the command waits and then continues.
 
-            Without --url, the configuration gives the address, a token that may write to the bucket, and the
-            bucket too if its tokens name only one.
+            Without --url, the address and a token that may write to the bucket come from the configuration.
+            --bucket can be left out if the configuration's tokens name only one bucket.
             """,
         options: SendTarget.options + [
             .precision, .dryRun, .batchPoints, .retries, .maxErrors, .json, .config,
@@ -44,8 +44,8 @@ extension Option {
         name: "retries", value: "N", help: "try a failing request N more times, with backoff (default: 8)")
 }
 
-/// Sends one file's good lines in batches. Bad ones stay here, where a stray quote cannot meet other lines
-/// than it did in the file.
+/// Sends one file's good lines in batches. Bad lines are reported and never sent, since in a batch an
+/// unclosed quote could pair up with a quote on a later line.
 private struct FileUpload {
     private static let batchBytes = 1 << 20
 
@@ -54,7 +54,7 @@ private struct FileUpload {
     let precision: Precision?
     let batchPoints: Int
     var report: FileReport
-    var batch = Batch()
+    var batch = UploadBatch()
     /// The last line that the gateway has answered for.
     var lastLineSent: Int?
 
@@ -77,7 +77,7 @@ private struct FileUpload {
             switch event {
             case .point(let line, let text, let timestamp):
                 if precision == nil, let warning = precisionWarning(for: timestamp, now: now) {
-                    throw CommandFailure("\(file.input.name):\(line): \(warning) (or say --precision ns)")
+                    throw CommandFailure("\(file.input.name):\(line): \(warning) (or pass --precision ns)")
                 }
                 batch.append(file.text[text], line: line)
                 if batch.points >= batchPoints || batch.text.count >= Self.batchBytes {
@@ -95,16 +95,16 @@ private struct FileUpload {
 
     private mutating func flush(_ input: InputFile) throws {
         guard batch.points > 0 else { return }
-        try uploader.send(batch) { sent, verdict in
-            report.accepted += sent.points - verdict.rejected
-            report.rejected += verdict.rejected
-            let fileLines = verdict.errors.isEmpty ? [] : sent.fileLines
-            for error in verdict.errors where error.line >= 1 && error.line <= fileLines.count {
+        try uploader.send(batch) { sent, rejections in
+            report.accepted += sent.points - rejections.count
+            report.rejected += rejections.count
+            let fileLines = rejections.errors.isEmpty ? [] : sent.fileLines
+            for error in rejections.errors where error.line >= 1 && error.line <= fileLines.count {
                 report.addError(error.message, line: fileLines[error.line - 1])
             }
             lastLineSent = sent.lastFileLine
             Console.progress("Sending \(input.name): \(input.progress), \(report.accepted) points")
         }
-        batch = Batch()
+        batch = UploadBatch()
     }
 }

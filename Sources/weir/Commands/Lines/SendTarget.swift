@@ -5,7 +5,7 @@ import WeirLineProtocol
 struct SendTarget {
     static let options: [Option] = [.sendBucket, .sendURL, .sendToken, .sendCAFile]
 
-    /// With no last slash.
+    /// Without a trailing slash.
     let url: String
     let bucket: String
     let secret: Secret?
@@ -31,7 +31,7 @@ struct SendTarget {
 
         let named = Set(configuration.tokens.flatMap(\.buckets))
         guard let bucket = arguments[.sendBucket] ?? (named.count == 1 ? named.first?.literal : nil) else {
-            throw CommandFailure("say which bucket with --bucket", code: .usage)
+            throw CommandFailure("name the bucket with --bucket", code: .usage)
         }
         self.bucket = bucket
 

@@ -3,12 +3,12 @@ import WeirHTTPClient
 import WeirLineProtocol
 import WeirPlatform
 
-/// Gets batches to a gateway: retries them, waits out limits, and halves those that are too large.
+/// Sends batches to a gateway. It retries failures, waits for rate limits, and halves a batch after a 413.
 final class Uploader {
-    /// What the gateway refused of a batch.
-    struct Verdict {
-        var rejected = 0
-        /// By the batch's own line numbers. There may be fewer than `rejected`.
+    /// The lines of a batch that the gateway refused.
+    struct Rejections {
+        var count = 0
+        /// By the batch's own line numbers. There may be fewer than `count`.
         var errors: [FileReport.Finding] = []
     }
 
@@ -17,8 +17,8 @@ final class Uploader {
     private let precision: Precision
     private let retries: Int
     private let client = HTTPClient()
-    /// Falls with each 413.
-    private var mostPoints = Int.max
+    /// Halved after each 413.
+    private var maxPointsPerRequest = Int.max
 
     init(to target: SendTarget, precision: Precision, isDryRun: Bool, retries: Int) {
         self.target = target
@@ -28,46 +28,49 @@ final class Uploader {
     }
 
     /// Sends the batch in order, whole or in pieces, and calls `answered` for each.
-    func send(_ batch: Batch, answered: (Batch, Verdict) -> Void) throws(CommandFailure) {
+    func send(_ batch: UploadBatch, answered: (UploadBatch, Rejections) -> Void) throws(CommandFailure) {
         var first = 0
         while first < batch.points {
-            let piece = batch[first..<first + min(mostPoints, batch.points - first)]
+            let piece = batch[first..<first + min(maxPointsPerRequest, batch.points - first)]
             let (reply, wasRetried) = try post(piece, asDryRun: isDryRun)
             if reply.status == 413, piece.points > 1 {
-                mostPoints = (piece.points + 1) / 2
+                maxPointsPerRequest = (piece.points + 1) / 2
                 continue
             }
-            answered(piece, try verdict(on: piece, from: reply, wasRetried: wasRetried))
+            answered(piece, try rejections(in: piece, from: reply, wasRetried: wasRetried))
             first += piece.points
             // One line that is too large by itself says nothing about the size of the others.
-            if reply.status == 413 { mostPoints = .max }
+            if reply.status == 413 { maxPointsPerRequest = .max }
         }
     }
 
-    private func verdict(on batch: Batch, from reply: Reply, wasRetried: Bool) throws(CommandFailure)
-        -> Verdict
+    private func rejections(in batch: UploadBatch, from reply: Reply, wasRetried: Bool) throws(CommandFailure)
+        -> Rejections
     {
         switch reply.status {
         case 200 where isDryRun:
-            guard let verdict = Verdict(ofDryRun: reply, points: batch.points) else { throw notWeir(reply) }
-            return verdict
-        case 204 where !isDryRun: return Verdict()
-        case 200..<300: throw notWeir(reply)
-        case 413: return Verdict(rejected: 1, errors: [.init(line: 1, message: message(of: reply))])
+            guard let rejections = Rejections(ofDryRun: reply, points: batch.points) else {
+                throw unexpectedReply(reply)
+            }
+            return rejections
+        case 204 where !isDryRun: return Rejections()
+        case 200..<300: throw unexpectedReply(reply)
+        case 413: return Rejections(count: 1, errors: [.init(line: 1, message: message(of: reply))])
         case 400:
-            if let verdict = Verdict(summary: message(of: reply)) { return verdict }
+            if let rejections = Rejections(summary: message(of: reply)) { return rejections }
             // A repeat gets only the first answer's status, so a dry run must tell which lines were bad.
             guard wasRetried, !isDryRun,
-                let verdict = Verdict(ofDryRun: try post(batch, asDryRun: true).reply, points: batch.points)
+                let rejections = Rejections(
+                    ofDryRun: try post(batch, asDryRun: true).reply, points: batch.points)
             else { throw refusal(reply, code: .failure) }
-            return verdict
+            return rejections
         case 401, 403: throw refusal(reply, code: .unreachable)
         default: throw refusal(reply, code: .failure)
         }
     }
 
     /// Returns the first answer that trying again would not change.
-    private func post(_ batch: Batch, asDryRun: Bool) throws(CommandFailure) -> (
+    private func post(_ batch: UploadBatch, asDryRun: Bool) throws(CommandFailure) -> (
         reply: Reply, wasRetried: Bool
     ) {
         let request = request(for: batch, asDryRun: asDryRun)
@@ -85,8 +88,7 @@ final class Uploader {
                 problem = refusal(reply, code: .failure)
                 wait = max(wait, reply.retryAfter ?? .zero)
             case .failure(let error):
-                problem = CommandFailure(
-                    "no answer from \(target.url): \(error)".printable, code: .unreachable)
+                problem = CommandFailure(error, from: target.url)
                 if error.cause == .tls { throw problem }
             }
             guard failures < retries else { throw problem }
@@ -98,7 +100,7 @@ final class Uploader {
         }
     }
 
-    private func request(for batch: Batch, asDryRun: Bool) -> OutgoingRequest {
+    private func request(for batch: UploadBatch, asDryRun: Bool) -> OutgoingRequest {
         let key = secureRandomBytes(16).map { String($0, radix: 16) }.joined(separator: "-")
         let text = batch.text
         var headers = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Encoding", "gzip")]
@@ -114,7 +116,7 @@ final class Uploader {
     private func message(of reply: Reply) -> String {
         struct ErrorBody: Decodable { let message: String }
         let message =
-            (try? JSON.decode(ErrorBody.self, from: reply.body))?.message ?? "no cause given"
+            (try? JSON.decode(ErrorBody.self, from: reply.body))?.message ?? "no error message"
         return target.secret?.redacting(message) ?? message
     }
 
@@ -124,13 +126,14 @@ final class Uploader {
             "\(target.url) answered \(reply.status): \(message(of: reply))\(hint)".printable, code: code)
     }
 
-    private func notWeir(_ reply: Reply) -> CommandFailure {
+    private func unexpectedReply(_ reply: Reply) -> CommandFailure {
         CommandFailure(
-            "\(target.url) answered \(reply.status), which is not how weir's client port answers")
+            "\(target.url) answered \(reply.status), which is not an answer that weir's client port gives; check the URL"
+        )
     }
 }
 
-extension Uploader.Verdict {
+extension Uploader.Rejections {
     /// Reads a 400's message: "... 2 of 9 lines refused ...", and then "line 4: cause" for the first few.
     fileprivate init?(summary: String) {
         let lines = summary.split(separator: "\n")
@@ -138,7 +141,7 @@ extension Uploader.Verdict {
         guard let refused = words.firstIndex(of: "refused,"), refused >= 4,
             let count = UInt32(words[refused - 4])
         else { return nil }
-        rejected = Int(count)
+        self.count = Int(count)
         errors = lines.compactMap { text in
             let parts = text.split(separator: ":", maxSplits: 1)
             guard parts.count == 2, parts[0].hasPrefix("line "), let line = Int(parts[0].dropFirst(5)) else {
@@ -154,6 +157,6 @@ extension Uploader.Verdict {
             let errors: [FileReport.Finding]
         }
         guard let answer = try? JSON.decode(DryRun.self, from: reply.body) else { return nil }
-        self.init(rejected: max(points - answer.points.count, 0), errors: answer.errors)
+        self.init(count: max(points - answer.points.count, 0), errors: answer.errors)
     }
 }

@@ -3,12 +3,12 @@ import WeirDelivery
 import WeirIngest
 
 /// The gateway, as the admin routes see it. Any thread may call it, and several may at once.
-public protocol Administered: AnyObject, Sendable {
+public protocol GatewayControl: AnyObject, Sendable {
     // These are called on the admin loop, and return at once.
 
-    /// What is in force.
+    /// The configuration in use.
     var configuration: Configuration { get }
-    /// For its dead letters.
+    /// Gives access to the dead letters.
     var delivery: DeliveryService { get }
     func snapshot() -> Snapshot
     /// Nil if there is no such token.
@@ -21,7 +21,8 @@ public protocol Administered: AnyObject, Sendable {
     /// Returns once all that was accepted is rolled up, and every changed window's row is in the spool.
     func flush() throws
     func reload() -> ReloadOutcome
-    /// Reloads, discarding what is kept for an upstream that has left the file. Returns its pending points.
+    /// Reloads, and discards the data of an upstream that was removed from the configuration. Returns the
+    /// number of pending points that were discarded.
     func forget(upstream: String) throws -> Int
 }
 

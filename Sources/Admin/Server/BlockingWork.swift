@@ -1,15 +1,15 @@
 import WeirHTTP
 import WeirPlatform
 
-/// Runs what may block on threads of its own, so that `/health` answers while the disk does not.
-final class SlowWork: Sendable {
-    private static let mostAtOnce = 32
+/// Runs work that may block on separate threads, so that `/health` still answers when the disk stalls.
+final class BlockingWork: Sendable {
+    private static let maxThreads = 32
     private let running = Locked(0)
 
-    /// False, with nothing done, where too much is under way.
+    /// Returns false, without running `work`, if `maxThreads` are already busy.
     func start(_ work: @escaping @Sendable () -> Void) -> Bool {
         let hasRoom = running.withLock { count in
-            guard count < Self.mostAtOnce else { return false }
+            guard count < Self.maxThreads else { return false }
             count += 1
             return true
         }
@@ -26,40 +26,40 @@ final class SlowWork: Sendable {
         .collect(upTo: 64 << 10) { [self] _, responder in
             let isStarted = start {
                 do {
-                    responder.respond(try work().secured)
+                    responder.respond(try work().withSecurityHeaders)
                 } catch {
-                    responder.respond(Response(error).secured)
+                    responder.respond(Response(error).withSecurityHeaders)
                 }
             }
-            if !isStarted { responder.respond(Response(RouteError.busy).secured) }
+            if !isStarted { responder.respond(Response(RouteError.busy).withSecurityHeaders) }
         }
     }
 
-    /// Streams what `produce` hands to its argument, which waits for the client to read, and returns
-    /// false once it has gone.
+    /// Streams the bytes that `produce` passes to `send`. `send` blocks while the client is slow to read,
+    /// and returns false once the client has disconnected.
     func stream(
         contentType: String, _ produce: @escaping @Sendable (_ send: ([UInt8]) -> Bool) throws -> Void
     ) -> Response {
-        let pipe = Pipe()
+        let buffer = StreamBuffer()
         let isStarted = start {
             do {
-                try produce(pipe.send)
-                pipe.finish(isWhole: true)
+                try produce(buffer.send)
+                buffer.finish(isComplete: true)
             } catch {
-                pipe.finish(isWhole: false)
+                buffer.finish(isComplete: false)
             }
         }
         guard isStarted else { return Response(RouteError.busy) }
-        let outlet = Outlet(pipe)
-        return Response(status: 200, headers: ["Content-Type": contentType], streaming: outlet.next)
+        let reader = StreamReader(buffer)
+        return Response(status: 200, headers: ["Content-Type": contentType], streaming: reader.next)
     }
 }
 
 /// Bytes on their way from a thread to the loop.
-private final class Pipe: Sendable {
+private final class StreamBuffer: Sendable {
     private static let capacityBytes = 4 << 20
 
-    private let state = Locked((bytes: [UInt8](), isWhole: Bool?.none, hasReader: true))
+    private let state = Locked((bytes: [UInt8](), isComplete: Bool?.none, hasReader: true))
     private let taken = Signal()
 
     func send(_ bytes: [UInt8]) -> Bool {
@@ -70,14 +70,14 @@ private final class Pipe: Sendable {
         }
     }
 
-    func finish(isWhole: Bool) { state.withLock { $0.isWhole = isWhole } }
+    func finish(isComplete: Bool) { state.withLock { $0.isComplete = isComplete } }
 
     func take() -> Response.Piece {
         defer { taken.notify() }
         return state.withLock { state in
             defer { state.bytes = [] }
             guard state.bytes.isEmpty else { return .bytes(state.bytes) }
-            return state.isWhole.map { $0 ? .end : .failed } ?? .later
+            return state.isComplete.map { $0 ? .end : .failed } ?? .later
         }
     }
 
@@ -87,12 +87,12 @@ private final class Pipe: Sendable {
     }
 }
 
-/// The loop's end of a pipe. The server releases it when the client goes, which stops the writer.
-private final class Outlet {
-    private let pipe: Pipe
+/// The loop's end of a `StreamBuffer`. The server releases it on a disconnect, which stops the writer.
+private final class StreamReader {
+    private let buffer: StreamBuffer
 
-    init(_ pipe: Pipe) { self.pipe = pipe }
-    deinit { pipe.abandon() }
+    init(_ buffer: StreamBuffer) { self.buffer = buffer }
+    deinit { buffer.abandon() }
 
-    func next() -> Response.Piece { pipe.take() }
+    func next() -> Response.Piece { buffer.take() }
 }

@@ -11,11 +11,11 @@ struct RouteError: Error {
         self.message = message
     }
 
-    static let busy = RouteError(503, "too many admin requests are under way")
+    static let busy = RouteError(503, "too many admin requests are in progress")
 }
 
-/// The body of every answer that is not a success.
-public struct ErrorAnswer: Codable, Sendable {
+/// The body of every error response.
+public struct ErrorResponse: Codable, Sendable {
     public let error: String
 }
 
@@ -26,7 +26,7 @@ public struct PointCount: Codable, Sendable {
     public init(points: Int) { self.points = points }
 }
 
-struct ReloadAnswer: Encodable {
+struct ReloadResponse: Encodable {
     let needsRestart: [String]
 }
 
@@ -37,18 +37,18 @@ extension Response {
             body: try JSON.encode(value) + [UInt8(ascii: "\n")])
     }
 
-    /// An error that names no status of its own comes from the gateway, which could not do as asked.
+    /// Any error other than a `RouteError` comes from the gateway, and gets 503.
     init(_ error: any Error) {
         let error = error as? RouteError ?? RouteError(503, "\(error)")
         self =
-            (try? Response(status: error.status, json: ErrorAnswer(error: error.message)))
+            (try? Response(status: error.status, json: ErrorResponse(error: error.message)))
             ?? Response(status: error.status)
         if status == 401 { addHeader("WWW-Authenticate", #"Basic realm="weir", charset="UTF-8""#) }
         if status == 503 { addHeader("Retry-After", "1") }
     }
 
     /// Answers hold clients' text, which no browser may cache, reinterpret, frame or hand to another site.
-    var secured: Response {
+    var withSecurityHeaders: Response {
         var response = self
         response.addHeader("Cache-Control", "no-store")
         response.addHeader("X-Content-Type-Options", "nosniff")

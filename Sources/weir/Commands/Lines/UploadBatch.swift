@@ -1,5 +1,5 @@
 /// The body of one request, and where its lines were in their file.
-struct Batch {
+struct UploadBatch {
     private(set) var text: [UInt8] = []
     private var lines: [(number: Int, end: Int)] = []
 
@@ -12,16 +12,16 @@ struct Batch {
     }
 
     /// The points in `range`, as a batch of their own.
-    subscript(range: Range<Int>) -> Batch {
+    subscript(range: Range<Int>) -> UploadBatch {
         guard range.count < points else { return self }
-        var piece = Batch()
+        var piece = UploadBatch()
         for index in range { piece.append(text(of: index), line: lines[index].number) }
         return piece
     }
 
     var lastFileLine: Int { lines.last?.number ?? 0 }
 
-    /// The file's number for each line of this body. The two differ by what was left out.
+    /// For each line of this body, its line number in the file. Comments and bad lines leave gaps.
     var fileLines: [Int] {
         lines.indices.flatMap { index in
             (0..<text(of: index).count { $0 == UInt8(ascii: "\n") }).map { lines[index].number + $0 }

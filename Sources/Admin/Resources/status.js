@@ -1,0 +1,235 @@
+// Draws the status page from /stats, /history and /dead, and streams /tap on request.
+
+// The linter knows only the globals that browsers share with Deno, so the others are declared here.
+const { document, Option, Text } = globalThis;
+
+const $ = (id) => document.getElementById(id);
+// Not document.baseURI: fetch refuses an address with a password in it.
+const route = (path) => new URL(path, location.origin + location.pathname);
+
+// Strings become text nodes, never markup, so a client's text cannot inject HTML.
+function element(name, classes, ...children) {
+  const node = document.createElement(name);
+  node.className = classes;
+  node.append(...children.filter(Boolean));
+  return node;
+}
+
+function svgElement(name, attributes, text = "") {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
+  node.textContent = text;
+  return node;
+}
+
+// Replaces only the children that changed, so that a text selection survives a refresh.
+function update(parent, nodes) {
+  nodes.forEach((node, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (old.firstChild && old.cloneNode().isEqualNode(node.cloneNode())) {
+      update(old, [...node.childNodes]);
+    } else old.replaceWith(node);
+  });
+  while (parent.childNodes.length > nodes.length) parent.lastChild.remove();
+}
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const count = (n) => (n < 1e6 ? (n < 10 ? +n.toFixed(1) : Math.round(n)).toLocaleString("en") : compact(n));
+const points = (n) => `${count(n)} ${n === 1 ? "point" : "points"}`;
+const formatTime = (time) => new Date(time).toLocaleString("en-GB",
+  Date.now() - new Date(time) < 864e5 ? { timeStyle: "medium" } : { day: "numeric", month: "short" });
+
+function formatSize(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${+(bytes / 1024 ** power).toFixed(1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+function formatDuration(seconds) {
+  const [unit, length] = [["days", 86400], ["h", 3600], ["min", 60]].find(([, n]) => seconds >= 2 * n)
+    ?? ["s", 1];
+  return `${Math.round(seconds / length)} ${unit}`;
+}
+
+const detail = (name, value, tone) =>
+  element("div", "", element("dt", "", name), element("dd", tone ? `toned ${tone}` : "", value));
+const eventRow = (time, ...parts) => element("li", "", element("span", "quiet", time), element("div", "", ...parts));
+const orPlaceholder = (items, text) => (items.length ? items : [element("li", "quiet", text)]);
+
+function showStatus(tone, headline, summary, problems = []) {
+  $("verdict").className = `card ${tone}`;
+  update($("headline"), [new Text(headline)]);
+  $("summary").textContent = summary;
+  update($("problems"), problems);
+  document.title = `${{ pass: "", warn: "⚠ ", fail: "✖ " }[tone]}${headline} · weir`;
+}
+
+function showHealth({ health, upstreams }) {
+  const problems = health.checks.filter((check) => check.status !== "pass").map((check) => {
+    const upstream = upstreams[check.upstream];
+    const cause = upstream?.state !== "ok" && upstream?.last_error;
+    return element("li", check.status, element("b", "", check.message), cause && element("code", "", cause),
+      element("p", "quiet", check.advice));
+  });
+  showStatus(health.status, health.headline, health.summary, problems);
+}
+
+function showTokens({ tokens, rates }) {
+  const names = Object.keys(tokens);
+  $("rate-in").textContent = count(rates.accepted);
+  update($("tokens"), names.map((name) => element("tr", "",
+    element("td", "", element("b", "", name)),
+    element("td", "", count(rates.tokens[name] ?? 0)),
+    element("td", "", count(tokens[name].accepted)),
+    ...[tokens[name].rejected, tokens[name].throttled].map((n) =>
+      element("td", n ? "toned warn" : "quiet", count(n))))));
+  update($("tap-token"), names.map((name) => new Option(name, name)));
+}
+
+function showSpool({ spool, health, rollup_backlog }) {
+  const tone = health.checks.find((check) => check.name === "spool")?.status;
+  const share = (100 * spool.bytes) / spool.max_bytes;
+  const left = spool.seconds_until_full;
+  $("spool-share").textContent = `${count(share)}%`;
+  $("spool-size").textContent = `${formatSize(spool.bytes)} of ${formatSize(spool.max_bytes)}`;
+  $("spool-level").style.width = `${share}%`;
+  $("spool-level").className = tone === "pass" ? "accepted" : tone;
+  update($("spool"), [
+    detail("Full in", left === null ? "not filling" : formatDuration(left), left !== null && left < 3600 && "warn"),
+    detail("Free on disk", formatSize(spool.disk_free_bytes)),
+    detail("To roll up", points(rollup_backlog)),
+    detail("Damaged records", count(spool.corrupt_records), spool.corrupt_records && "fail"),
+  ]);
+}
+
+function showUpstreams({ upstreams, rates }) {
+  $("rate-out").textContent = count(rates.delivered);
+  update($("upstreams"), Object.entries(upstreams).map(([name, upstream]) => element("div", "upstream",
+    element("p", "", element("b", "", name), element("span", `pill ${upstream.state}`, upstream.state)),
+    element("dl", "",
+      detail("Waiting", count(upstream.pending), upstream.state !== "ok" && upstream.state),
+      detail("Behind", formatDuration(upstream.lag_seconds), upstream.lag_seconds >= 300 && "warn"),
+      detail("Delivered", count(upstream.delivered)),
+      detail("Dead", count(upstream.dead_lettered), upstream.dead_lettered && "warn"),
+      detail("Dropped", count(upstream.dropped), upstream.dropped && "fail")),
+    upstream.held_buckets.length && element("code", "", `Held: ${upstream.held_buckets.join(", ")}`),
+    upstream.last_error && element("code", "", `${formatTime(upstream.last_error_at)} ${upstream.last_error}`))));
+}
+
+function showPipes({ rates, health, upstreams }) {
+  const pipe = (rate, tone) => `pipe ${tone ?? "accepted"} ${rate > 0 ? "moving" : tone ? "" : "idle"}`;
+  const stuck = Object.values(upstreams).find((upstream) => upstream.state !== "ok");
+  $("pipe-in").className = health.status === "fail" ? "pipe fail" : pipe(rates.accepted);
+  $("pipe-out").className = pipe(rates.delivered, stuck?.state);
+}
+
+function showChart(figure, samples, keys) {
+  const [width, height, left, top] = [figure.clientWidth - 36, 130, 44, 6];
+  const seconds = Math.max(60, Math.ceil((samples[0]?.seconds_ago ?? 0) / 60) * 60);
+  const peak = Math.max(2, ...samples.flatMap((sample) => keys.map((key) => sample[key])));
+  const decade = 10 ** Math.floor(Math.log10(peak));
+  const ceiling = [1, 2, 3, 4, 6, 8, 10].find((step) => step * decade >= peak) * decade;
+  const x = (ago) => width - (ago / seconds) * (width - left);
+  const y = (value) => height - (value / ceiling) * (height - top);
+
+  const chart = svgElement("svg", { role: "img", "aria-label": `${keys.join(", ")}, over ${formatDuration(seconds)}` });
+  for (const value of [0, ceiling / 2, ceiling]) {
+    chart.append(svgElement("line", { x1: left, x2: width, y1: y(value), y2: y(value) }),
+      svgElement("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, compact(value)));
+  }
+  chart.append(svgElement("text", { x: left, y: height + 17 }, `${formatDuration(seconds)} ago`),
+    svgElement("text", { x: width, y: height + 17, "text-anchor": "end" }, "now"));
+  for (const key of samples.length ? [...keys].reverse() : []) {
+    const line = samples.map((sample) => `${x(sample.seconds_ago)},${y(sample[key])}`).join(" ");
+    const base = `${x(samples.at(-1).seconds_ago)},${y(0)} ${x(samples[0].seconds_ago)},${y(0)}`;
+    chart.append(svgElement("polygon", { class: key, points: `${line} ${base}` }),
+      svgElement("polyline", { class: key, points: line }));
+  }
+  const legend = keys.map((key) => element("span", key, `${key} ${count(samples.at(-1)?.[key] ?? 0)}`));
+  figure.replaceChildren(element("figcaption", "", figure.querySelector("h2"), ...legend), chart);
+}
+
+function showRefusals({ refusals }) {
+  update($("refusals"), orPlaceholder(refusals.map((refusal) => eventRow(formatTime(refusal.time),
+    element("b", "", refusal.token ?? "no token"), " ", refusal.message,
+    refusal.line && element("code", "", refusal.line))), "Nothing has been refused."));
+}
+
+function showDeadLetters({ letters, count: total, points: lines }) {
+  $("dead-total").replaceChildren(...(total ? [`${points(lines)} · `, element("code", "", "weir dead replay")] : []));
+  update($("dead"), orPlaceholder(letters.reverse().map((letter) => eventRow(formatTime(letter.time),
+    element("b", "", letter.id), ` ${points(letter.points)} for ${letter.bucket}`,
+    element("code", "", letter.reason))), "None are kept."));
+}
+
+async function get(path, timeoutMs = 4000) {
+  const answer = await fetch(route(path), { signal: AbortSignal.timeout(timeoutMs) });
+  if (!answer.ok) throw new Error(`It answered ${answer.status}`);
+  return answer.json();
+}
+
+let lastAnswer;
+let deadCounts;
+async function refresh() {
+  try {
+    const [stats, history] = await Promise.all([get("stats"), get("history")]);
+    lastAnswer = Date.now();
+    deadCounts = Object.values(stats.upstreams).map((u) => [u.dead_lettered, u.dead_letter_points]).join();
+    document.body.classList.remove("stale");
+    $("identity").textContent =
+      [stats.instance, stats.version, `up ${formatDuration(stats.uptime_seconds)}`].filter(Boolean).join(" · ");
+    for (const show of [showHealth, showTokens, showSpool, showUpstreams, showPipes, showRefusals]) {
+      show(stats);
+    }
+    showChart($("rates"), history, ["accepted", "delivered", "rejected"]);
+    showChart($("backlog"), history, ["pending"]);
+  } catch (error) {
+    document.body.classList.add("stale");
+    showStatus("fail", "weir does not answer",
+      `${error.message}.` + (lastAnswer ? ` The figures below are from ${formatTime(lastAnswer)}.` : ""));
+  }
+}
+
+// Listing reads every dead letter from disk. So it is done only when the counts have changed,
+// and for at most a twentieth of the time.
+const listed = { counts: undefined, nextRefreshAt: 0 };
+async function refreshDeadLetters() {
+  const [counts, startedAt] = [deadCounts, Date.now()];
+  if (counts === listed.counts || startedAt < listed.nextRefreshAt) return;
+  try {
+    showDeadLetters(await get("dead?limit=20", 120000));
+    listed.counts = counts;
+  } catch {
+    update($("dead"), orPlaceholder([], "The dead letters cannot be read just now."));
+  }
+  listed.nextRefreshAt = startedAt + 20 * (Date.now() - startedAt);
+}
+
+let tap;
+function setTap(isOn) {
+  tap?.close();
+  tap = undefined;
+  $("tap-switch").textContent = isOn ? "Stop" : "Start";
+  $("tap-state").textContent = isOn ? "Connecting…" : "Stopped";
+  if (!isOn) return;
+  $("tap").replaceChildren();
+  tap = new EventSource(route(`tap?token=${encodeURIComponent($("tap-token").value)}`));
+  tap.onopen = () => ($("tap-state").textContent = "Listening");
+  tap.onerror = () => ($("tap-state").textContent = "Disconnected");
+  tap.onmessage = ({ data }) => {
+    const { time, accepted, line, message } = JSON.parse(data);
+    $("tap").prepend(eventRow(formatTime(time), line && element("code", "", line),
+      !accepted && element("span", "toned fail", `Refused: ${message}`)));
+    $("tap").children[200]?.remove();
+  };
+}
+$("tap-switch").onclick = () => setTap(!tap);
+$("tap-token").onchange = () => tap && setTap(true);
+
+async function repeat(task, milliseconds) {
+  await task();
+  setTimeout(repeat, milliseconds, task, milliseconds);
+}
+repeat(refresh, 1000);
+repeat(refreshDeadLetters, 500);
