@@ -15,7 +15,8 @@ from harness import BINARY, ROOT, SECRET, Process, free_port, request, run_weir,
 from harness.process import is_free
 
 COMMANDS = [
-    *["serve", "init", "token", "check", "lint", "send", "status", "tap", "drain"],
+    *["serve", "init", "token", "check", "lint", "send", "status", "tap", "drain", "man"],
+    *[f"completions {shell}" for shell in ("bash", "zsh", "fish")],
     *[f"spool {verb}" for verb in ("ls", "cat", "verify", "forget")],
     *[f"dead {verb}" for verb in ("ls", "cat", "replay", "purge")],
 ]
@@ -61,6 +62,14 @@ def test_a_mistake_gets_its_exit_code_and_a_hint(tmp_path, words, code, message)
     assert (done.returncode, done.stdout) == (code, "")
     assert message in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("words", ["status --admin", "send - --bucket b --retries 0 --url"])
+def test_a_gateway_that_is_not_running_is_named_with_the_cause(tmp_path, words):
+    address = f"127.0.0.1:{free_port()}"
+    done = run_weir(*words.split(), f"http://{address}", stdin="m v=1\n", cwd=tmp_path)
+    assert done.returncode == 4
+    assert f"cannot connect to {address}: connection refused" in done.stderr
 
 
 def test_init_writes_a_file_that_loads_with_or_without_its_examples(tmp_path, certificate):

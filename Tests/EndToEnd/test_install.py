@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import stat
 import subprocess
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import BINARY, ROOT, Process, tool
+from harness import BINARY, ROOT, Process, tool, wait_until
 from harness.process import is_listening
 
 FULL_BUILD_SECONDS = 1500
@@ -43,6 +44,17 @@ def test_the_demo_shows_the_main_job_and_ctrl_c_stops_it(tmp_path):
     command = [sys.executable, ROOT / "deploy/dev/demo.py", "--folder", tmp_path, "--any-port"]
     env = {"PYTHONPATH": str(ROOT / "Tests/EndToEnd"), "WEIR_BINARY": str(BINARY)}
     follow_the_demo(Process(command, tmp_path / "demo.log", env))
+
+
+def test_the_units_reload_needs_no_program_but_weir_and_the_shell(gateway):
+    unit = (ROOT / "deploy/package/weir.service").read_text()
+    unit = unit.replace("/usr/bin/weir", str(BINARY))
+    unit = unit.replace("/etc/weir/weir.toml", str(gateway.config_path))
+    commands = [shlex.split(line) for line in re.findall(r"^ExecReload=(.*)", unit, re.MULTILINE)]
+    assert {command[0] for command in commands} == {str(BINARY), "/bin/sh"}
+    for command in commands:
+        output_of(*command, env={"MAINPID": str(gateway.pid), "PATH": "/nonexistent"})
+    wait_until(lambda: "reloaded the configuration" in gateway.log, "the reload")
 
 
 @pytest.mark.full
@@ -84,6 +96,17 @@ def test_the_unpacked_package_runs_the_main_job(package, tmp_path, weir, db):
 
     assert db.count("APIHealth", "duration") == 2
     assert [row["duration_mean"] for row in db.points("APIHealth_1m")] == [2]
+
+
+@pytest.mark.full
+def test_the_package_has_the_man_page_and_the_completions(package):
+    listing = output_of("dpkg-deb", "--contents", package)
+    assert set(re.findall(r"/usr/share/(?!doc/)(.*[^/\n])$", listing, re.MULTILINE)) == {
+        "man/man1/weir.1.gz",
+        "bash-completion/completions/weir",
+        "zsh/vendor-completions/_weir",
+        "fish/vendor_completions.d/weir.fish",
+    }
 
 
 @pytest.mark.full

@@ -113,7 +113,7 @@ for group in "$@"; do
         unpack influxdb influxd
         ;;
     test)
-        install_packages curl git openssl shellcheck strace
+        install_packages curl git groff-base openssl shellcheck strace
         unpack influxdb influxd
         unpack influxdb-client influx
         unpack prometheus prometheus promtool
@@ -128,7 +128,7 @@ for group in "$@"; do
         install_packages binutils dpkg-dev
         ;;
     full)
-        install_packages binutils chromium dpkg-dev systemd
+        install_packages binutils chromium dpkg-dev fish man-db systemd zsh
         unpack haproxy haproxy
         python_packages requirements-full.txt
         ;;

@@ -12,6 +12,7 @@ umask 022
 
 "$here/install.sh" "$binary" /usr "$root"
 strip --strip-debug "$root/usr/bin/weir" # Symbols stay, for backtraces and perf.
+gzip -9n "$root/usr/share/man/man1/weir.1"
 install -d "$root/DEBIAN" "$root/usr/share/doc/weir"
 cp -r --no-preserve=mode "$here/../../docs/." "$root/usr/share/doc/weir"
 for script in postinst prerm postrm; do

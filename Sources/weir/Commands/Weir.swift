@@ -1,8 +1,10 @@
 extension Command {
-    static let weir = Command(
+    /// The table of commands.
+    static let weir: Command = Command(
         name: "weir",
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
         subcommands: [
             .serve, .initialise, .token, .check, .lint, .send, .status, .tap, .spool, .dead, .drain,
+            .completions, .man,
         ])
 }
