@@ -186,11 +186,15 @@ def test_state_of_a_newer_format_stops_the_start_and_is_left_untouched(weir):
     path = gateway.data / "rollup.db"
     with closing(sqlite3.connect(path)) as state:
         state.execute("PRAGMA user_version = 2")
-    before = path.read_bytes()
+
+    def contents():
+        return {file: file.read_bytes() for file in gateway.data.rglob("*") if file.is_file()}
+
+    before = contents()
     result = gateway.run("serve", "--config", gateway.config_path)
     assert result.returncode != 0
     assert "rollup.db has format 2" in result.stderr
-    assert path.read_bytes() == before
+    assert contents() == before
 
 
 def test_a_window_far_larger_than_memory_gives_each_row_once(weir):

@@ -1,7 +1,8 @@
 import Testing
 import WeirConfig
 import WeirLineProtocol
-import WeirRollup
+
+@testable import WeirRollup
 
 private let largest = "1.7976931348623157e+308"
 
@@ -144,9 +145,13 @@ func `a rule chooses the bucket, name and tags of its rows`(
         stats: .named("stddev p99.9"), histogram: [-1, 0.5], name: "n", toBucket: Bucket("l"), keepRaw: false,
         grace: .zero, reviseEvery: .seconds(1), reviseFor: .seconds(2))
     let set = RuleSet(rules: [full, .minutely()], instance: "i")
-    #expect(try RuleSet(decoding: set.encoded()) == set)
+    let plans = try RuleSet.plans(decoding: set.encoded())
+    #expect(plans.map(\.rule) == set.rules)
+    #expect(plans.map(\.definition) == set.rules.map { RuleSet(rules: [$0], instance: "i").encoded() })
     #expect(
-        (0..<set.encoded().count).allSatisfy { (try? RuleSet(decoding: Array(set.encoded()[..<$0]))) == nil })
+        (0..<set.encoded().count).allSatisfy {
+            (try? RuleSet.plans(decoding: Array(set.encoded()[..<$0]))) == nil
+        })
 
     let tiny = RollupRule(
         measurement: "t", window: .nanoseconds(2), windowText: "w", stats: [.sum], name: "n",

@@ -6,15 +6,15 @@ public final class SimulatedRollupStore: RollupStore {
     public enum CommitFault: Sendable, CaseIterable {
         /// The commit throws, and is lost.
         case failsBefore
-        /// The commit throws, but has landed.
+        /// The commit throws, but has taken effect.
         case failsAfter
     }
 
     private typealias Entries = [(key: [UInt8], value: [UInt8])]
 
-    /// Asked at each commit.
+    /// Called at each commit.
     public var commitFault: () -> CommitFault? = { nil }
-    /// Asked at every other call that can fail.
+    /// Called at every other call that can fail.
     public var fault: () -> StoreError? = { nil }
     public private(set) var commits = 0
     public private(set) var timesSetAside = 0
@@ -46,9 +46,12 @@ public final class SimulatedRollupStore: RollupStore {
         return copy
     }
 
-    public func open() throws(StoreError) {
+    public var exists: Bool { !committed.isEmpty }
+
+    @discardableResult public func open() throws(StoreError) -> StoreVersion {
         if let error = fault() { throw error }
         working = committed
+        return .current
     }
 
     public func close() { working = nil }

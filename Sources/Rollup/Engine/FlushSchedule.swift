@@ -1,34 +1,34 @@
 import WeirPlatform
 
-/// Decides when a round is worth its cost. The points log is the state's write-ahead log, so nothing
-/// is at risk while one waits.
+/// Decides when to start a flush cycle. The points log is the write-ahead log of the state, so delaying a
+/// cycle risks no data.
 struct FlushSchedule {
-    /// What waits for a round.
+    /// What waits for a cycle.
     struct Work {
-        /// The earliest time, by the wall clock, at which a row may be due or a window's time up.
+        /// The earliest time, by the wall clock, at which a row may be due or a window may expire.
         var deadline: Int64?
         var hasUncommittedPoints: Bool
         var spoolWantsSpace: Bool
     }
 
-    /// A sleep is by the monotonic clock, so it must end now and then to see if the wall clock jumped.
+    /// Sleeps use the monotonic clock, so they are capped in order to notice a jump of the wall clock.
     private static var maxSleep: Duration { .seconds(10) }
 
     private let commitInterval: Duration
     private var uncommittedSince: Instant?
-    private var restUntil = Instant(nanoseconds: .min)
+    private var pausedUntil = Instant(nanoseconds: .min)
 
     init(commitInterval: Duration) { self.commitInterval = commitInterval }
 
-    /// Rows fall due at any moment, and each round rewrites whole chunks. Resting between rounds
-    /// gathers them, and keeps the rounds' share of the time small.
-    mutating func roundEnded(at now: Instant, took: Duration) {
+    /// Rows become due at any moment, and each cycle rewrites whole chunks. A pause between cycles lets
+    /// rows accumulate, and limits the share of time that is spent flushing.
+    mutating func cycleEnded(at now: Instant, took: Duration) {
         uncommittedSince = nil
-        restUntil = now + min(max(took * 10, .milliseconds(200)), .seconds(3))
+        pausedUntil = now + min(max(took * 10, .milliseconds(200)), .seconds(3))
     }
 
-    /// When the next round should start, if any. `horizon` is the wall time that the points have reached.
-    mutating func nextRound(for work: Work, now: Instant, horizon: Int64) -> Instant? {
+    /// When the next cycle should start, if any. `horizon` is the wall time that the points have reached.
+    mutating func nextCycle(for work: Work, now: Instant, horizon: Int64) -> Instant? {
         var times: [Instant] = []
         if work.hasUncommittedPoints {
             let since = uncommittedSince ?? now
@@ -38,11 +38,11 @@ struct FlushSchedule {
         if let deadline = work.deadline {
             times.append(now + .nanoseconds(max(deadline.saturatingSubtract(horizon), 0)))
         }
-        return times.min().map { max($0, restUntil) }
+        return times.min().map { max($0, pausedUntil) }
     }
 
-    static func wakeTime(for round: Instant?, now: Instant) -> Instant? {
-        round.map { min($0, now + maxSleep) }
+    static func wakeTime(for cycle: Instant?, now: Instant) -> Instant? {
+        cycle.map { min($0, now + maxSleep) }
     }
 }
 

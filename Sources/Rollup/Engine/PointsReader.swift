@@ -8,11 +8,11 @@ struct PointsReader {
         case caughtUp
         case memoryFull
         /// The next points are under rules that must first be put in force.
-        case newRules(RuleGeneration, [RulePlan])
+        case newRules(RuleGeneration, RulePlans)
     }
 
     private(set) var bookmark: Bookmark
-    /// Points that damage kept out of the windows, up to the bookmark.
+    /// Points before the bookmark that could not be read, and so are in no window.
     private(set) var lostPoints = 0
     /// When the points last read were accepted.
     private(set) var acceptedUpTo = Int64.min
@@ -21,7 +21,7 @@ struct PointsReader {
     private let reader: LogReader
     private var sections: [Section]?
     private var text: [UInt8]?
-    private var lastDecoded: (generation: RuleGeneration, plans: [RulePlan])?
+    private var lastDecoded: (generation: RuleGeneration, plans: RulePlans)?
 
     init(_ spool: Spool, from bookmark: Bookmark) {
         self.spool = spool
@@ -31,17 +31,17 @@ struct PointsReader {
 
     mutating func read(
         into memtable: inout Memtable, header: StateHeader, limits: RollupLimits, now: Int64
-    ) throws(FileError) -> Pause {
-        // The memtable numbers its contents with 32 bits.
+    ) throws -> Pause {
+        // The memtable's offsets are 32 bits wide.
         let memoryBytes = min(limits.memoryBytes, 3 << 30)
         let stride = max(min(memoryBytes / 256, 8 << 10), 1)
         var budget = max(limits.stepBytes, 1)
         while budget > 0 {
             guard let sections, var inside = bookmark.inside else {
-                // Asked first: once the log is read to its end, no point of an earlier generation is left.
+                // Fetched before reading: once the log is read to its end, no point of an earlier generation is left.
                 let newest = spool.ruleGeneration
                 if try openEntry() { continue }
-                if newest > header.generation, let plans = plans(of: newest) {
+                if newest > header.generation, let plans = try plans(of: newest) {
                     return .newRules(newest, plans)
                 }
                 return .caughtUp
@@ -52,13 +52,13 @@ struct PointsReader {
                 continue
             }
             let section = sections[inside.section]
-            let plans = section.rules == header.generation ? header.rules : plans(of: section.rules)
+            let plans = try section.rules == header.generation ? header.rules : plans(of: section.rules)
             if let plans, section.rules > header.generation { return .newRules(section.rules, plans) }
 
             // A section whose rules or text cannot be read adds nothing, and so counts as lost.
             let text = self.text ?? (try? section.text()) ?? []
             let source = memtable.index.source(
-                bucket: section.bucket, generation: section.rules.number, plans: plans ?? [])
+                bucket: section.bucket, generation: section.rules.number, plans: plans ?? RulePlans())
             var isFull = false
             while inside.offset < text.count, budget > 0, !isFull {
                 let (end, points) = memtable.addLines(
@@ -83,7 +83,8 @@ struct PointsReader {
     /// False at the end of the log.
     private mutating func openEntry() throws(FileError) -> Bool {
         guard let entry = try reader.next() else {
-            // A start that cannot sync hides the last record for a while, and a commit may lie inside it.
+            // If the disk cannot sync at startup, the spool hides its last record until it can. The bookmark
+            // may point into that record, and must then stay as it is.
             let isHidden = bookmark.inside.map { reader.cursor.position < $0.entryEnd.position } ?? false
             if !isHidden { closeEntry(at: reader.cursor) }
             return false
@@ -103,11 +104,14 @@ struct PointsReader {
         sections = nil
     }
 
-    private mutating func plans(of generation: RuleGeneration) -> [RulePlan]? {
+    /// Nil if the rules are missing or damaged. Rules from a newer weir throw, so that their points are kept.
+    private mutating func plans(of generation: RuleGeneration) throws(StoreError) -> RulePlans? {
         if let lastDecoded, lastDecoded.generation == generation { return lastDecoded.plans }
-        guard let bytes = spool.rules(of: generation), let plans = try? RuleSet(decoding: bytes).plans else {
-            return nil
+        guard let bytes = spool.rules(of: generation) else { return nil }
+        if let version = RuleSet.newerVersion(of: bytes) {
+            throw .newerRules(place: "the spool's checkpoint", version: version)
         }
+        guard let plans = try? RulePlans(RuleSet.plans(decoding: bytes)) else { return nil }
         lastDecoded = (generation, plans)
         return plans
     }

@@ -5,9 +5,8 @@ extension WindowStore {
     /// Opens the store and checks it against the spool. An empty store gives a new state.
     static func load(
         from store: CheckedStore, spool: Spool, limits: RollupLimits, wasLost: Bool, salt: UInt64, now: Int64
-    ) throws(StoreError) -> (state: WindowStore, isNew: Bool) {
-        try store.store.open()
-        if var header = try store.read(StateKey.header.prefix, StateHeader.init(from:)) {
+    ) throws(StoreError) -> (windows: WindowStore, isNew: Bool) {
+        if var header = try StateHeader.open(store) {
             try header.reconcile(with: spool)
             return (try WindowStore(header, in: store, limits: limits), false)
         }
@@ -17,7 +16,7 @@ extension WindowStore {
         if wasLost || spool.lastRowsSequence > 0 {
             // A partial row must not overwrite one that the lost state wrote.
             header.forgotten.everywhere = .min..<now
-            // One number is skipped, in case an append that seemed to fail turns up in the spool after all.
+            // One number is skipped, in case an append that seemed to fail did reach the spool.
             header.nextSequence = spool.lastRowsSequence + 2
         }
         return (try WindowStore(header, in: store, limits: limits), true)
@@ -27,7 +26,7 @@ extension WindowStore {
 extension StateHeader {
     fileprivate mutating func reconcile(with spool: Spool) throws(StoreError) {
         // SQLite silently drops the commits after a damaged part of its log, and so does restoring a
-        // backup. Going on from there would count points twice, or skip them.
+        // backup. Continuing from there would count points twice, or skip them.
         guard nextSequence > spool.lastRowsSequence, bookmark.firstUnread.total >= spool.rollupCursor.total
         else {
             throw .unreadable("it is older than the spool")
@@ -35,8 +34,8 @@ extension StateHeader {
         // The state can also outlive the log and the rules that it points into.
         let start = spool.reader(of: .points, for: .rollup, from: bookmark.cursor).cursor
         if start != bookmark.cursor { bookmark = Bookmark(cursor: start) }
-        let known = spool.rules(of: generation).flatMap { try? RuleSet(decoding: $0) }
-        if generation > spool.ruleGeneration || known?.plans.map(\.id) != rules.map(\.id) {
+        let known = spool.rules(of: generation).flatMap { try? RuleSet.plans(decoding: $0) }
+        if generation > spool.ruleGeneration || known?.map(\.id) != rules.all.map(\.id) {
             generation = .unruled
         }
     }

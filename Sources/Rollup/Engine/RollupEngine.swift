@@ -3,8 +3,8 @@ import WeirSpool
 
 /// Reads the points log, keeps windows, and writes the rows log.
 ///
-/// It has no thread and never sleeps: the caller calls `step` until that says to wait. Given the same
-/// seed and the same answers from spool, store and clock, it does exactly the same.
+/// It has no thread and never sleeps: the caller calls `step` until the result says to wait. It is
+/// deterministic, given the same seed and the same answers from the spool, the store and the clock.
 public final class RollupEngine {
     /// When `step` should next be called. It should also be called whenever the spool has changed.
     public enum Wake: Equatable, Sendable {
@@ -13,35 +13,74 @@ public final class RollupEngine {
         case whenSpoolChanges
     }
 
-    private enum Flush: Equatable {
-        /// Until the rollup's running total of points reaches this.
-        case reading(upTo: Int)
-        case writing
-        case sending
-    }
+    //     closed ──load──→ uncommitted ──last commit──→ reading
+    //                        ↑     │ other commit          │
+    //                        │     ↓                       │ a cycle is due
+    //                       committed ←────────────────────┘
+    //
+    // A failure of the store leads from any state to `closed`, or to `damaged` and from there to `closed`.
+    private enum State {
+        case closed
+        /// The store is closed, and must be set aside before it is opened again.
+        case damaged
+        /// Points are being added to the memtable. Everything in the store is committed.
+        case reading(Session)
+        /// A flush cycle has more to do, but everything in the store is committed.
+        case committed(Session, FlushCycle)
+        /// The store may hold changes that are not durable, so none of its rows may go to the spool.
+        case uncommitted(Session, FlushCycle)
 
-    /// All that is dropped when the store fails. The log is then read again from the stored bookmark.
-    private final class Session {
-        let state: WindowStore
-        var feed: PointsReader
-        var memtable: Memtable
-        var round: FlushCycle?
-        var roundTook = Duration.zero
-        /// Every change to the store is committed, so its rows may go to the spool.
-        var isCommitted = true
-        var committed: StateHeader
-        var committedLostPoints = 0
-
-        init(_ state: WindowStore, spool: Spool, seed: UInt64) {
-            self.state = state
-            committed = state.header
-            feed = PointsReader(spool, from: state.header.bookmark)
-            memtable = Memtable(seed: seed)
+        var session: Session? {
+            switch self {
+            case .closed, .damaged: nil
+            case .reading(let session), .committed(let session, _), .uncommitted(let session, _): session
+            }
         }
     }
 
-    /// A clock set back by more than this would leave rows waiting for too long.
-    private static var toleratedClockStep: Int64 { 2_000_000_000 }
+    /// How far a call of `flush()` has got. It outlasts a failure of the store.
+    private enum FlushRequest: Equatable {
+        /// Until the rollup's running total of points reaches this.
+        case reading(upTo: Int)
+        case writingRows
+        case appendingRows
+    }
+
+    /// Everything that is discarded when the store fails. The log is then read again from the stored bookmark.
+    private final class Session {
+        let windows: WindowStore
+        var reader: PointsReader
+        var memtable: Memtable
+        var committed: StateHeader
+        var committedLostPoints = 0
+        /// The wall clock's last reading, to notice when it has been set back.
+        var wallTime: Int64
+
+        init(_ windows: WindowStore, spool: Spool, seed: UInt64) {
+            self.windows = windows
+            committed = windows.header
+            wallTime = windows.header.wallTime
+            reader = PointsReader(spool, from: windows.header.bookmark)
+            memtable = Memtable(seed: seed)
+        }
+
+        /// The earliest wall time at which a row may be due, or a window may expire.
+        var nextDeadline: Int64? { [memtable.earliestDueTime, windows.nextDeadline].compactMap { $0 }.min() }
+
+        var hasUncommittedPoints: Bool {
+            reader.bookmark.cursor.total != committed.bookmark.cursor.total
+                || reader.bookmark.inside != committed.bookmark.inside
+        }
+
+        func beginCycle(_ plan: FlushPlan) -> FlushCycle {
+            windows.header.bookmark = reader.bookmark
+            windows.header.wallTime = wallTime
+            return FlushCycle(plan, memtable: memtable, windows: windows)
+        }
+    }
+
+    /// A clock that is set back by more than this would leave rows waiting for too long.
+    private static var toleratedClockStepNanoseconds: Int64 { 2_000_000_000 }
 
     private let spool: Spool
     private let store: CheckedStore
@@ -50,17 +89,15 @@ public final class RollupEngine {
     private let seed: UInt64
     private let logger: Logger
 
-    private var session: Session?
+    private var state = State.closed
+    private var flushRequest: FlushRequest?
+    private var isStopping = false
     private var schedule: FlushSchedule
     private var storeRetry = Retry()
     private var readRetry = Retry()
     private var appendRetry = Retry()
-    private var flushStage: Flush?
-    private var isStopping = false
-    private var mustSetAside = false
-    private var latestWallTime = Int64.min
     private var counters = RollupStatus()
-    /// Attempts on the store or the spool that have failed.
+    /// How many operations on the store or the spool have failed.
     private(set) var failures = 0
 
     /// Touches nothing until the first `step` or `open`.
@@ -78,25 +115,21 @@ public final class RollupEngine {
         counters.counted = spool.rollupCursor
     }
 
-    /// Loads the state at once, to refuse a newer format. Any other failure is left for `step` to retry.
+    /// Loads the state now, and throws if a newer weir wrote it. Any other failure is retried by `step`.
     public func open() throws(StoreError) {
         do {
-            if session == nil { try load() }
+            if case .closed = state { try load() }
         } catch {
             fail(error)
-            if case .newerFormat = error { throw error }
+            if error.isFromNewerVersion { throw error }
         }
     }
 
-    /// Does a bounded batch of work.
+    /// Does a bounded amount of work.
     public func step() -> Wake {
         if let time = storeRetry.notBefore, storeRetry.isWaiting(at: self.time.now) { return .at(time) }
         do {
-            guard let session else {
-                try load()
-                return .now
-            }
-            return try work(in: session)
+            return try advance()
         } catch {
             fail(error)
             return storeRetry.notBefore.map(Wake.at) ?? .now
@@ -107,94 +140,83 @@ public final class RollupEngine {
     /// That is done when `isFlushing` turns false.
     public func flush() {
         let status = status
-        flushStage = .reading(upTo: status.counted.total + status.backlog)
+        flushRequest = .reading(upTo: status.counted.total + status.backlog)
     }
 
-    public var isFlushing: Bool { flushStage != nil }
+    public var isFlushing: Bool { flushRequest != nil }
 
-    /// Reads no more. The next steps commit what has been read, and then return something other than `.now`.
+    /// Stops reading points. The next steps commit what has been read, and then ask to wait.
     public func beginStopping() { isStopping = true }
 
-    /// Lets go of the store. What is not committed is read again by the next engine.
+    /// Closes the store. Points that are not committed are read again by the next engine.
     public func close() {
-        session = nil
+        if state.session != nil { state = .closed }
         store.store.close()
     }
 
     public var status: RollupStatus {
         var status = counters
         status.lastError = storeRetry.lastError ?? appendRetry.lastError ?? readRetry.lastError
-        if let session {
-            status.counted = session.feed.bookmark.cursor
-            status.counted.total += session.feed.bookmark.points
-            status.lostPoints += session.feed.lostPoints - session.committedLostPoints
+        if let session = state.session {
+            status.counted = session.reader.bookmark.counted
+            status.lostPoints += session.reader.lostPoints - session.committedLostPoints
             status.memoryBytes = session.memtable.usedBytes
         }
         return status.updated(from: spool)
     }
 
-    // MARK: Steps
-
-    private func work(in session: Session) throws(StoreError) -> Wake {
-        let pendingRows = (
-            hasWaiting: session.state.pendingRows.hasWaiting, bytes: session.state.pendingRows.waitingBytes
-        )
-        if session.isCommitted, pendingRows.hasWaiting {
-            guard let retryAt = appendRetry.notBefore, appendRetry.isWaiting(at: time.now) else {
-                try sendPiece(of: session.state, cursor: session.committed.bookmark.firstUnread)
-                return .now
-            }
-            if pendingRows.bytes >= limits.waitingRowBytes { return .at(retryAt) }
+    private func advance() throws(StoreError) -> Wake {
+        switch state {
+        case .damaged:
+            try store.store.setAside()
+            state = .closed
+            try load()
+        case .closed:
+            try load()
+        case .reading(let session):
+            if let wake = try appendPendingRows(in: session) { return wake }
+            return isStopping ? commitBeforeStopping(in: session) : readAndSchedule(in: session)
+        case .committed(let session, let cycle):
+            if let wake = try appendPendingRows(in: session) { return wake }
+            try advance(cycle, in: session)
+        case .uncommitted(let session, let cycle):
+            try advance(cycle, in: session)
         }
-        if flushStage == .sending, !pendingRows.hasWaiting { flushStage = nil }
-        if session.round != nil {
-            try advanceRound(in: session)
-            return .now
-        }
-        if isStopping {
-            guard session.feed.bookmark != session.committed.bookmark else { return .whenSpoolChanges }
-            return begin(FlushCycle.FlushPlan(writeUpTo: .min, forgetUpTo: .min), in: session)
-        }
-        return readAndSchedule(in: session)
+        return .now
     }
+
+    // MARK: Reading points
 
     private func readAndSchedule(in session: Session) -> Wake {
         let (now, wall) = (time.now, time.wallNanoseconds)
         let pause = read(in: session, wall: wall)
-        // Behind the log, time is that of the points last read. So a backlog gives the rows that the
-        // points would have given as they came, and not a partial row for every window.
-        var horizon = min(wall, session.feed.acceptedUpTo)
+        // While there is a backlog, deadlines are compared with the time at which the last points read were
+        // accepted. The wall clock would make every window overdue, and give each a partial row.
+        var horizon = min(wall, session.reader.acceptedUpTo)
         if case .caughtUp = pause { horizon = wall }
-        var orders = FlushCycle.FlushPlan(writeUpTo: horizon, forgetUpTo: horizon)
+        var plan = FlushPlan(write: .dueBy(horizon), forget: .dueBy(horizon))
 
         var isUrgent = false
         if case .memoryFull = pause { isUrgent = true }
-        if case .newRules(let generation, let plans) = pause {
-            (isUrgent, orders.newRules) = (true, (generation, plans))
+        if case .newRules(let generation, let rules) = pause {
+            (isUrgent, plan.newRules) = (true, (generation, rules))
         }
-        if wall.saturatingAdd(Self.toleratedClockStep) < latestWallTime,
-            session.memtable.earliestDueTime ?? session.state.nextDeadline != nil
-        {
-            (isUrgent, orders.writeUpTo) = (true, .max)
+        let wasClockSetBack = wall.saturatingAdd(Self.toleratedClockStepNanoseconds) < session.wallTime
+        session.wallTime = wall
+        if wasClockSetBack, session.nextDeadline != nil { (isUrgent, plan.write) = (true, .everything) }
+        if case .reading(let total) = flushRequest, session.reader.bookmark.cursor.total >= total {
+            (isUrgent, plan.write, flushRequest) = (true, .everything, .writingRows)
         }
-        latestWallTime = wall
-        if case .reading(let total) = flushStage, session.feed.bookmark.cursor.total >= total {
-            (isUrgent, orders.writeUpTo, flushStage) = (true, .max, .writing)
-        }
-        if isUrgent { return begin(orders, in: session) }
+        if isUrgent { return begin(plan, in: session) }
 
         let work = FlushSchedule.Work(
-            deadline: [session.memtable.earliestDueTime, session.state.nextDeadline].compactMap { $0 }
-                .min(),
-            hasUncommittedPoints: session.feed.bookmark.cursor.total
-                != session.committed.bookmark.cursor.total
-                || session.feed.bookmark.inside != session.committed.bookmark.inside,
+            deadline: session.nextDeadline, hasUncommittedPoints: session.hasUncommittedPoints,
             spoolWantsSpace: spool.wantsSpace)
-        let round = schedule.nextRound(for: work, now: now, horizon: horizon)
-        if let round, round <= now { return begin(orders, in: session) }
+        let start = schedule.nextCycle(for: work, now: now, horizon: horizon)
+        if let start, start <= now { return begin(plan, in: session) }
         if case .budgetSpent = pause { return .now }
         let times = [
-            FlushSchedule.wakeTime(for: round, now: now), appendRetry.notBefore, readRetry.notBefore,
+            FlushSchedule.wakeTime(for: start, now: now), appendRetry.notBefore, readRetry.notBefore,
         ]
         return times.compactMap { $0 }.min().map(Wake.at) ?? .whenSpoolChanges
     }
@@ -203,94 +225,111 @@ public final class RollupEngine {
     private func read(in session: Session, wall: Int64) -> PointsReader.Pause? {
         if readRetry.isWaiting(at: time.now) { return nil }
         do {
-            let pause = try session.feed.read(
-                into: &session.memtable, header: session.state.header, limits: limits, now: wall)
+            let pause = try session.reader.read(
+                into: &session.memtable, header: session.windows.header, limits: limits, now: wall)
             readRetry = Retry()
             return pause
         } catch {
-            logger.error("the rollup cannot read the spool", ["error": error.description])
+            logger.error("the rollup cannot read the spool", ["error": "\(error)"])
             failures += 1
-            readRetry.failed(error.description, at: time.now)
+            readRetry.failed("\(error)", at: time.now)
             return nil
         }
     }
 
-    private func begin(_ orders: FlushCycle.FlushPlan, in session: Session) -> Wake {
-        session.state.header.bookmark = session.feed.bookmark
-        session.round = FlushCycle(orders, memtable: session.memtable, state: session.state)
-        session.roundTook = .zero
+    // MARK: Flushing the memtable
+
+    private func commitBeforeStopping(in session: Session) -> Wake {
+        guard session.reader.bookmark != session.committed.bookmark else { return .whenSpoolChanges }
+        return begin(.commitOnly, in: session)
+    }
+
+    private func begin(_ plan: FlushPlan, in session: Session) -> Wake {
+        state = .committed(session, session.beginCycle(plan))
         return .now
     }
 
-    private func advanceRound(in session: Session) throws(StoreError) {
-        let (start, wall) = (time.now, time.wallNanoseconds)
-        session.isCommitted = false
-        session.state.header.wallTime = latestWallTime
-        let progress = try session.round?.advance(state: session.state, memtable: session.memtable, now: wall)
-        session.roundTook += time.now - start
-        if progress == .working { return }
+    private func advance(_ cycle: FlushCycle, in session: Session) throws(StoreError) {
+        let start = time.now
+        let outcome = try cycle.advance(memtable: session.memtable, now: time.wallNanoseconds)
+        cycle.workTime += time.now - start
+        switch outcome {
+        case .working:
+            state = .uncommitted(session, cycle)
+        case .committed:
+            state = .committed(session, cycle)
+            didCommit(in: session)
+        case .finished:
+            state = .reading(session)
+            didCommit(in: session)
+            schedule.cycleEnded(at: time.now, took: cycle.workTime)
+            if flushRequest == .writingRows { flushRequest = .appendingRows }
+        }
+    }
 
-        session.isCommitted = true
+    private func didCommit(in session: Session) {
         session.memtable.removeAll(keepingIndexUpTo: limits.memoryBytes / 8)
         storeRetry = Retry()
-        noteCommitted(in: session)
-        guard progress == .finished else { return }
-        session.round = nil
-        schedule.roundEnded(at: time.now, took: session.roundTook)
-        if flushStage == .writing { flushStage = .sending }
-    }
-
-    private func noteCommitted(in session: Session) {
-        let header = session.state.header
+        let header = session.windows.header
         session.committed = header
         spool.releaseForRollup(upTo: header.bookmark.cursor)
-        counters.counted = header.bookmark.cursor
-        counters.counted.total += header.bookmark.points
+        counters.counted = header.bookmark.counted
         counters.liveWindows = header.windowCount
         counters.stateBytes = header.windowBytes
-        let lost = session.feed.lostPoints - session.committedLostPoints
+        let lost = session.reader.lostPoints - session.committedLostPoints
         session.committedLostPoints += lost
         counters.lostPoints += lost
-        if lost > 0 { logger.error("damage kept points out of their rollups", ["points": "\(lost)"]) }
+        if lost > 0 {
+            logger.error("points in damaged spool records are missing from rollups", ["points": "\(lost)"])
+        }
     }
 
-    private func sendPiece(of state: WindowStore, cursor: Cursor) throws(StoreError) {
-        let (sequence, batch) = try state.pendingRows.oldestWaiting()
+    // MARK: Appending rows
+
+    /// Appends one batch of committed rows to the spool. Nil if this step should do other work instead.
+    private func appendPendingRows(in session: Session) throws(StoreError) -> Wake? {
+        let windows = session.windows
+        guard windows.pendingRows.hasWaiting else {
+            if flushRequest == .appendingRows { flushRequest = nil }
+            return nil
+        }
+        if let retryAt = appendRetry.notBefore, appendRetry.isWaiting(at: time.now) {
+            return windows.pendingRows.waitingBytes >= limits.waitingRowBytes ? .at(retryAt) : nil
+        }
+        let (sequence, batch) = try windows.pendingRows.oldestWaiting()
         if sequence > spool.lastRowsSequence {
+            let cursor = session.committed.bookmark.firstUnread
             do {
                 try spool.appendRows(batch.rows, sequence: sequence, rollupCursor: cursor)
             } catch {
                 logger.error("rollup rows are waiting for the spool", ["error": "\(error)"])
                 failures += 1
-                return appendRetry.failed("cannot put rollup rows in the spool: \(error)", at: time.now)
+                appendRetry.failed("cannot put rollup rows in the spool: \(error)", at: time.now)
+                return .now
             }
             counters.rows += batch.rows.reduce(0) { $0 + $1.count }
             counters.supplements += batch.supplements
         }
         appendRetry = Retry()
-        state.pendingRows.markSent(batch)
+        windows.pendingRows.markSent(batch)
+        return .now
     }
 
     // MARK: Loading and failing
 
     private func load() throws(StoreError) {
-        if mustSetAside { try store.store.setAside() }
-        mustSetAside = false
-        let wall = time.wallNanoseconds
-        let (state, isNew) = try WindowStore.load(
+        let (windows, isNew) = try WindowStore.load(
             from: store, spool: spool, limits: limits, wasLost: counters.stateLosses > 0, salt: seed,
-            now: wall)
-        if isNew, state.header.forgotten.everywhere != nil {
-            logger.warn("the rollup state starts anew; points of earlier windows will make supplements")
+            now: time.wallNanoseconds)
+        if isNew, windows.header.forgotten.everywhere != nil {
+            logger.warn(
+                "the rollup state is empty; points for earlier windows will be written as supplements")
         }
-        let session = Session(state, spool: spool, seed: seed)
-        self.session = session
-        latestWallTime = state.header.wallTime
+        let session = Session(windows, spool: spool, seed: seed)
         appendRetry = Retry()
-        // A commit that failed can be visible without being durable. Nothing may follow from what was
-        // loaded until a commit has succeeded, and this round also ends one that was cut short.
-        session.isCommitted = false
-        _ = begin(FlushCycle.FlushPlan(writeUpTo: .min, forgetUpTo: .min), in: session)
+        // A commit that failed can be visible without being durable, so the loaded state counts as
+        // uncommitted until a commit succeeds. This cycle also completes one that was interrupted.
+        state = .uncommitted(session, session.beginCycle(.commitOnly))
     }
 
     private func fail(_ error: StoreError) {
@@ -298,9 +337,9 @@ public final class RollupEngine {
         logger.error("the rollup state has failed", ["error": error.description])
         failures += 1
         storeRetry.failed(error.description, at: time.now)
-        if flushStage != nil { flush() }
+        if isFlushing { flush() }
         if case .unreadable = error {
-            mustSetAside = true
+            state = .damaged
             counters.stateLosses += 1
         }
     }

@@ -1,10 +1,10 @@
 import WeirConfig
 
-/// What the rollup may use. Any of these may be tiny: work then goes on in smaller batches.
+/// What the rollup may use. A small limit slows the work but never stops it.
 public struct RollupLimits: Sendable {
-    /// `rollup_memory`. Past it, the changes held in memory go to disk.
+    /// `rollup_memory`. When the memtable reaches it, the memtable is flushed.
     public var memoryBytes: Int
-    /// `rollup_state_size`. Past it, the earliest windows are forgotten.
+    /// `rollup_state_size`. Above it, the earliest windows are forgotten.
     public var stateBytes: Int
     /// The longest that points stay uncommitted, and so in the spool.
     public var commitInterval = Duration.seconds(10)
@@ -14,9 +14,9 @@ public struct RollupLimits: Sendable {
     public var rowBatchBytes = 512 << 10
     /// With this much in rows that the spool has not taken, all other work waits.
     public var waitingRowBytes = 32 << 20
-    /// For each bucket and name. Past it, the nearest merge.
+    /// The most forgotten ranges for one destination. Beyond it, the two closest ranges are merged.
     public var forgottenRanges = 65_536
-    /// For all forgotten ranges together.
+    /// The most stored bytes for all forgotten ranges together.
     public var forgottenBytes = 64 << 20
     /// About how much of the log, or of the state, one step goes through.
     public var stepBytes = 1 << 20

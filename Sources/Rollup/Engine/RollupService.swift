@@ -20,19 +20,20 @@ public final class RollupService: Sendable {
         let engine: RollupEngine
     }
 
-    /// Waking for every sync of the spool would cost more than the points do.
+    /// Lets points accumulate. Waking for every sync of the spool would cost more than processing them.
     private static var wakeupDelay: Duration { .milliseconds(8) }
 
     private let spool: Spool
     private let time: any TimeSource
     private let shared: Locked<Shared>
-    /// Raised by the spool, and by whatever raises `asked`.
+    /// Notified by the spool, and for every request.
     private let changed = Signal()
-    private let asked = Signal()
+    /// Notified for a request to flush or to stop.
+    private let requested = Signal()
     private let thread = Locked<Thread?>(nil)
 
     /// Starts the thread. It throws only for state of a newer format; a store that cannot be opened yet
-    /// is tried again and again, and shows in `status`.
+    /// is retried, and its error shows in `status`.
     public init(
         spool: Spool, store: sending any RollupStore, limits: RollupLimits,
         time: any TimeSource = SystemTime(),
@@ -63,8 +64,8 @@ public final class RollupService: Sendable {
         wake()
     }
 
-    /// Commits what has been read, and ends the thread. Whatever `limit` cuts short is still in the
-    /// spool, and is read again at the next start.
+    /// Commits what has been read, and ends the thread. If `limit` passes first, the uncommitted points
+    /// stay in the spool, and are read again at the next start.
     public func stop(within limit: Duration = .seconds(3)) {
         shared.withLock { $0.stopBy = $0.stopBy ?? time.now + limit }
         wake()
@@ -74,7 +75,7 @@ public final class RollupService: Sendable {
     private static var stopping: FlushError { FlushError(description: "weir is stopping") }
 
     private func wake() {
-        asked.notify()
+        requested.notify()
         changed.notify()
     }
 
@@ -83,7 +84,7 @@ public final class RollupService: Sendable {
         var failuresBeforeFlush = 0
         while true {
             let (stopBy, waiting) = shared.withLock { shared in
-                // Those that come during a flush share the next, so that they cannot keep this one from ending.
+                // Requests that arrive during a flush wait for the next one, so that they cannot prolong this one.
                 guard flushing.isEmpty else { return (shared.stopBy, [FlushCompletion]()) }
                 defer { shared.flushes = [] }
                 return (shared.stopBy, shared.flushes)
@@ -98,7 +99,7 @@ public final class RollupService: Sendable {
             let status = engine.status
             shared.withLock { $0.status = status }
 
-            // One failure may be a passing one, or damage that the engine mends by itself.
+            // A single failure may be transient, or may be damage that the engine recovers from.
             let hasFailed = engine.failures - failuresBeforeFlush >= 2
             if !flushing.isEmpty, !engine.isFlushing || hasFailed {
                 let error = FlushError(description: status.lastError ?? "the rollup is failing")
@@ -119,6 +120,6 @@ public final class RollupService: Sendable {
         case .at(let instant): guard changed.wait(upTo: instant - time.now) else { return }
         case .whenSpoolChanges: changed.wait()
         }
-        asked.wait(upTo: Self.wakeupDelay)
+        requested.wait(upTo: Self.wakeupDelay)
     }
 }

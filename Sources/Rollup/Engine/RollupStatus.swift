@@ -9,15 +9,15 @@ public struct RollupStatus: Equatable, Sendable {
     /// Rows put in the spool: first rows, corrections and supplements.
     public var rows = 0
     public var supplements = 0
-    /// Points that damage to the spool kept out of their windows.
+    /// Points that are missing from their windows because their spool records were damaged.
     public var lostPoints = 0
-    /// How often the state was found unreadable, and begun anew.
+    /// How often the state was found unreadable, and replaced by an empty one.
     public var stateLosses = 0
     /// What counts against `rollup_memory`.
     public var memoryBytes = 0
     /// What counts against `rollup_state_size`.
     public var stateBytes = 0
-    /// Why the rollup is held up, until it no longer is.
+    /// The error that is blocking the rollup. It is cleared when the operation succeeds.
     public var lastError: String?
 
     /// Where the backlog starts.

@@ -45,7 +45,7 @@ struct Arena<Element: BitwiseCopyable>: ~Copyable {
         }
     }
 
-    /// Has `count` elements from `index` on brought into the cache. They need not exist.
+    /// Prefetches `count` elements from `index` on. They need not exist.
     @inline(always) func prefetch(_ index: Int, count: Int = 1) {
         prefetchBytes(from: Int(bitPattern: start) &+ index &* Self.stride, count: count &* Self.stride)
     }
@@ -120,7 +120,7 @@ extension Span<UInt8> {
     weir_prefetch(UnsafeRawPointer(bitPattern: address &+ count &- 1))
 }
 
-/// Raw memory, whose size tells where it came from.
+/// Allocates small blocks with `malloc`, and large ones with `mmap`.
 private enum RawMemory {
     private static var mmapThreshold: Int { 256 << 10 }
 

@@ -6,7 +6,7 @@ struct Cells: ~Copyable {
     /// Stands for "none" in the links below, which are 32 bits to keep a cell small.
     static var none: UInt32 { .max }
 
-    /// One cache line.
+    /// The accumulator for one field of one row. It fills one cache line.
     struct Cell: BitwiseCopyable {
         var totals = Totals()
         let field: UInt32
@@ -60,7 +60,7 @@ struct Cells: ~Copyable {
         if needs.contains(.sketch) { sketches.prefetch(from: cell, count: count) }
     }
 
-    /// Of its first few cells.
+    /// Prefetches the sketches of a row's first few cells.
     func prefetchSketches(ofRowFrom first: UInt32) {
         var cell = first
         for _ in 0..<4 where cell != Self.none {
@@ -76,7 +76,7 @@ struct Cells: ~Copyable {
 
     mutating func finishBatch() { sketches.emptyFullBuffers() }
 
-    /// Follows `add`, for a rule that needs more than totals and a sketch.
+    /// Call it after `add`, for a rule that needs more than totals and a sketch.
     mutating func addExtras(_ value: Double, at time: Int64, to cell: Int, plan: RulePlan) {
         let bounds = plan.rule.histogram
         if cells[cell].extras == Self.none {

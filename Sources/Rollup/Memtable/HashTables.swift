@@ -2,7 +2,7 @@ import WeirPlatform
 
 // Hash tables with open addressing, which only grow. Clients choose the keys, so all are seeded.
 
-/// Leads from the hashes of byte strings to numbers. Whoever owns it keeps the strings.
+/// Maps the hashes of byte strings to numbers. Its owner stores the strings and compares them.
 struct HashSlots: ~Copyable {
     struct Slot: BitwiseCopyable {
         var hash: UInt32 = 0

@@ -12,10 +12,10 @@ struct IndexRange: BitwiseCopyable {
     @inline(always) var indices: Range<Int> { Range(uncheckedBounds: (Int(start), Int(end))) }
 }
 
-/// Some lines, parsed, on their way into a memtable.
+/// A batch of parsed lines that are being added to a memtable.
 ///
-/// From a line to its accumulators is a chain of three reads, each of which may miss the cache. So a few
-/// dozen lines take each link together, and memory is asked for several lines before it is read.
+/// Getting from a line to its accumulators takes three dependent reads, each of which may miss the cache.
+/// So each stage runs for a few dozen lines at once, and prefetches several lines ahead.
 struct LineBatch: ~Copyable {
     struct Line: BitwiseCopyable {
         let timestamp: Int64
@@ -38,7 +38,7 @@ struct LineBatch: ~Copyable {
         let target: SeriesTable.Place
         let line: Int
         let window: Int64
-        /// Of its row, or `Cells.none` if that is new.
+        /// The first cell of its row, or `Cells.none` if that is not cached.
         let firstCell: UInt32
         let needs: RulePlan.Needs
     }
@@ -48,7 +48,7 @@ struct LineBatch: ~Copyable {
     var visits = Arena<Visit>()
     private var line = FinishedLine()
 
-    /// Starts again with the finished lines that begin in `starts`. Returns where the next begins.
+    /// Replaces the batch with the finished lines that begin in `starts`. Returns where the next begins.
     mutating func parse(_ text: Span<UInt8>, beginningIn starts: Range<Int>) -> Int {
         lines.removeAll()
         values.removeAll()

@@ -1,7 +1,7 @@
 import WeirLineProtocol
 import WeirPlatform
 
-/// What the points read since the last commit add to their windows.
+/// Aggregates, in memory, the points that were read since the last commit.
 ///
 /// Adding a point never touches the disk, whatever its window holds there. A commit merges the memtable
 /// into the stored windows and starts an empty one, which is also how memory is kept bounded.
@@ -20,7 +20,7 @@ struct Memtable: ~Copyable {
         let window: Int64
         let firstArrival: Int64
         let group: UInt32
-        /// The others follow it in a list. It never changes, so it also stands for the row.
+        /// The head of the list of the row's cells. It never changes, so it also identifies the row.
         let firstCell: UInt32
     }
 
@@ -33,11 +33,11 @@ struct Memtable: ~Copyable {
     private var rows = Arena<Row>()
     private var firstCellsByGroupAndWindow: PairTable
     private var cells = Cells()
-    /// All but the first of each row.
+    /// Every cell except the first of each row.
     private var cellsByRowAndField: PairTable
     /// Fields' keys as lines spell them, in the scope of their rule.
     private var fieldKeys: Interner
-    /// For each of those, the number of its one spelling, or none if the rule does not take it.
+    /// For each of `fieldKeys`, the number of its canonical spelling, or `Cells.none` if its rule skips it.
     private var fieldsByKey = Arena<UInt32>()
 
     init(seed: UInt64) {
@@ -48,11 +48,11 @@ struct Memtable: ~Copyable {
         fieldKeys = Interner(seed: seed)
     }
 
-    /// The same series mostly go on after a commit, so an index within the limit is kept.
+    /// Most series continue after a commit, so an index within the limit is kept.
     mutating func removeAll(keepingIndexUpTo limitBytes: Int) {
         var empty = Memtable(seed: seed)
         if index.usedBytes <= limitBytes {
-            index.series.forgetRows()
+            index.series.clearCachedRows()
             swap(&index, &empty.index)
         }
         self = empty
@@ -230,8 +230,8 @@ struct Memtable: ~Copyable {
         return changes
     }
 
-    /// Changes are read in the order of their hashes, which is no order in memory. So this asks for the
-    /// cells of one a few places ahead, and for what the cells of a nearer one prefetchDistance to.
+    /// Changes are read in hash order, which is scattered in memory. So this prefetches the cells of the
+    /// change four places ahead, and the sketches and tags of the next change.
     func prefetch(aheadOf changes: ArraySlice<Change>) {
         if let far = changes.dropFirst(4).first {
             rows.prefetch(Int(far.row))

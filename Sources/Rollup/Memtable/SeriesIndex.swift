@@ -1,7 +1,8 @@
 import WeirLineProtocol
 import WeirPlatform
+import WeirRouting
 
-/// Leads from a series, spelled as a client sent it, to its group under each rule that takes it.
+/// Maps a series key, spelled as a client sent it, to its group under each rule that takes it.
 ///
 /// Matching rules and sorting tags is slow, so it is done once for each spelling. After that a line
 /// costs one hash of its raw series key.
@@ -18,6 +19,14 @@ struct SeriesIndex: ~Copyable {
         let destination: Destination
     }
 
+    /// A bucket under one generation of rules.
+    private struct Source {
+        let bucket: Bucket
+        let plans: [RulePlan]
+        let rules: RuleMatcher.BucketRules
+    }
+
+    /// The rules that have taken a point. A rule's number is its position here.
     private(set) var rules: [RulePlan] = []
     private(set) var ruleSummaries = Arena<RuleSummary>()
     private(set) var outputs: [Output] = []
@@ -25,8 +34,8 @@ struct SeriesIndex: ~Copyable {
     private(set) var groups: Interner
     var series: SeriesTable
 
-    /// A source is a bucket under one generation of rules.
-    private var sources: [(bucket: Bucket, rules: [Int])] = []
+    private var ruleNumbers: [UInt64: Int] = [:]
+    private var sources: [Source] = []
     private var sourceNames: Interner
     private var outputNames: Interner
     private var measurements: Interner
@@ -42,25 +51,19 @@ struct SeriesIndex: ~Copyable {
     }
 
     var usedBytes: Int {
-        // The arrays beside these three hold about as much again, and an allocation for each entry.
-        let few = sourceNames.usedBytes + outputNames.usedBytes + measurements.usedBytes
+        // Each of these has a parallel array of about the same size, with an allocation for each entry.
+        let names = sourceNames.usedBytes + outputNames.usedBytes + measurements.usedBytes
         let allocations = sources.count + outputs.count + outputsByMeasurement.count
-        return 2 * few + 128 * allocations + groups.usedBytes + series.usedBytes
+        return 2 * names + 128 * allocations + groups.usedBytes + series.usedBytes
     }
 
-    /// The number by which lines of `bucket` are added.
-    mutating func source(bucket: Bucket, generation: Int, plans: [RulePlan]) -> Int {
+    /// The number that identifies `bucket` and its rules to `Memtable.addLines`.
+    mutating func source(bucket: Bucket, generation: Int, plans: RulePlans) -> Int {
         var key = ByteWriter(capacity: 64)
         key.fixed(generation)
         key.string(bucket.name)
         if let known = sourceNames.number(of: key.bytes.span, in: 0) { return known }
-        let numbers = plans.map { rule in
-            if let known = rules.firstIndex(where: { $0.id == rule.id }) { return known }
-            rules.append(rule)
-            ruleSummaries.append(RuleSummary(windowNanoseconds: rule.windowNanoseconds, needs: rule.needs))
-            return rules.count - 1
-        }
-        sources.append((bucket, numbers))
+        sources.append(Source(bucket: bucket, plans: plans.all, rules: plans.matcher.rules(for: bucket)))
         return sourceNames.insert(key.bytes.span, in: 0)
     }
 
@@ -82,7 +85,7 @@ struct SeriesIndex: ~Copyable {
             {
                 batch.lines[line].targets = known
             } else {
-                batch.lines[line].targets = learn(key, in: text, source: source)
+                batch.lines[line].targets = addSeries(key, in: text, source: source)
             }
         }
     }
@@ -92,7 +95,9 @@ struct SeriesIndex: ~Copyable {
     }
 
     @inline(never)
-    private mutating func learn(_ key: Range<Int>, in text: Span<UInt8>, source: Int) -> SeriesTable.Places {
+    private mutating func addSeries(_ key: Range<Int>, in text: Span<UInt8>, source: Int)
+        -> SeriesTable.Places
+    {
         guard line.read(text, from: key.lowerBound) else { return .none }
         let taking = outputs(taking: text.extracting(line.measurement(in: text)), source: source)
         // A series that no rule takes is not remembered, so it cannot fill the memory.
@@ -111,11 +116,11 @@ struct SeriesIndex: ~Copyable {
     private mutating func outputs(taking measurement: Span<UInt8>, source: Int) -> [Int] {
         if let known = measurements.number(of: measurement, in: source) { return outputsByMeasurement[known] }
         var taking: [Int] = []
-        for rule in sources[source].rules {
-            guard let destination = rules[rule].destination(of: measurement, in: sources[source].bucket)
-            else {
-                continue
-            }
+        let name = unescape(measurement, as: .measurement)
+        for position in sources[source].rules.matches(name.span) {
+            let plan = sources[source].plans[position]
+            let rule = number(of: plan)
+            let destination = plan.destination(of: measurement, in: sources[source].bucket)
             var key = ByteWriter()
             destination.encode(to: &key)
             if let known = outputNames.number(of: key.bytes.span, in: rule) {
@@ -128,5 +133,12 @@ struct SeriesIndex: ~Copyable {
         measurements.insert(measurement, in: source)
         outputsByMeasurement.append(taking)
         return taking
+    }
+
+    private mutating func number(of plan: RulePlan) -> Int {
+        if let known = ruleNumbers[plan.id] { return known }
+        ruleNumbers[plan.id] = rules.count
+        rules.append(plan)
+        return ruleSummaries.append(RuleSummary(windowNanoseconds: plan.windowNanoseconds, needs: plan.needs))
     }
 }

@@ -4,7 +4,7 @@ import WeirPlatform
 struct Target: BitwiseCopyable {
     let group: UInt32
     let rule: UInt32
-    // The rows last found for an even and an odd window. Points straddle two windows, but seldom three.
+    // Caches the last row of an even and of an odd window. Live points seldom span more than two windows.
     private var windows = InlineArray<2, Int64>(repeating: 0)
     private var firstCells = InlineArray<2, UInt32>(repeating: Cells.none)
 
@@ -56,7 +56,7 @@ struct SeriesTable: ~Copyable {
         set { records.store(newValue, at: place.offset) }
     }
 
-    /// The first of a look-up's three steps. Each asks for the memory that the next will read.
+    /// The first of a look-up's three steps. Each prefetches the memory that the next will read.
     @inline(always) func hashAndPrefetchSlot(_ key: Span<UInt8>, source: Int) -> UInt32 {
         let hash = slots.hash(key, in: source)
         slots.prefetch(hash)
@@ -92,7 +92,7 @@ struct SeriesTable: ~Copyable {
         return places(in: record)
     }
 
-    mutating func forgetRows() {
+    mutating func clearCachedRows() {
         var record = 0
         while record < records.count {
             let (header, places) = (records.load(at: record) as Header, places(in: record))

@@ -2,7 +2,7 @@
 ///
 /// A page counts 28 neighbouring bins. When a byte wraps, it carries into the same place on a page of
 /// the next level, as digits do. All tables lie in one arena. One that grows leaves its old place
-/// unused, which costs little, since they all go at the next commit.
+/// unused, which costs little, since the arena is freed at the next commit.
 struct SketchCounters: ~Copyable {
     /// One sketch's share of the arena.
     struct Table: BitwiseCopyable {
@@ -29,7 +29,7 @@ struct SketchCounters: ~Copyable {
 
     var usedBytes: Int { pages.usedBytes }
 
-    /// Of a very wide table, only the start.
+    /// Prefetches at most the first 32 pages.
     func prefetch(_ table: Table) { pages.prefetch(Int(table.start), count: min(Int(table.capacity), 32)) }
 
     /// Counters that hold only a copy of `table`, which then refers to them.

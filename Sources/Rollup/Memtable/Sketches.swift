@@ -30,7 +30,7 @@ struct SketchBuffer: BitwiseCopyable {
 struct Sketches: ~Copyable {
     private var buffers = Arena<SketchBuffer>()
     private var counters = SketchCounters()
-    /// Those whose tables are on their way into the cache.
+    /// The cells whose buffers are full, and whose tables are being prefetched.
     private var filled = Arena<Int>()
 
     var usedBytes: Int { buffers.usedBytes + counters.usedBytes }
@@ -55,7 +55,7 @@ struct Sketches: ~Copyable {
         filled.append(cell)
     }
 
-    /// Best called a little after the numbers were added.
+    /// Call it after a batch of numbers, so that the prefetches have had time to finish.
     mutating func emptyFullBuffers() {
         for index in 0..<filled.count { counters.empty(&buffers[filled[index]]) }
         filled.removeAll()

@@ -2,7 +2,7 @@ import WeirConfig
 import WeirLineProtocol
 import WeirPlatform
 
-/// A rule made ready for use: what it takes from a line, and when its rows are due.
+/// A rule compiled for use: what it takes from a line, and when its rows are due.
 final class RulePlan {
     /// What must be kept about a field besides its `Totals`.
     struct Needs: OptionSet, BitwiseCopyable {
@@ -15,8 +15,9 @@ final class RulePlan {
     }
 
     let rule: RollupRule
-    /// The rule and the instance, encoded. A change to either makes another plan, with other windows.
+    /// The rule and the instance, as `RuleSet` encodes them.
     let definition: [UInt8]
+    /// The hash of `definition`. A rule with a different identity has different windows.
     let id: UInt64
     let needs: Needs
     let format: RowFormat
@@ -26,9 +27,8 @@ final class RulePlan {
     private let nameParts: [[UInt8]]
     private let groupKeys: [[UInt8]]?
 
-    init(_ rule: RollupRule, instance: String?) {
+    init(_ rule: RollupRule, instance: String?, definition: [UInt8]) {
         self.rule = rule
-        let definition = RuleSet(rules: [rule], instance: instance).encoded()
         self.definition = definition
         id = hash64(definition.span, seed: 0)
         format = RowFormat(rule, instance: instance)
@@ -49,15 +49,13 @@ final class RulePlan {
 
     // MARK: Lines
 
-    /// Where the rows go for a measurement as a line spells it, or nil if the rule does not take it.
-    func destination(of measurement: Span<UInt8>, in bucket: Bucket) -> Destination? {
-        let plain = unescape(measurement, as: .measurement)
-        guard rule.bucket.matches(bucket.name), rule.measurement.matches(plain.span) else { return nil }
+    /// Where the rows go for a measurement that the rule takes. `measurement` has line protocol's escapes.
+    func destination(of measurement: Span<UInt8>, in bucket: Bucket) -> Destination {
         let name = Array(nameParts.joined(separator: [UInt8](measurement)))
         return Destination(bucket: rule.toBucket ?? bucket, name: withoutEscapes(of: "=\"", in: name))
     }
 
-    /// The one spelling of a field's key, or nil if the rule does not take the field.
+    /// The canonical spelling of a field's key, or nil if the rule does not take the field.
     func fieldName(of key: Span<UInt8>) -> [UInt8]? {
         let plain = unescape(key, as: .fieldKey)
         return rule.fields.anyMatches(plain.span) ? withoutEscapes(of: "\"", in: [UInt8](key)) : nil
@@ -82,7 +80,7 @@ final class RulePlan {
         return rest < 0 ? number &- 1 : number
     }
 
-    /// The outermost windows are cut to the times that InfluxDB can store.
+    /// The outermost windows are clamped to the times that InfluxDB can store.
     func range(ofWindow number: Int64) -> Range<Int64> {
         let start = Int128(number) * Int128(windowNanoseconds)
         let end = Int64(clamping: start + Int128(windowNanoseconds))
@@ -97,8 +95,8 @@ final class RulePlan {
             writtenAt.saturatingAdd(reviseEveryNanoseconds))
     }
 
-    /// No row is due before this, whatever its past. Even a correction waits a little, since late
-    /// points come in bursts.
+    /// A lower bound on `dueTime`, whether or not the row was written before. A correction also waits,
+    /// because late points come in bursts.
     func earliestDueTime(windowEnd: Int64, arrival: Int64) -> Int64 {
         max(
             windowEnd.saturatingAdd(graceNanoseconds),
@@ -128,8 +126,8 @@ extension Destination {
     }
 }
 
-/// InfluxDB reads a few characters the same with or without a backslash. Were the two spellings kept
-/// apart here, their rows would overwrite each other there.
+/// InfluxDB reads a few characters the same with or without a backslash. If the two spellings had
+/// separate rows, those would overwrite each other in InfluxDB.
 private func withoutEscapes(of characters: String, in name: [UInt8]) -> [UInt8] {
     let backslash = UInt8(ascii: "\\")
     guard name.contains(backslash) else { return name }

@@ -1,6 +1,6 @@
 import WeirPlatform
 
-/// All that is kept about one field of one row. Two summaries merge into that of all their values.
+/// All that is kept about one field of one row. Merging two summaries gives the summary of all their values.
 struct FieldSummary {
     /// With line protocol's escapes.
     var name: [UInt8]
@@ -160,7 +160,7 @@ extension FirstLast {
 }
 
 // A bin is one varint, twice its count, plus one if a second varint follows with the number of empty
-// bins before it. A dense sketch so takes about a byte a bin.
+// bins before it. So a dense sketch takes about a byte a bin.
 extension Sketch {
     fileprivate func encode(to writer: inout ByteWriter) {
         writer.count(bins.count)

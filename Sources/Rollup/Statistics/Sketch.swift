@@ -1,4 +1,4 @@
-/// How many numbers fell in each bin, from which any percentile can be told to within 0.8%.
+/// How many numbers fell in each bin, from which any percentile can be estimated to within 0.8%.
 ///
 /// Each power of two is cut into 64 equal bins, so a number's bin is the top of its bit pattern.
 /// Zero has a bin of its own, and negative numbers mirror the positive. Bins are never collapsed,

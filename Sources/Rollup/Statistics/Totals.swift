@@ -1,6 +1,6 @@
 /// The count, sum and extremes of some finite numbers.
 struct Totals: BitwiseCopyable, Equatable {
-    /// Numbers from here up are summed apart, scaled down, so that no sum overflows on its way.
+    /// Numbers from here up are scaled down and summed separately, so that no partial sum overflows.
     private static var hugeThreshold: Double { 0x1p900 }
     private static var hugeScale: Double { 0x1p128 }
 
@@ -8,7 +8,7 @@ struct Totals: BitwiseCopyable, Equatable {
     var min = Double.infinity
     var max = -Double.infinity
     var rounded = 0.0
-    /// What rounding took from `rounded`. With it, the order of the numbers all but ceases to matter.
+    /// The accumulated rounding error of `rounded`. It makes the sum almost independent of the order.
     var remainder = 0.0
     var scaledHuge = 0.0
 

@@ -1,7 +1,7 @@
 /// The running mean and squared deviations behind a standard deviation (Welford; Chan for merging).
 /// The count is kept by `Totals`.
 struct Variance: BitwiseCopyable, Equatable {
-    /// Squares of numbers from here up could overflow, so one of them scales everything down.
+    /// Squares of numbers from here up could overflow, so the first such number scales the state down.
     private static var largeThreshold: Double { 0x1p470 }
     private static var scale: Double { 0x1p-560 }
 

@@ -13,12 +13,12 @@ struct CheckedStore {
         return try Self.decoding(Self.verified(stored, key: key), decode)
     }
 
-    /// The least entry from `start` on, if its key begins with `prefix`.
+    /// The first entry from `start` on, if its key begins with `prefix`.
     func first(
         withPrefix prefix: [UInt8], from start: [UInt8]? = nil
     ) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
         guard let (key, stored) = try store.firstEntry(from: start ?? prefix) else { return nil }
-        // Checked before the prefix is, so that a damaged key does not pass for the end of the range.
+        // Checked before the prefix is, so that a damaged key is not mistaken for the end of the range.
         let value = try Self.verified(stored, key: key)
         return key.starts(with: prefix) ? (key, value) : nil
     }
@@ -36,7 +36,9 @@ struct CheckedStore {
         _ bytes: [UInt8], from offset: Int = 0, _ decode: (inout ByteReader) throws -> Value
     ) throws(StoreError) -> Value {
         var reader = ByteReader(bytes, offset: offset)
-        do { return try decode(&reader) } catch { throw .unreadable("a record is malformed") }
+        do { return try decode(&reader) } catch {
+            throw error as? StoreError ?? .unreadable("a record is malformed")
+        }
     }
 
     private static func verified(_ stored: [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {

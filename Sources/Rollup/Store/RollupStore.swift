@@ -3,20 +3,30 @@
 /// Reads see the changes made since the last commit. After any error the caller closes the store and
 /// opens it again; a commit that threw may or may not have taken effect. One thread uses it at a time.
 public protocol RollupStore: AnyObject {
-    /// Creates the store if there is none.
-    func open() throws(StoreError)
+    /// False if `open` would have to create the store.
+    var exists: Bool { get }
+    /// Creates the store if there is none. Returns the format that its keys and values have.
+    @discardableResult func open() throws(StoreError) -> StoreVersion
     /// Drops what is not committed. Does nothing if the store is closed.
     func close()
     /// Moves a closed store's contents out of the way, so that it next opens empty.
     func setAside() throws(StoreError)
 
     func value(for key: [UInt8]) throws(StoreError) -> [UInt8]?
-    /// The entry with the least key that is `key` or after it.
+    /// The entry with the smallest key that is `key` or after it.
     func firstEntry(from key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])?
     func set(_ value: [UInt8], for key: [UInt8]) throws(StoreError)
     func remove(_ key: [UInt8]) throws(StoreError)
     /// Returns once every change since the last commit is durable.
     func commit() throws(StoreError)
+}
+
+/// The formats of the rollup state that this weir can read. A version covers the meaning of all keys and values.
+public enum StoreVersion: Int, Sendable {
+    case v1 = 1
+
+    /// The format of a new store.
+    public static let current = StoreVersion.v1
 }
 
 public enum StoreError: Error, Equatable, Sendable, CustomStringConvertible {
@@ -25,6 +35,15 @@ public enum StoreError: Error, Equatable, Sendable, CustomStringConvertible {
     /// What is stored is damaged.
     case unreadable(String)
     case newerFormat(path: String, version: Int)
+    case newerRules(place: String, version: Int)
+
+    /// Such data must be left as it is, for the version that can read it.
+    var isFromNewerVersion: Bool {
+        switch self {
+        case .failing, .unreadable: false
+        case .newerFormat, .newerRules: true
+        }
+    }
 
     public var description: String {
         switch self {
@@ -32,6 +51,9 @@ public enum StoreError: Error, Equatable, Sendable, CustomStringConvertible {
         case .unreadable(let cause): "the rollup state is unreadable: \(cause)"
         case .newerFormat(let path, let version):
             "\(path) has format \(version), which a newer weir wrote; run that version, or a later one"
+        case .newerRules(let place, let version):
+            "\(place) has rollup rules in format \(version), which a newer weir wrote; "
+                + "run that version, or a later one"
         }
     }
 }

@@ -34,7 +34,7 @@ final class SQLiteConnection {
         var row: [[UInt8]]?
         let code = first.withUnsafeBytes { first in
             second.withUnsafeBytes { second in
-                // SQLite borrows the parameters, so it must let go of them before this closure ends.
+                // SQLite borrows the parameters, so it must release them before this closure ends.
                 defer {
                     sqlite3_reset(statement)
                     sqlite3_clear_bindings(statement)
@@ -78,7 +78,7 @@ final class SQLiteConnection {
         if code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE { return }
         let cause = "\(path): \(String(cString: sqlite3_errstr(code)))"
         switch code {
-        // The statements are fixed and known to be right, so a complaint about one means a damaged schema.
+        // The statements are fixed and known to be valid, so an error in one means a damaged schema.
         case SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR, SQLITE_CONSTRAINT, SQLITE_MISMATCH, SQLITE_TOOBIG:
             throw .unreadable(cause)
         case SQLITE_IOERR, SQLITE_CANTOPEN:

@@ -2,28 +2,31 @@ import Glibc
 import WeirPlatform
 
 /// The rollup state in one SQLite file, with a write-ahead log that is synced at each commit.
+/// The file's `user_version` is its `StoreVersion`.
 public final class SQLiteStore: RollupStore {
-    /// Kept as the file's `user_version`. It covers the meaning of keys and values too.
-    static let formatVersion = 1
-
     private let path: String
     private var connection: SQLiteConnection?
 
     /// Touches nothing until `open`.
     public init(path: String) { self.path = path }
 
-    public func open() throws(StoreError) {
+    public var exists: Bool { access(path, F_OK) == 0 }
+
+    @discardableResult public func open() throws(StoreError) -> StoreVersion {
         close()
         let hasLog = access(path + "-wal", F_OK) == 0
         let connection = try SQLiteConnection(path: path)
-        // Closing would fold a crashed writer's log into the file, and a newer format must stay firstUnread.
+        // Closing would merge a crashed writer's log into the file. Data from a newer weir must stay
+        // untouched, so that is turned off until the first write.
         connection.setCheckpointsOnClose(!hasLog)
         // Exclusive mode needs no shared-memory file, whose mapping can raise SIGBUS on a full disk.
         try connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         let digits = try connection.run("PRAGMA user_version")?.first ?? []
         let version = Int(String(decoding: digits, as: UTF8.self)) ?? 0
-        guard version <= Self.formatVersion else { throw .newerFormat(path: path, version: version) }
-        connection.setCheckpointsOnClose(true)
+        guard version <= StoreVersion.current.rawValue else {
+            throw .newerFormat(path: path, version: version)
+        }
+        let stored = StoreVersion(rawValue: version)
         try connection.execute(
             """
             PRAGMA page_size = 16384;
@@ -34,24 +37,25 @@ public final class SQLiteStore: RollupStore {
             PRAGMA wal_autocheckpoint = 512;
             PRAGMA journal_size_limit = 33554432;
             """)
-        if version != Self.formatVersion {
+        if stored == nil {
             // With row ids the keys have an index of their own, so a search never reads a large value.
             try connection.execute(
                 """
                 BEGIN;
                 CREATE TABLE state (key BLOB NOT NULL UNIQUE, value BLOB NOT NULL);
-                PRAGMA user_version = \(Self.formatVersion);
+                PRAGMA user_version = \(StoreVersion.current.rawValue);
                 COMMIT;
                 """)
         }
         self.connection = connection
+        return stored ?? .current
     }
 
     public func close() { connection = nil }
 
     /// Only the latest unreadable state is kept, so that repeated damage cannot fill the disk.
     public func setAside() throws(StoreError) {
-        // The file goes first: SQLite discards a log that has no file, but would trust a file that has
+        // The file is renamed first: SQLite discards a log that has no file, but would trust a file that has
         // lost its log.
         for suffix in ["", "-wal"] {
             let target = path + ".unreadable" + suffix
@@ -94,7 +98,10 @@ public final class SQLiteStore: RollupStore {
 
     private func writing() throws(StoreError) -> SQLiteConnection {
         let connection = try opened()
-        if !connection.isInTransaction { try connection.run("BEGIN") }
+        if !connection.isInTransaction {
+            connection.setCheckpointsOnClose(true)
+            try connection.run("BEGIN")
+        }
         return connection
     }
 }

@@ -2,7 +2,7 @@ import WeirPlatform
 
 /// Stores a window's rows, which it is given in their order, as chunks of about a chosen size.
 struct ChunkWriter {
-    /// A row with more fields than this holds is cut into parts, each in a chunk of its own, so that
+    /// A row that is larger than this is split into parts, each in a chunk of its own, so that
     /// no row ever has to be in memory whole.
     private static var maxRowBytes: Int { 256 << 10 }
 
@@ -37,7 +37,7 @@ struct ChunkWriter {
         rows.append(row)
         bytes += row.storedBytes
         guard bytes >= 2 * chunkBytes else { return }
-        // Half stay behind, so that a chunk that has barely overflowed does not leave a tiny one.
+        // Only half of the rows are written, so that a chunk that has barely overflowed does not leave a tiny one.
         var (cut, cutBytes) = (0, 0)
         while cut < rows.count, cutBytes < chunkBytes || (cut > 0 && rows[cut].hash == rows[cut - 1].hash) {
             cutBytes += rows[cut].storedBytes

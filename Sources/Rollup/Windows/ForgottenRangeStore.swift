@@ -10,7 +10,7 @@ struct ForgottenRangeStore {
 
     /// The part that is kept in the state's header.
     struct Summary {
-        /// Forgotten for every destination: all before the state was lost, and what was folded in.
+        /// Forgotten for every destination: all time before a loss of the state, and evicted ranges.
         var everywhere: Range<Int64>?
         var storedBytes = 0
     }
@@ -55,8 +55,8 @@ struct ForgottenRangeStore {
         }
     }
 
-    /// Clients can invent measurements without end. Past the limit, this gives up one destination's
-    /// record, and has its whole extent forgotten everywhere instead. False if there is no need.
+    /// Clients can invent any number of measurements. Above the size limit, this deletes one destination's
+    /// record, and marks its whole extent as forgotten for every destination. False if within the limit.
     mutating func evictOneIfOverLimit() throws(StoreError) -> Bool {
         guard summary.storedBytes > limits.forgottenBytes else { return false }
         try emptyCache()

@@ -1,6 +1,6 @@
 import WeirPlatform
 
-/// The times for which a row may have been written whose window is no longer known.
+/// The time ranges of forgotten windows. A row may already exist for any time in them.
 struct ForgottenRanges: Equatable {
     /// Ascending, and none touches the next.
     private(set) var ranges: [Range<Int64>] = []
@@ -15,7 +15,7 @@ struct ForgottenRanges: Equatable {
         return index < ranges.count && ranges[index].lowerBound < range.upperBound
     }
 
-    /// Past `limit` the two nearest ranges merge, which forgets the time between them too.
+    /// Beyond `limit` ranges, the two closest are merged, so the time between them is forgotten too.
     mutating func insert(_ range: Range<Int64>, limit: Int) {
         let touched =
             firstIndex {
@@ -68,7 +68,7 @@ struct ForgottenRanges: Equatable {
 }
 
 extension Range<Int64> {
-    /// The least range that holds both.
+    /// The smallest range that contains both.
     func spanning(_ other: Range<Int64>) -> Range<Int64> {
         Swift.min(lowerBound, other.lowerBound)..<Swift.max(upperBound, other.upperBound)
     }

@@ -36,7 +36,7 @@ extension RowBatch {
 /// Batches are numbered without gaps. The spool remembers the last number that it took, so a batch is
 /// never appended twice.
 struct PendingRows {
-    /// A row with more fields goes on in another line, which InfluxDB merges with the first.
+    /// A row with more fields continues in another line, which InfluxDB merges with the first.
     private static var maxLineBytes: Int { 256 << 10 }
 
     /// The number of the batch being filled.
@@ -44,7 +44,7 @@ struct PendingRows {
     private(set) var waitingBytes: Int
     /// Batches before this are in the spool.
     private var firstWaiting: UInt64
-    /// Those from here to `firstWaiting` leave the store with the next commit, which saves a sync.
+    /// Batches from here to `firstWaiting` are deleted with the next commit, which saves a sync.
     private var firstStored: UInt64
 
     private let store: CheckedStore
@@ -83,7 +83,7 @@ struct PendingRows {
             while line.count - keyBytes < Self.maxLineBytes, let field = rest.popFirst() {
                 plan.format.append(field, isSupplement: window.isSupplement, to: &line)
             }
-            // Strings alone may have none of the rule's stats.
+            // A row that has only string fields may have none of the rule's stats.
             guard line.count > keyBytes else { break }
             line[line.count - 1] = UInt8(ascii: " ")
             try finishLine(of: window, range: plan.range(ofWindow: window.number))
@@ -124,8 +124,8 @@ struct PendingRows {
         filledBytes += line.count
     }
 
-    /// A supplement lies as many nanoseconds into its window as its batch's number. The spool knows
-    /// that counter too, so supplements never overwrite each other even if the state is lost.
+    /// A supplement's timestamp is its window's start plus its batch's sequence number, in nanoseconds. The
+    /// spool also stores that number, so supplements never overwrite each other even if the state is lost.
     private func supplementOffset(in range: Range<Int64>) -> Int64 {
         let room = range.upperBound - range.lowerBound - 1
         return room < 1 ? 0 : 1 + Int64((nextSequence - 1) % UInt64(room))

@@ -1,23 +1,30 @@
 import WeirPlatform
 import WeirSpool
 
-/// How much of the points log is in the windows.
+/// How far into the points log the stored windows have counted.
 ///
 /// A commit can fall inside an entry, since one entry may hold more series than memory does, or
 /// points from both sides of a reload.
 struct Bookmark: Equatable {
     struct Inside: Equatable {
-        /// Just past the entry, by which it is known again after a restart.
+        /// Just past the entry, which identifies the entry after a restart.
         let entryEnd: Cursor
         var section = 0
         var offset = 0
     }
 
-    /// Every entry before this is counted whole.
+    /// Every entry before this is counted in full.
     var cursor: Cursor
     var inside: Inside?
     /// The points past `cursor` that are counted.
     var points = 0
+
+    /// `cursor`, with a total that includes the points that are counted past it.
+    var counted: Cursor {
+        var counted = cursor
+        counted.total += points
+        return counted
+    }
 
     /// No point from here on is counted.
     var firstUnread: Cursor { points > 0 ? inside?.entryEnd ?? cursor : cursor }
@@ -25,12 +32,12 @@ struct Bookmark: Equatable {
 
 /// The one record that every commit rewrites.
 struct StateHeader {
-    /// Seeds the hash that orders a window's rows, so that clients cannot crowd one chunk.
+    /// Seeds the hash that orders a window's rows, so that clients cannot force rows into one chunk.
     let salt: UInt64
     var bookmark: Bookmark
     var generation = RuleGeneration.unruled
-    var rules: [RulePlan] = []
-    /// Rules out of force that still have windows.
+    var rules = RulePlans()
+    /// Rules that are no longer in force but still have windows.
     var retiredRules: [RulePlan] = []
     var nextSequence: UInt64
     var waitingRowBytes = 0
@@ -51,7 +58,7 @@ struct StateHeader {
         }
         writer.count(bookmark.points)
         writer.count(generation.number)
-        for plans in [rules, retiredRules] { writer.list(plans.map(\.definition)) { $0.blob($1.span) } }
+        for plans in [rules.all, retiredRules] { writer.list(plans.map(\.definition)) { $0.blob($1.span) } }
         writer.varint(nextSequence)
         for count in [waitingRowBytes, windowCount, windowBytes, forgotten.storedBytes] {
             writer.count(count)
@@ -66,9 +73,24 @@ struct StateHeader {
 }
 
 extension StateHeader {
-    init(from reader: inout ByteReader) throws {
+    /// Opens the store and reads its header, if it has one.
+    static func open(_ store: CheckedStore) throws(StoreError) -> StateHeader? {
+        let version = try store.store.open()
+        return try store.read(StateKey.header.prefix) { reader in
+            switch version {
+            case .v1: try StateHeader(version1: &reader)
+            }
+        }
+    }
+
+    private init(version1 reader: inout ByteReader) throws {
         func plans(_ reader: inout ByteReader) throws -> [RulePlan] {
-            try reader.list { try RuleSet(decoding: $0.blob()) }.flatMap(\.plans)
+            try reader.list { try $0.blob() }.flatMap { definition in
+                if let version = RuleSet.newerVersion(of: definition) {
+                    throw StoreError.newerRules(place: "rollup.db", version: version)
+                }
+                return try RuleSet.plans(decoding: definition)
+            }
         }
         salt = try reader.fixed()
         bookmark = try Bookmark(
@@ -78,7 +100,7 @@ extension StateHeader {
             },
             points: reader.count())
         generation = RuleGeneration(number: try reader.count())
-        rules = try plans(&reader)
+        rules = RulePlans(try plans(&reader))
         retiredRules = try plans(&reader)
         nextSequence = try reader.varint()
         waitingRowBytes = try reader.count()

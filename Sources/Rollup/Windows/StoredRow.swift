@@ -1,11 +1,11 @@
 import WeirPlatform
 
-/// One group of one window, as it lies in a chunk. Its fields stay encoded until they are needed.
+/// One group of one window, as a chunk stores it. Its fields stay encoded until they are needed.
 struct StoredRow {
     let hash: UInt64
     /// Each as `,key=value`, ascending by key.
     let tags: ArraySlice<UInt8>
-    /// Set while it holds points that no written row has.
+    /// When to write the row. Nil if it has not changed since it was last written.
     var dueTime: Int64?
     var writtenAt: Int64?
     /// Field summaries, one after another, ascending by name.

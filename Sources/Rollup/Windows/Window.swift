@@ -1,11 +1,11 @@
 import WeirPlatform
 
-/// Names one window of one rule's rows to one destination.
+/// Identifies one window of one rule's rows to one destination.
 struct WindowID {
     let rule: UInt64
     let destination: Destination
     let number: Int64
-    /// It gathers points for a forgotten time, and lives only until they are written.
+    /// The window collects points for a forgotten time, and is deleted once its rows are written.
     var isSupplement = false
 
     var key: [UInt8] { StateKey.window.key(encode) }
@@ -58,18 +58,18 @@ struct Window {
         var start: Bound
         let number: Int
         let bytes: Int
-        /// That of its earliest changed row.
+        /// The earliest due time of its changed rows.
         let dueTime: Int64?
     }
 
     var chunks: [Chunk] = []
     var nextChunkNumber = 0
-    /// Supplements have none.
+    /// When the window expires. Nil for a supplement.
     var forgetTime: Int64?
 
     var dueTime: Int64? { chunks.lazy.compactMap(\.dueTime).min() }
 
-    /// About what it takes on disk. A key lies in the table and in its index, and a window has up to four.
+    /// An estimate of its size on disk. SQLite stores each key twice, and a window has up to four keys.
     func storedBytes(keyBytes: Int) -> Int {
         let perKey = 2 * keyBytes + 48
         return chunks.isEmpty ? 0 : chunks.reduce(4 * perKey) { $0 + $1.bytes + perKey + 24 }

@@ -5,8 +5,8 @@ import WeirPlatform
 /// and can be spread over many steps.
 struct WindowPass {
     enum Purpose {
-        /// Writes the rows due by then, if any time is given.
-        case update(writingUpTo: Int64?)
+        /// Writes the changed rows that the cutoff selects, and stores the window.
+        case update(writing: Cutoff)
         /// Writes every changed row, then drops the window.
         case forget
     }
@@ -24,7 +24,7 @@ struct WindowPass {
     private let range: Range<Int64>
     private let old: Window
     private let isForgetting: Bool
-    private let horizon: Int64?
+    private let cutoff: Cutoff
     private let now: Int64
     private var changes: ArraySlice<Memtable.Change>
     private var nextChunk = 0
@@ -35,7 +35,7 @@ struct WindowPass {
     init(
         _ purpose: Purpose, _ id: WindowID, stored: Window, changes: ArraySlice<Memtable.Change> = [],
         plan: RulePlan,
-        state: WindowStore, now: Int64
+        windows: WindowStore, now: Int64
     ) {
         self.id = id
         self.plan = plan
@@ -43,62 +43,62 @@ struct WindowPass {
         self.now = now
         old = stored
         range = plan.range(ofWindow: id.number)
-        writer = ChunkWriter(id, replacing: stored, in: state.store, chunkBytes: state.limits.chunkBytes)
+        writer = ChunkWriter(id, replacing: stored, in: windows.store, chunkBytes: windows.limits.chunkBytes)
         switch purpose {
-        case .update(let time): (isForgetting, horizon) = (false, time)
-        case .forget: (isForgetting, horizon) = (true, .max)
+        case .update(let writing): (isForgetting, cutoff) = (false, writing)
+        case .forget: (isForgetting, cutoff) = (true, .everything)
         }
     }
 
-    /// Does a little, and takes about the bytes that it handled from `budget`. False once it is done.
-    mutating func advance(state: WindowStore, memtable: borrowing Memtable, budget: inout Int)
+    /// Does one small step, and subtracts its cost in bytes from `budget`. Returns false once it is done.
+    mutating func advance(windows: WindowStore, memtable: borrowing Memtable, budget: inout Int)
         throws(StoreError) -> Bool
     {
         if var chunk = open.take() {
             if chunk.rows.isEmpty, chunk.changes.isEmpty {
                 try writer.end()
             } else {
-                budget -= try passRow(of: &chunk, state: state, memtable: memtable)
+                budget -= try processRow(of: &chunk, windows: windows, memtable: memtable)
                 open = chunk
             }
         } else if nextChunk < max(old.chunks.count, 1) {
-            try openNextChunk(state: state)
+            try openNextChunk(windows: windows)
             budget -= 64
         } else {
-            try finish(state: state)
+            try finish(windows: windows)
             budget -= 4096
             return false
         }
         return true
     }
 
-    private func isDue(_ time: Int64?) -> Bool {
-        guard let time, let horizon else { return false }
-        return time <= horizon
-    }
-
-    private mutating func openNextChunk(state: WindowStore) throws(StoreError) {
+    private mutating func openNextChunk(windows: WindowStore) throws(StoreError) {
         let chunk = old.chunks.isEmpty ? nil : old.chunks[nextChunk]
         nextChunk += 1
         let end = nextChunk < old.chunks.count ? old.chunks[nextChunk].start : nil
-        var mine = changes
+        var chunkChanges = changes
         if let end {
             // A row that the bound cuts through belongs to both chunks.
-            mine = changes.prefix { $0.hash < end.hash || ($0.hash == end.hash && !end.field.isEmpty) }
+            chunkChanges = changes.prefix {
+                $0.hash < end.hash || ($0.hash == end.hash && !end.field.isEmpty)
+            }
             changes = changes.drop { $0.hash < end.hash }
         }
         var rows: [StoredRow] = []
-        if let chunk, !mine.isEmpty || isDue(chunk.dueTime) {
-            rows = try state.rows(of: chunk, in: id)
+        if let chunk, !chunkChanges.isEmpty || cutoff.includes(chunk.dueTime) {
+            rows = try windows.rows(of: chunk, in: id)
         } else if let chunk, !isForgetting {
             return writer.keep(chunk)
         }
         writer.begin(replacing: chunk)
-        open = OpenChunk(rows: rows[...], changes: mine, start: chunk?.start ?? Window.Bound(), end: end)
+        open = OpenChunk(
+            rows: rows[...], changes: chunkChanges, start: chunk?.start ?? Window.Bound(), end: end)
     }
 
     /// Takes the next row in order, whether stored, changed or both. Returns the bytes handled.
-    private mutating func passRow(of chunk: inout OpenChunk, state: WindowStore, memtable: borrowing Memtable)
+    private mutating func processRow(
+        of chunk: inout OpenChunk, windows: WindowStore, memtable: borrowing Memtable
+    )
         throws(StoreError) -> Int
     {
         var row: StoredRow
@@ -124,9 +124,9 @@ struct WindowPass {
         }
 
         var handled = row.storedBytes + (merged?.reduce(0) { $0 + 128 + 4 * $1.sketch.bins.count } ?? 0)
-        if isDue(row.dueTime) {
+        if cutoff.includes(row.dueTime) {
             let fields = if let merged { merged } else { try row.fields() }
-            handled += try state.pendingRows.addRow(fields, tags: row.tags, of: id, plan: plan)
+            handled += try windows.pendingRows.addRow(fields, tags: row.tags, of: id, plan: plan)
             if row.writtenAt == nil { noteFirstRow(at: now) }
             (row.dueTime, row.writtenAt) = (nil, now)
         }
@@ -151,23 +151,23 @@ struct WindowPass {
     }
 
     private mutating func markChanged(_ row: inout StoredRow, arrival: Int64) {
-        // A time of writing that lies ahead is from before the clock was set back.
+        // A `writtenAt` in the future was recorded before the clock was set back.
         let due = plan.dueTime(
             windowEnd: range.upperBound, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
         row.dueTime = min(row.dueTime ?? due, due)
-        if row.writtenAt == nil, !isDue(row.dueTime) { noteFirstRow(at: row.dueTime ?? due) }
+        if row.writtenAt == nil, !cutoff.includes(row.dueTime) { noteFirstRow(at: row.dueTime ?? due) }
     }
 
     private mutating func noteFirstRow(at time: Int64) { latestFirstRow = max(latestFirstRow ?? time, time) }
 
-    private func finish(state: WindowStore) throws(StoreError) {
+    private func finish(windows: WindowStore) throws(StoreError) {
         var new = writer.window
         if !new.chunks.isEmpty { new.chunks[0].start = Window.Bound() }
         if !id.isSupplement {
             let time = latestFirstRow.map { plan.forgetTime(windowEnd: range.upperBound, firstRowAt: $0) }
             new.forgetTime = [old.forgetTime, time].compactMap { $0 }.max()
-            if isForgetting { try state.forgotten.insert(range, at: id.destination) }
+            if isForgetting { try windows.forgotten.insert(range, at: id.destination) }
         }
-        try state.replace(old, with: new, as: id, plan: plan)
+        try windows.replace(old, with: new, as: id, plan: plan)
     }
 }

@@ -1,10 +1,10 @@
 import WeirPlatform
 
-/// The stored windows, their indexes, the forgotten ranges and the rows on their way out.
+/// The stored windows, their indexes, the forgotten ranges and the rows that wait for the spool.
 ///
-/// It describes an open store. After any error it is thrown away, and loaded afresh.
+/// It wraps an open store. After any error it must be discarded and loaded again.
 final class WindowStore {
-    /// The head of an index.
+    /// The earliest entry of a time index.
     struct Deadline {
         let time: Int64
         let window: WindowID
@@ -42,13 +42,16 @@ final class WindowStore {
     // MARK: Rules
 
     func plan(of window: WindowID) throws(StoreError) -> RulePlan {
-        guard let plan = (header.rules + header.retiredRules).first(where: { $0.id == window.rule }) else {
+        guard
+            let plan = header.rules[id: window.rule]
+                ?? header.retiredRules.first(where: { $0.id == window.rule })
+        else {
             throw .unreadable("a window has no rule")
         }
         return plan
     }
 
-    func isInForce(_ plan: RulePlan) -> Bool { header.rules.contains { $0.id == plan.id } }
+    func isInForce(_ plan: RulePlan) -> Bool { header.rules[id: plan.id] != nil }
 
     func retire(_ plan: RulePlan) {
         if !header.retiredRules.contains(where: { $0.id == plan.id }) { header.retiredRules.append(plan) }
@@ -58,7 +61,7 @@ final class WindowStore {
 
     func window(_ id: WindowID, plan: RulePlan) throws(StoreError) -> Window? {
         if let window = try store.read(id.key, Window.init(from:)) { return window }
-        // A damaged key looks like no window at all, and then a partial row would replace a whole one.
+        // A damaged key looks like no window at all, and then a partial row would replace a complete one.
         let listing = id.key(in: .end, at: plan.range(ofWindow: id.number).upperBound)
         guard try store.read(listing, { _ in }) == nil else { throw .unreadable("a window is missing") }
         return nil

@@ -36,13 +36,16 @@ final class Gateway: GatewayControl {
         let (server, directory) = (configuration.server, configuration.spool.directory)
         let certificate = try IngestService.certificate(for: server)
 
+        let statePath = "\(directory)/rollup.db"
+        try refuseNewerRollupFormats(
+            spoolDirectory: directory, on: SystemDisk(), store: SQLiteStore(path: statePath))
         spool = try Spool(
             directory: directory, limits: Spool.Limits(configuration), disk: SystemDisk(), time: SystemTime(),
             logger: logger)
-        let store = SQLiteStore(path: "\(directory)/rollup.db")
         let rules = try spool.configure(for: configuration)
         rollup = try RollupService(
-            spool: spool, store: store, limits: RollupLimits(configuration.spool), logger: logger)
+            spool: spool, store: SQLiteStore(path: statePath), limits: RollupLimits(configuration.spool),
+            logger: logger)
         spoolService = SpoolService(spool)
         delivery = DeliveryService(spool: spool, hookCommand: server.errorHook, logger: logger)
         delivery.configure(configuration.upstreams)

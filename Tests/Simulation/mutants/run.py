@@ -77,14 +77,15 @@ MUTANTS = [
     Mutant(
         "rows written before their state commits",
         "Rollup/Engine/RollupEngine.swift",
-        "if session.isCommitted, pendingRows.hasWaiting",
-        "if pendingRows.hasWaiting",
+        "case .uncommitted(let session, let cycle):",
+        "case .uncommitted(let session, let cycle):\n"
+        "if let wake = try appendPendingRows(in: session) { return wake }",
     ),
     Mutant(
         "a changed window forgotten unwritten",
         "Rollup/Windows/WindowPass.swift",
-        "(isForgetting, horizon) = (true, .max)",
-        "(isForgetting, horizon) = (true, now)",
+        "(isForgetting, cutoff) = (true, .everything)",
+        "(isForgetting, cutoff) = (true, .dueBy(now))",
     ),
     Mutant(
         "the supplement counter not stored",
