@@ -6,7 +6,7 @@ import WeirSpool
 
 /// The client port: its loops, and everything between a socket and the spool. Any thread may call it.
 public final class IngestService: Sendable {
-    private let intake: Intake
+    private let shared: IngestShared
     private let server: HTTPServer
     private let certificate: Locked<TLSContext?>
 
@@ -16,41 +16,41 @@ public final class IngestService: Sendable {
         time: any TimeSource, logger: Logger
     ) throws(NetworkError) {
         let configured = table.configuration.server
-        let intake = Intake(
+        let shared = IngestShared(
             table: table, rules: rules, loops: threads, store: spool, time: time, logger: logger)
         var settings = HTTPServer.Settings()
         settings.threads = threads
         settings.maxConnections = configured.maxConnections
         settings.readTimeout = configured.readTimeout
         settings.idleTimeout = configured.idleTimeout
-        settings.memory = intake.memory
+        settings.memory = shared.memory
         settings.tls = certificate
         let address = try SocketAddress(host: configured.listen.host, port: configured.listen.port)
         server = try HTTPServer(
             name: "http", address: address, settings: settings, time: time, logger: logger
         ) {
-            loop in
-            let handler = ClientHandler(intake: intake, loop: loop)
-            loop.atEndOfEachIteration { handler.outbox.submit() }
-            return handler
+            events in
+            let loop = IngestLoop(shared: shared, events: events)
+            events.atEndOfEachIteration { loop.coalescer.flush() }
+            return ClientHandler(loop: loop)
         }
-        self.intake = intake
+        self.shared = shared
         self.certificate = Locked(certificate)
     }
 
-    /// Reads the certificate that the settings name, if they name one. It is apart from `update` so that
-    /// a reload can find every fault before it changes anything.
+    /// Reads the certificate that the settings name, if they name one. It is separate from `update` so that
+    /// a reload can find every error before it changes anything.
     public static func certificate(for settings: ServerSettings) throws(NetworkError) -> TLSContext? {
         guard let files = settings.tls else { return nil }
         return try TLSContext(certificateFile: files.certificate, keyFile: files.key)
     }
 
-    /// With the port that the system chose, if 0 was asked for.
+    /// The address that it listens on. If port 0 was configured, this has the port that the system chose.
     public var address: SocketAddress { server.address }
 
-    /// For requests and connections from now on. Counters and rate limits carry on, by the token's name.
+    /// Applies to new requests and connections. Counters and rate limits are kept, by token name.
     public func update(table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?) {
-        intake.update(table: table, rules: rules)
+        shared.update(table: table, rules: rules)
         server.useCertificate(certificate)
         self.certificate.withLock { $0 = certificate }
     }
@@ -58,7 +58,7 @@ public final class IngestService: Sendable {
     /// Writes get 503 from now on. Returns once each of those under way has been refused too, or has
     /// been handed to the spool.
     public func drain() {
-        intake.startDraining()
+        shared.startDraining()
         server.waitForIteration()
     }
 
@@ -67,7 +67,7 @@ public final class IngestService: Sendable {
     public func stop(within grace: Duration) { server.stop(within: grace) }
 
     public var status: IngestStatus {
-        var status = intake.status
+        var status = shared.status
         status.connections = server.openConnections
         status.refusedConnections = server.refusedConnections
         status.certificateExpiry = certificate.withLock { $0?.expiresAt }
@@ -75,5 +75,5 @@ public final class IngestService: Sendable {
     }
 
     /// Samples a token's lines for as long as the result is kept. Nil if there is no such token.
-    public func tap(token name: String) -> Tap? { intake.tap(token: name) }
+    public func tap(token name: String) -> Tap? { shared.tap(token: name) }
 }

@@ -8,25 +8,17 @@ import WeirSpool
 /// What requests need of the spool.
 protocol WriteStore: Sendable {
     var refusal: Refusal? { get }
-    /// The most text that is stored or refused as one, unless a request has more.
+    /// The maximum text that is stored or refused together, unless a single request is larger.
     var groupTextBytes: Int { get }
     func submit(_ submissions: [Submission], completion: @escaping @Sendable ([WriteOutcome]) -> Void)
 }
 
 extension Spool: WriteStore {}
 
-/// What requests need of their loop.
-protocol RequestLoop: Sendable {
-    func execute(_ task: @escaping @Sendable () -> Void)
-    func yield(to task: @escaping () -> Void)
-}
-
-extension EventLoop: RequestLoop {}
-
-/// What the loops of the client port share. It lasts as long as the process.
-final class Intake: Sendable {
-    /// All that a reload swaps.
-    struct Routing {
+/// The state that the loops of the client port share: the configuration in force, and what outlasts a reload.
+final class IngestShared: Sendable {
+    /// Everything that a reload replaces.
+    struct VersionedConfiguration {
         let version: Int
         let table: RoutingTable
         let rules: RuleGeneration
@@ -34,15 +26,15 @@ final class Intake: Sendable {
 
     let store: any WriteStore
     let time: any TimeSource
-    let logger: Logger
     let memory: MemoryBudget
     let lines = SharedLineState()
     /// Counts the requests that showed no known secret.
-    let strangers: TokenAccount
+    let unauthenticated: TokenAccount
 
+    private let logger: Logger
     private let loops: Int
     private let loopsStarted = Atomic(0)
-    private let current: Locked<Routing>
+    private let current: Locked<VersionedConfiguration>
     /// Lets a loop see that nothing has changed without taking the lock.
     private let currentVersion = Atomic(0)
     private let draining = Atomic(false)
@@ -55,22 +47,27 @@ final class Intake: Sendable {
     ) {
         (self.loops, self.store, self.time, self.logger) = (loops, store, time, logger)
         memory = MemoryBudget(limit: table.configuration.server.maxInFlight)
-        strangers = TokenAccount(name: nil, loops: loops, memory: memory)
-        current = Locked(Routing(version: 0, table: table, rules: rules))
+        unauthenticated = TokenAccount(name: nil, loops: loops, memory: memory)
+        current = Locked(VersionedConfiguration(version: 0, table: table, rules: rules))
     }
 
-    var routing: Routing { current.withLock { $0 } }
-    var routingVersion: Int { currentVersion.load(ordering: .acquiring) }
+    var configuration: VersionedConfiguration { current.withLock { $0 } }
+    var configurationVersion: Int { currentVersion.load(ordering: .acquiring) }
     var isDraining: Bool { draining.load(ordering: .sequentiallyConsistent) }
 
-    /// Each loop calls this once, for its place among the tallies of an account.
+    /// Why writes cannot be taken now, or nil if they can.
+    var reasonWritesFail: String? { isDraining ? RequestError.draining.message : store.refusal?.message }
+
+    /// Each loop calls this once, for its index into the counters of every account.
     func takeLoopIndex() -> Int { loopsStarted.add(1, ordering: .relaxed).oldValue }
 
     func update(table: RoutingTable, rules: RuleGeneration) {
-        current.withLock { routing in
-            routing = Routing(version: routing.version + 1, table: table, rules: rules)
-            currentVersion.store(routing.version, ordering: .releasing)
+        current.withLock { current in
+            current = VersionedConfiguration(version: current.version + 1, table: table, rules: rules)
+            currentVersion.store(current.version, ordering: .releasing)
         }
+        let limited = table.configuration.tokens.filter { $0.maxSeries != nil }
+        lines.forgetSeries(ofTokensOtherThan: Set(limited.map(\.name)))
     }
 
     func startDraining() { draining.store(true, ordering: .sequentiallyConsistent) }
@@ -83,38 +80,26 @@ final class Intake: Sendable {
         }
     }
 
+    func recorder(for account: TokenAccount, loopIndex: Int) -> RequestRecorder {
+        RequestRecorder(for: account, loopIndex: loopIndex, time: time, logger: logger)
+    }
+
     func tap(token name: String) -> Tap? {
-        routing.table.configuration.tokens.contains { $0.name == name }
+        configuration.table.configuration.tokens.contains { $0.name == name }
             ? Tap(on: account(of: name).taps) : nil
     }
 
     var status: IngestStatus {
         var status = IngestStatus()
-        for token in routing.table.configuration.tokens { status.tokens[token.name] = TokenTotals() }
-        for account in accounts.withLock({ Array($0.values) }) + [strangers] {
+        for token in configuration.table.configuration.tokens { status.tokens[token.name] = TokenTotals() }
+        for account in accounts.withLock({ Array($0.values) }) + [unauthenticated] {
             // Read under the lock: a copy would share its storage with the loop that goes on counting.
-            for tally in account.tallies { tally.withLock { status.add($0, ofToken: account.name) } }
+            for counters in account.counters { counters.withLock { status.add($0, ofToken: account.name) } }
         }
         status.keepNewestRefusals()
         status.isDraining = isDraining
         status.requestMemoryBytes = memory.used
         status.requestMemoryLimit = memory.limit
         return status
-    }
-}
-
-/// What is kept for one token, across loops and reloads.
-final class TokenAccount: Sendable {
-    let name: String?
-    let memory: MemoryBudget
-    let limiter = Locked(RateLimiter())
-    let taps = TapList()
-    /// One for each loop, so that only a snapshot ever waits for one.
-    let tallies: [Locked<Tally>]
-
-    init(name: String?, loops: Int, memory all: MemoryBudget) {
-        self.name = name
-        memory = MemoryBudget(limit: all.limit / 2, within: all)
-        tallies = (0..<loops).map { _ in Locked(Tally()) }
     }
 }

@@ -25,12 +25,12 @@ public enum RequestErrorCause: String, CaseIterable, Sendable {
     case draining, stopping
 }
 
-/// The refusal of a whole request.
+/// An error that fails a whole request, so that none of its lines is stored.
 ///
 /// A message never quotes a header or a parameter, which might be a misplaced secret; a bucket's name is
-/// the exception. Those of 429 and 503 quote nothing at all, since some clients drop a batch, whatever
+/// the exception. The messages of 429 and 503 quote nothing at all, since some clients drop a batch, whatever
 /// the status, on finding a phrase such as `partial write`.
-struct RequestRefusal: Error, Equatable {
+struct RequestError: Error, Equatable {
     let status: Int
     let cause: RequestErrorCause
     let message: String
@@ -65,7 +65,7 @@ struct RequestRefusal: Error, Equatable {
 
     static let badBucketName = badParameter(
         "a bucket's name must be UTF-8, with no control character, and at most 255 bytes long")
-    static let notADatabase = badParameter(
+    static let unsupportedQuery = badParameter(
         "weir takes writes, and answers only CREATE DATABASE and SHOW DATABASES; send queries to InfluxDB")
     static let repeated = badParameter(
         "partial write: this repeats a request of which some lines were refused; nothing was stored again")
@@ -86,7 +86,7 @@ struct RequestRefusal: Error, Equatable {
 
     static func badParameter(_ message: String) -> Self { Self(400, .badParameter, message) }
 
-    static func brokenCompression(_ format: Inflater.Format, cause: String) -> Self {
+    static func invalidCompression(_ format: Inflater.Format, cause: String) -> Self {
         Self(400, .encoding, "the body is not valid \(format == .gzip ? "gzip" : "deflate"): \(cause)")
     }
 
@@ -94,13 +94,13 @@ struct RequestRefusal: Error, Equatable {
         Self(403, .forbidden, "this token may not write to \"\(bucket)\"")
     }
 
-    /// On these first words Telegraf keeps its batch, so nothing is lost while the operator adds the bucket.
+    /// Telegraf keeps its batch on "database not found", so nothing is lost while the operator adds the bucket.
     static func noUpstream(_ bucket: Bucket) -> Self {
         Self(404, .noUpstream, "database not found: no upstream takes the bucket \"\(bucket)\"")
     }
 
-    static func neverFits(share: Int) -> Self {
-        let limit = "a token's half of max_in_flight, \(Units.text(bytes: share))"
+    static func exceedsMemoryShare(bytes: Int) -> Self {
+        let limit = "a token's half of max_in_flight, \(Units.text(bytes: bytes))"
         return Self(413, .tooLarge, "the body and its rewritten lines need more memory than \(limit)")
     }
 

@@ -2,79 +2,72 @@ import WeirCompression
 import WeirPlatform
 import WeirSpool
 
-/// Gathers the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
+/// Collects the writes of one loop iteration, so that they cost the spool one lock and the loop one wake-up.
 ///
-/// Short writes that follow one another to the same place are joined, and then stored or refused together.
-/// Copying them while they are in the cache costs less than being a submission does.
-final class Outbox {
+/// Consecutive short writes with the same route become one submission, which is stored or refused whole.
+final class WriteCoalescer {
     private struct Write {
         let exchange: WriteExchange
-        /// The position of the submission that has its lines.
+        /// The index of the submission that holds its lines.
         let submission: Int
     }
 
-    private static let shortBytes = 16 << 10
-    /// Beyond this they compress no better, and leave the CPU's cache.
-    private static let mostJoinedBytes = 256 << 10
-
-    private let joinedBytes: Int
     private let store: any WriteStore
     private let loop: any RequestLoop
+    /// No more than the spool stores as one, so that a spool that is nearly full still takes what fits.
+    private let maxCoalescedBytes: Int
     private lazy var deflater = Deflater()
     private var submissions: [Submission] = []
     private var writes: [Write] = []
     /// The short writes since the last of `submissions`.
-    private var joined: Lines?
-    private var joinedRequests = 0
-    /// What the last run of short writes came to. The next makes room by it, and so seldom grows.
-    private var lastJoinedBytes = 0
+    private var coalesced: PendingSection?
+    private var coalescedRequests = 0
+    private var lastCoalescedBytes = 0
 
     init(store: any WriteStore, loop: any RequestLoop) {
         self.store = store
         self.loop = loop
-        // No more than the spool would join, so that one that is nearly full still takes what fits.
-        joinedBytes = min(Self.mostJoinedBytes, store.groupTextBytes)
+        maxCoalescedBytes = store.groupTextBytes
     }
 
-    func add(_ submission: consuming Submission, for exchange: WriteExchange) {
-        let isShort = submission.parts.count == 1 && submission.parts[0].textBytes <= Self.shortBytes
-        guard isShort, submission.key == nil else {
-            closeJoined()
-            writes.append(Write(exchange: exchange, submission: submissions.count))
-            return enqueue(submission)
+    /// `outputs` go into one record. The exchange is told the outcome, on this loop.
+    func add(_ outputs: consuming [Lines], key: IdempotencyKey?, for exchange: WriteExchange) {
+        guard outputs.count == 1, key == nil else {
+            return addAlone(Submission(parts: outputs, key: key), for: exchange)
         }
-        join(submission.parts.removeLast())
-        joinedRequests += 1
+        let lines = PendingSection(outputs.removeLast())
+        guard lines.isShort else { return addAlone(Submission(sections: [lines]), for: exchange) }
+        if coalesced?.coalesce(lines, maxBytes: maxCoalescedBytes, typicalBytes: lastCoalescedBytes) != true {
+            closeCoalesced()
+            coalesced = lines
+        }
+        coalescedRequests += 1
         writes.append(Write(exchange: exchange, submission: submissions.count))
     }
 
-    func submit() {
+    /// Hands the collected writes to the spool. The loop calls this at the end of each iteration.
+    func flush() {
         guard !writes.isEmpty else { return }
-        closeJoined()
-        let (batch, waiting) = (submissions, Waiting(writes))
+        closeCoalesced()
+        let (batch, waiting) = (submissions, WaitingWrites(writes))
         let count = writes.count
         (submissions, writes) = ([], [])
         submissions.reserveCapacity(batch.count)
         writes.reserveCapacity(count)
-        store.submit(batch) { [loop] outcomes in loop.execute { waiting.conclude(with: outcomes) } }
+        store.submit(batch) { [loop] outcomes in loop.execute { waiting.complete(with: outcomes) } }
     }
 
-    private func join(_ lines: consuming Lines) {
-        let needed = (joined?.textBytes ?? 0) + lines.textBytes
-        guard needed <= joinedBytes, joined?.hasUnsigned == lines.hasUnsigned, joined?.route == lines.route
-        else {
-            closeJoined()
-            joined = lines
-            return
-        }
-        joined?.join(lines, growingTo: min(max(needed, lastJoinedBytes) * 4, joinedBytes))
+    private func addAlone(_ submission: consuming Submission, for exchange: WriteExchange) {
+        closeCoalesced()
+        writes.append(Write(exchange: exchange, submission: submissions.count))
+        enqueue(submission)
     }
 
-    private func closeJoined() {
-        guard let lines = joined.take() else { return }
-        lastJoinedBytes = lines.textBytes
-        var submission = Submission(parts: [consume lines])
-        (submission.requests, joinedRequests) = (joinedRequests, 0)
+    private func closeCoalesced() {
+        guard let lines = coalesced.take() else { return }
+        lastCoalescedBytes = lines.textBytes
+        var submission = Submission(sections: [consume lines])
+        (submission.requests, coalescedRequests) = (coalescedRequests, 0)
         enqueue(submission)
     }
 
@@ -84,13 +77,13 @@ final class Outbox {
     }
 
     /// Passes through the spool's thread untouched, and is emptied back on the loop.
-    private final class Waiting: @unchecked Sendable {
+    private final class WaitingWrites: @unchecked Sendable {
         private var writes: [Write]
 
         init(_ writes: [Write]) { self.writes = writes }
 
-        func conclude(with outcomes: [WriteOutcome]) {
-            for write in writes { write.exchange.conclude(outcomes[write.submission]) }
+        func complete(with outcomes: [WriteOutcome]) {
+            for write in writes { write.exchange.complete(with: outcomes[write.submission]) }
             writes = []
         }
     }

@@ -98,11 +98,11 @@ private let refused: [(String, LineError.Cause, String)] = [
 ]
 
 @Test(arguments: refused)
-func `a bad line is refused alone, with its cause`(line: String, cause: LineError.Cause, words: String) {
+func `a bad line is refused alone, with its cause`(line: String, cause: LineError.Cause, phrase: String) {
     let scanned = Scanned("a v=1\n\n# note\n\(line)\nz v=2")
     #expect(scanned.errors.map(\.line) == [4])
     #expect(scanned.errors.first?.cause == cause)
-    #expect(scanned.errors.first?.message.contains(words) == true, "\(scanned.errors)")
+    #expect(scanned.errors.first?.message.contains(phrase) == true, "\(scanned.errors)")
     #expect(scanned.pointLines == [1, 5])
 }
 

@@ -1,6 +1,6 @@
 /// The grammar, a byte at a time and with no thought for speed. It shares no code with `LineScanner`.
 struct PlainScanner {
-    enum Verdict: Equatable {
+    enum Outcome: Equatable {
         case point(Point)
         case nothing, invalid
     }
@@ -10,12 +10,12 @@ struct PlainScanner {
     private var rest: ArraySlice<UInt8>
 
     /// What the first line of `body` is.
-    static func firstLine(of body: [UInt8]) -> Verdict {
+    static func firstLine(of body: [UInt8]) -> Outcome {
         var scanner = PlainScanner(rest: body[...])
         return (try? scanner.line()) ?? .invalid
     }
 
-    private mutating func line() throws -> Verdict {
+    private mutating func line() throws -> Outcome {
         skip(" \t\0")
         if isAt("#") { _ = take(until: "\r\n") }
         if isAt("\r\n") {

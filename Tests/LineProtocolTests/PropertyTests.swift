@@ -14,12 +14,12 @@ func `the vector scanner agrees with the plain one`(seed: UInt64, ending: [UInt8
         // Sometimes without the last newline, where the scanner must not read past the end.
         let line = Array((generator.line() + ending).dropLast(points % 2))
         let scanned = Scanned(line)
-        let verdict: PlainScanner.Verdict =
+        let outcome: PlainScanner.Outcome =
             scanned.pointLines.first == 1
             ? .point(scanned.points[0]) : scanned.errors.first?.line == 1 ? .invalid : .nothing
-        if case .point = verdict { points += 1 }
+        if case .point = outcome { points += 1 }
         #expect(
-            verdict == PlainScanner.firstLine(of: line),
+            outcome == PlainScanner.firstLine(of: line),
             "\(String(decoding: line, as: UTF8.self).debugDescription)")
     }
     #expect((400..<1300).contains(points))

@@ -33,12 +33,13 @@ import WeirSimulated
 func `lines that were compressed early keep their text and their place`(rollupPoints: Int) throws {
     let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
     let text = (0..<6000).map { "m v=\($0) \($0)\n" }.joined()
-    var lines = Lines(
-        route: Route(bucket: Bucket("b"), upstreams: ["main"], rules: .unruled), text: Array(text.utf8),
-        points: 6000, rollupPoints: rollupPoints, hasUnsigned: false)
+    var lines = PendingSection(
+        Lines(
+            route: Route(bucket: Bucket("b"), upstreams: ["main"], rules: .unruled), text: Array(text.utf8),
+            points: 6000, rollupPoints: rollupPoints, hasUnsigned: false))
     lines.compressEarly(with: Deflater())
-    #expect(lines.text.isEmpty == (rollupPoints == 0) && lines.textBytes == text.utf8.count)
-    rig.write(rig.submission("m v=1 1\n"), Submission(parts: [lines]), rig.submission("m v=2 2\n"))
+    #expect((lines.text == nil) == (rollupPoints == 0) && lines.textBytes == text.utf8.count)
+    rig.write(rig.submission("m v=1 1\n"), Submission(sections: [lines]), rig.submission("m v=2 2\n"))
     #expect(try rig.texts() == ["m v=1 1\n", text, "m v=2 2\n"])
 }
 

@@ -1,21 +1,32 @@
-import WeirConfig
+import WeirHTTP
 import WeirRouting
 
-/// Who writes, where to and with what parameters, under one routing table.
+/// What a write's URL, credentials and content type resolve to: its format, token, bucket and parameters.
 final class WriteTarget {
-    let routing: LoopRouting
-    let writer: Writer
+    let endpoint: any WriteEndpoint
+    let token: TokenContext
     let routes: BucketRoutes
     let parameters: WriteParameters
+    /// In its initial state. Each write works on a copy.
+    let decoder: any BodyDecoder
+    /// Made once, since nearly every write gets this response.
+    let success: Response
 
-    init(routing: LoopRouting, writer: Writer, routes: BucketRoutes, parameters: WriteParameters) {
-        (self.routing, self.writer, self.routes, self.parameters) = (routing, writer, routes, parameters)
+    init(
+        endpoint: any WriteEndpoint, token: TokenContext, bucketName: ArraySlice<UInt8>,
+        parameters: WriteParameters
+    ) throws(RequestError) {
+        routes = try token.routes(toBucketNamed: bucketName)
+        (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
+        decoder = endpoint.decoder(for: token.settings)
+        success = endpoint.success
     }
 
-    /// The same write under a table that a reload has brought since.
-    func moved(to routing: LoopRouting) throws(RequestRefusal) -> WriteTarget {
-        guard let writer = routing.writer(named: writer.token.name) else { throw .unknownSecret }
-        let routes = try writer.routes(toBucketNamed: Array(routes.bucket.name.utf8)[...])
-        return WriteTarget(routing: routing, writer: writer, routes: routes, parameters: parameters)
+    /// The same target under a configuration that was loaded after the write began.
+    func resolved(in configuration: LoopConfiguration) throws(RequestError) -> WriteTarget {
+        guard let token = configuration.token(named: token.settings.name) else { throw .unknownSecret }
+        return try WriteTarget(
+            endpoint: endpoint, token: token, bucketName: Array(routes.bucket.name.utf8)[...],
+            parameters: parameters)
     }
 }

@@ -22,12 +22,12 @@ struct CORS {
         response.addHeader("Vary", "Origin")
     }
 
-    /// A browser sends no credentials with this, so none are asked for.
-    static func answerPreflight(_ head: RequestHead, in style: AnswerStyle) -> Response {
+    /// A browser sends no credentials with a preflight request, so none are required.
+    static func answerPreflight(_ head: RequestHead, in style: ResponseStyle) -> Response {
         var response = Response.influx(status: 204)
         guard style.allowedOrigin != nil else {
-            guard head["origin"] == nil else { return style.response(refusing: .unknownOrigin) }
-            response.addHeader("Allow", ClientRoute(path: head.path).methods)
+            guard head["origin"] == nil else { return style.response(for: .unknownOrigin) }
+            response.addHeader("Allow", ClientRoute(head).methods)
             return response
         }
         // Other headers, such as a tracing library's, are ignored, so they may as well be allowed.

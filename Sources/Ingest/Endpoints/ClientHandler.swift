@@ -1,128 +1,101 @@
-import WeirCompression
 import WeirHTTP
 import WeirPlatform
 
-/// The routes of the client port, on one loop.
+/// Routes the requests of one loop of the client port, and refuses those whose head is enough to refuse.
 final class ClientHandler: RequestHandler {
-    let intake: Intake
-    let loop: any RequestLoop
-    let outbox: Outbox
-    let inflaters = InflaterPool()
-    /// Made once, since nearly every answer is this.
-    let noContent = Response.influx(status: 204)
+    private let loop: IngestLoop
+    private let shared: IngestShared
 
-    private let loopIndex: Int
-    private let strangers: Recorder
-    private var lastRouting: LoopRouting
-    private var recentTargets = RecentTargets()
-
-    init(intake: Intake, loop: any RequestLoop) {
-        (self.intake, self.loop) = (intake, loop)
-        loopIndex = intake.takeLoopIndex()
-        outbox = Outbox(store: intake.store, loop: loop)
-        strangers = Recorder(for: intake.strangers, loopIndex: loopIndex, intake: intake)
-        lastRouting = LoopRouting(intake, loopIndex: loopIndex)
-    }
-
-    var routing: LoopRouting {
-        if lastRouting.version != intake.routingVersion {
-            lastRouting = LoopRouting(intake, loopIndex: loopIndex)
-            recentTargets = RecentTargets()
-        }
-        return lastRouting
-    }
+    init(loop: IngestLoop) { (self.loop, shared) = (loop, loop.shared) }
 
     func receive(_ head: RequestHead, from peer: IPAddress) -> Reception {
-        let routing = routing
-        if head.method == .post, let target = recentTargets.target(of: head) {
-            return receiveWrite(head, to: target, from: peer)
+        let configuration = loop.configuration
+        if head.method == .post, let target = configuration.targets.target(of: head) {
+            return beginWrite(head, to: target, from: peer, configuration)
         }
-        let route = ClientRoute(path: head.path)
-        let style = AnswerStyle(dialect: route.dialect, allowedOrigin: routing.cors.allowedOrigin(of: head))
+        let route = ClientRoute(head)
+        let style = configuration.style(of: head, route.errorFormat)
         guard head.method != .options else { return .answer(CORS.answerPreflight(head, in: style)) }
         guard route.allows(head.method) else { return .answer(style.wrongMethod(allowed: route.methods)) }
 
         switch route {
-        case .write:
-            return receiveFirstWrite(head, from: peer, in: style, routing)
+        case .write(let endpoint):
+            return resolveWrite(head, to: endpoint, from: peer, configuration)
         case .query:
             do {
-                let writer = try routing.writer(for: head)
-                return .accept(QueryExchange(head, by: writer, in: routing.table, style: style))
+                let token = try configuration.authenticate(head)
+                return .accept(QueryExchange(head, by: token, in: configuration.table, style: style))
             } catch {
-                return .answer(style.response(refusing: error))
+                return .answer(style.response(for: error))
             }
         case .ping: return .answer(style.finished(Probes.ping(head)))
-        case .health: return .answer(style.finished(Probes.health(obstacle: obstacle)))
-        case .ready: return .answer(style.finished(Probes.ready(obstacle: obstacle)))
-        case .otherQuery: return .answer(style.response(refusing: .notADatabase))
-        case .unknown: return .answer(style.response(refusing: .unknownPath))
+        case .health: return .answer(style.finished(Probes.health(failure: shared.reasonWritesFail)))
+        case .ready: return .answer(style.finished(Probes.ready(failure: shared.reasonWritesFail)))
+        case .unsupportedQuery: return .answer(style.response(for: .unsupportedQuery))
+        case .unknown: return .answer(style.response(for: .unknownPath))
         }
     }
 
     func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response {
-        let refusal = RequestRefusal(failure)
-        strangers.record(refusal, from: peer, startedAt: nil)
-        let origin = routing.cors.allowedOrigin(of: head)
-        return AnswerStyle(dialect: ClientRoute(path: head.path).dialect, allowedOrigin: origin)
-            .response(refusing: refusal)
+        let error = RequestError(failure)
+        loop.unauthenticated.record(error, from: peer, startedAt: nil)
+        return loop.configuration.style(of: head, ClientRoute(head).errorFormat).response(for: error)
     }
 
-    /// Why writes cannot be taken now.
-    private var obstacle: String? {
-        intake.isDraining ? RequestRefusal.draining.message : intake.store.refusal?.message
-    }
-
-    /// A write whose URL and credentials have not been seen lately.
-    private func receiveFirstWrite(
-        _ head: RequestHead, from peer: IPAddress, in style: AnswerStyle, _ routing: LoopRouting
+    /// Finds and caches the target of a write, and then begins it.
+    private func resolveWrite(
+        _ head: RequestHead, to endpoint: any WriteEndpoint, from peer: IPAddress,
+        _ configuration: LoopConfiguration
     ) -> Reception {
-        var recorder = strangers
-        do throws(RequestRefusal) {
-            let writer = try routing.writer(for: head)
-            recorder = writer.recorder
-            let parameters = try WriteParameters(head, dialect: style.dialect)
-            let routes = try writer.routes(toBucketNamed: WriteParameters.bucketName(in: head, style.dialect))
-            let target = WriteTarget(routing: routing, writer: writer, routes: routes, parameters: parameters)
-            recentTargets.remember(target, for: head)
-            return receiveWrite(head, to: target, from: peer)
+        var recorder = loop.unauthenticated
+        do throws(RequestError) {
+            let token = try configuration.authenticate(head)
+            recorder = token.recorder
+            let parameters = try endpoint.parameters(in: head.query)
+            let bucketName = try endpoint.bucketName(in: head.query, for: token.settings)
+            let target = try WriteTarget(
+                endpoint: endpoint, token: token, bucketName: bucketName, parameters: parameters)
+            configuration.targets.insert(target, for: head)
+            return beginWrite(head, to: target, from: peer, configuration)
         } catch {
-            let client = routing.trustedProxies.client(of: head, from: peer)
-            recorder.record(error, from: client, startedAt: intake.time.now)
-            return refuse(head, with: error, in: style)
+            let client = configuration.trustedProxies.client(of: head, from: peer)
+            recorder.record(error, from: client, startedAt: shared.time.now)
+            return refuse(head, with: error, in: configuration.style(of: head, endpoint))
         }
     }
 
-    /// Whatever the head is enough to refuse is refused here, before the client sends its body.
-    private func receiveWrite(_ head: RequestHead, to target: WriteTarget, from peer: IPAddress) -> Reception
-    {
-        let (routing, writer, now) = (target.routing, target.writer, intake.time.now)
-        let client = routing.trustedProxies.client(of: head, from: peer)
-        let style = AnswerStyle(
-            dialect: target.parameters.dialect, allowedOrigin: routing.cors.allowedOrigin(of: head))
-        do throws(RequestRefusal) {
+    private func beginWrite(
+        _ head: RequestHead, to target: WriteTarget, from peer: IPAddress, _ configuration: LoopConfiguration
+    ) -> Reception {
+        let (token, proxies, now) = (target.token, configuration.trustedProxies, shared.time.now)
+        let client = proxies.client(of: head, from: peer)
+        let style = configuration.style(of: head, target.endpoint)
+        do throws(RequestError) {
             var options = try WriteOptions(head)
-            options.headerTags = routing.trustedProxies.tags(writer.token.headerTags, of: head, from: peer)
-            let body = try WriteBody(head, limits: writer.sizes, countsLines: writer.rates != nil)
-            guard !intake.isDraining else { throw .draining }
-            if let rates = writer.rates,
-                let debt = writer.account.limiter.withLock({ $0.debt(of: client, under: rates, at: now) })
-            {
-                throw .throttled(debt)
-            }
+            options.headerTags = proxies.tags(token.settings.headerTags, of: head, from: peer)
+            let decompressor = try target.endpoint.decompressor(for: head["content-encoding"])
+            let body = try RequestBody(framing: head.framing, decompressor: decompressor, limits: token.sizes)
+            guard !shared.isDraining else { throw .draining }
+            let quota = WriteQuota(of: token.account, rates: token.rates, client: client)
+            try quota.checkRateLimits(at: now)
             return .accept(
-                WriteExchange(body, to: target, options, from: client, style: style, at: now, handler: self))
+                WriteExchange(body, to: target, options, quota: quota, style: style, at: now, on: loop))
         } catch {
-            writer.recorder.record(error, from: client, startedAt: now)
+            token.recorder.record(error, from: client, startedAt: now)
             return refuse(head, with: error, in: style)
         }
     }
 
-    private func refuse(_ head: RequestHead, with refusal: RequestRefusal, in style: AnswerStyle) -> Reception
-    {
-        var response = style.response(refusing: refusal)
+    private func refuse(_ head: RequestHead, with error: RequestError, in style: ResponseStyle) -> Reception {
+        var response = style.response(for: error)
         // A body of unknown length would otherwise be read as the next request.
         response.closesConnection = head.framing == .unstated
         return .answer(response)
+    }
+}
+
+extension LoopConfiguration {
+    fileprivate func style(of head: RequestHead, _ errorFormat: any ErrorFormat) -> ResponseStyle {
+        ResponseStyle(errorFormat: errorFormat, allowedOrigin: cors.allowedOrigin(of: head))
     }
 }

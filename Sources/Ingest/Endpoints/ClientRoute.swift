@@ -1,28 +1,25 @@
 import WeirHTTP
 
-/// The InfluxDB version whose parameters a request uses, and whose errors it expects.
-enum Dialect { case v1, v2, v3 }
-
-/// What a path on the client port asks for.
-enum ClientRoute: Equatable {
-    case write(Dialect)
+/// What a request on the client port asks for.
+enum ClientRoute {
+    case write(any WriteEndpoint)
     case ping, health, ready, query
-    /// The query routes of 2.x and 3.x.
-    case otherQuery(Dialect)
-    case unknown(Dialect)
+    /// The query routes of InfluxDB 2.x and 3.x.
+    case unsupportedQuery(InfluxAPI)
+    case unknown(InfluxAPI)
 
-    init(path: ArraySlice<UInt8>) {
+    init(_ head: RequestHead) {
         // A base URL that ends in a slash gives `//write`.
-        var path = path.drop { $0 == UInt8(ascii: "/") }
+        var path = head.path.drop { $0 == UInt8(ascii: "/") }
         if path.last == UInt8(ascii: "/") { path = path.dropLast() }
 
-        if path.equals("write") {
-            self = .write(.v1)
-        } else if path.equals("api/v2/write") || path.equals("api/v1/write") {
-            self = .write(.v2)
-        } else if path.equals("api/v3/write_lp") {
-            self = .write(.v3)
-        } else if path.equals("ping") {
+        let contentType = head["content-type"]
+        for format in writeEndpoints {
+            guard let endpoint = format.init(path: path, contentType: contentType) else { continue }
+            self = .write(endpoint)
+            return
+        }
+        if path.equals("ping") {
             self = .ping
         } else if path.equals("health") {
             self = .health
@@ -31,18 +28,19 @@ enum ClientRoute: Equatable {
         } else if path.equals("query") {
             self = .query
         } else if path.starts(with: "api/v2/query".utf8) {
-            self = .otherQuery(.v2)
+            self = .unsupportedQuery(.v2)
         } else if path.starts(with: "api/v3/query".utf8) {
-            self = .otherQuery(.v3)
+            self = .unsupportedQuery(.v3)
         } else {
             self = .unknown(path.starts(with: "api/v2/".utf8) ? .v2 : .v1)
         }
     }
 
-    var dialect: Dialect {
+    var errorFormat: any ErrorFormat {
         switch self {
-        case .write(let dialect), .otherQuery(let dialect), .unknown(let dialect): dialect
-        case .ping, .health, .ready, .query: .v1
+        case .write(let endpoint): endpoint
+        case .unsupportedQuery(let api), .unknown(let api): api
+        case .ping, .health, .ready, .query: InfluxAPI.v1
         }
     }
 
@@ -50,7 +48,7 @@ enum ClientRoute: Equatable {
         switch self {
         case .write: method == .post
         case .ping, .health, .ready, .query: method == .get || method == .head || method == .post
-        case .otherQuery, .unknown: true
+        case .unsupportedQuery, .unknown: true
         }
     }
 

@@ -1,6 +1,8 @@
+import WeirHTTP
 import WeirLineProtocol
+import WeirPlatform
 
-/// The answer to a dry run, `{"points": [...], "errors": [...]}`, made a piece at a time since it is
+/// The response to a dry run, `{"points": [...], "errors": [...]}`, made a piece at a time since it is
 /// larger than the request.
 struct DryRunReport {
     private static let pieceBytes = 64 << 10
@@ -10,7 +12,7 @@ struct DryRunReport {
     private var offset = 0
     /// Nil while points are being written.
     private var nextError: Int?
-    private(set) var isFinished = false
+    private var isFinished = false
 
     /// `text` holds finished lines.
     init(text: [UInt8], errors: [RejectedLine]) {
@@ -18,7 +20,21 @@ struct DryRunReport {
         self.errors = errors
     }
 
-    mutating func nextPiece() -> [UInt8] {
+    /// A long report is streamed, and `owner` is kept alive until the client has read it.
+    func response(keepingAlive owner: AnyObject) -> Response {
+        var report = self
+        let first = report.nextPiece()
+        guard !report.isFinished else { return .influx(status: 200, json: first) }
+
+        var unsent: [UInt8]? = first
+        return Response(status: 200, headers: ["Content-Type": "application/json"]) {
+            withExtendedLifetime(owner) {
+                unsent.take().map { .bytes($0) } ?? (report.isFinished ? .end : .bytes(report.nextPiece()))
+            }
+        }
+    }
+
+    private mutating func nextPiece() -> [UInt8] {
         var piece = offset == 0 && nextError == nil ? Array(#"{"points":["#.utf8) : []
         while piece.count < Self.pieceBytes, !isFinished {
             if let index = nextError { appendError(index, to: &piece) } else { appendPoint(to: &piece) }
@@ -43,7 +59,7 @@ struct DryRunReport {
             return piece += "]}\n".utf8
         }
         if index > 0 { piece.append(UInt8(ascii: ",")) }
-        piece += #"{"line":\#(errors[index].line),"message":\#(jsonString(errors[index].message))}"#.utf8
+        piece += #"{"line":\#(errors[index].line),"message":\#(JSON.quoted(errors[index].message))}"#.utf8
         nextError = index + 1
     }
 }

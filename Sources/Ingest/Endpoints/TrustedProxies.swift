@@ -2,9 +2,9 @@ import WeirConfig
 import WeirHTTP
 import WeirPlatform
 
-/// Decides which headers to believe about a client. Anyone can send them; only a listed proxy is believed.
+/// Reads the headers that describe a client. Anyone can send them, so only a listed proxy's are trusted.
 struct TrustedProxies {
-    private static let longestTagValue = 256
+    private static let maxTagValueBytes = 256
 
     let networks: [CIDR]
 
@@ -27,7 +27,7 @@ struct TrustedProxies {
         guard !wanted.isEmpty, trusts(peer) else { return [] }
         return wanted.compactMap { key, header in
             // A proxy that appends puts its own after the client's.
-            head.headers(named: header).last.map { (key, $0.prefix(Self.longestTagValue).text) }
+            head.headers(named: header).last.map { (key, $0.prefix(Self.maxTagValueBytes).text) }
         }
     }
 

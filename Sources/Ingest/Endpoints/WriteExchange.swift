@@ -2,252 +2,227 @@ import WeirConfig
 import WeirHTTP
 import WeirLineProtocol
 import WeirPlatform
+import WeirRouting
 import WeirSpool
 
-/// One write, from its first byte to its answer: receive, inflate, admit, scan, store.
+/// Takes one write through its stages: receive, decompress, admit, decode, store, respond.
 ///
-/// Inflating and scanning go a slice at a time, and the loop serves others between slices. Everything
-/// that the write holds is charged to its token's memory as it grows.
+/// Decompressing and decoding go a slice at a time, and the loop serves other requests between slices.
+/// Everything that the write holds is charged to its token's memory as it grows.
 final class WriteExchange: Exchange {
-    /// Up to this size a body is dealt with as it arrives. Larger ones queue, so that many of them
-    /// cannot make one iteration long.
-    private static let promptBytes = 16 << 10
+    /// A body up to this size is processed as soon as it arrives. Larger ones queue, so that many of them
+    /// cannot make one iteration of the loop long.
+    private static let immediateBytes = 16 << 10
     private static let sliceBytes = 64 << 10
-    /// An allowance for this object.
-    private static let ownBytes = 1 << 10
 
-    private let handler: ClientHandler
+    /// A write that the rate limits have admitted, partway through its body.
+    private struct Decoding {
+        var decoder: any BodyDecoder
+        var pipeline: WritePipeline
+
+        var heldBytes: Int { decoder.heldBytes + pipeline.results.heldBytes }
+
+        mutating func decodeSlice(of body: Span<UInt8>, sliceBytes: Int) throws(RequestError)
+            -> WritePipeline.Progress
+        {
+            try decoder.decodeSlice(of: body, sliceBytes: sliceBytes, into: &pipeline)
+        }
+    }
+
+    private let loop: IngestLoop
     private let options: WriteOptions
-    private let client: IPAddress
-    private let style: AnswerStyle
+    private let style: ResponseStyle
     private let startedAt: Instant
-    private let arrival: Int64
+    private let arrivalNanoseconds: Int64
     private var target: WriteTarget
-    private var body: WriteBody
-    private var memory: Reservation
+    private var body: RequestBody
+    private var quota: WriteQuota
     private var responder: Responder?
-    /// Set while the spool decides.
-    private var results = LineResults()
-    /// The points that the write was charged when it was admitted.
-    private var estimatedPoints = 0
+    /// Set once the body is decoded.
+    private var results = WriteResults()
 
     init(
-        _ body: consuming WriteBody, to target: WriteTarget, _ options: consuming WriteOptions,
-        from client: IPAddress,
-        style: AnswerStyle, at now: Instant, handler: ClientHandler
+        _ body: consuming RequestBody, to target: WriteTarget, _ options: consuming WriteOptions,
+        quota: consuming WriteQuota, style: ResponseStyle, at now: Instant, on loop: IngestLoop
     ) {
         self.body = body
         self.options = options
-        (self.target, self.client, self.style, self.startedAt, self.handler) = (
-            target, client, style, now, handler
-        )
-        arrival = handler.intake.time.wallNanoseconds
-        memory = Reservation(from: target.writer.account.memory)
+        self.quota = quota
+        (self.target, self.style, self.startedAt, self.loop) = (target, style, now, loop)
+        arrivalNanoseconds = loop.shared.time.wallNanoseconds
     }
+
+    private var now: Instant { loop.shared.time.now }
+
+    // MARK: Receiving
 
     func receive(_ piece: Span<UInt8>) -> Response? {
         do {
             try body.append(piece)
-            try chargeMemory(lineBytes: 0)
+            try quota.hold(bytes: body.heldBytes)
             return nil
         } catch {
-            return response(refusing: error)
+            return abandon(with: error)
         }
     }
 
-    func fail(_ failure: RequestFailure) -> Response { response(refusing: RequestRefusal(failure)) }
+    func fail(_ failure: RequestFailure) -> Response { abandon(with: RequestError(failure)) }
 
-    func finish(_ responder: Responder) {
-        self.responder = responder
-        guard body.heldBytes <= Self.promptBytes else { return continueLater() }
-        work(on: nil, sliceBytes: Self.promptBytes)
-    }
+    func finish(_ responder: Responder) { start(responder, unbuffered: Span()) }
 
     func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
-        guard lastPiece.count <= Self.promptBytes, body.takeInPlace(lastPiece) else {
+        guard lastPiece.count <= Self.immediateBytes, body.canDecodeInPlace(lastPiece) else {
             return receiveThenFinish(lastPiece, responder)
         }
+        start(responder, unbuffered: lastPiece)
+    }
+
+    // MARK: Decoding
+
+    private func start(_ responder: Responder, unbuffered: Span<UInt8>) {
         self.responder = responder
-        do {
-            var job = try admit(lastPiece)
-            guard try !advance(&job, through: lastPiece, sliceBytes: Self.promptBytes) else { return }
-            body.keep(lastPiece)
-            try chargeMemory(lineBytes: job.results.heldBytes)
-            continueLater(with: consume job)
-        } catch {
-            respond(response(refusing: error))
-        }
+        guard body.heldBytes <= Self.immediateBytes else { return continueLater(nil) }
+        advance(nil, unbuffered: unbuffered, sliceBytes: Self.immediateBytes)
     }
 
-    /// The spool has decided.
-    func conclude(_ outcome: WriteOutcome) {
-        switch outcome {
-        case .stored: answerWithVerdict()
-        case .repeated(let status): answerRepeat(status: status)
-        case .keyConflict: respond(response(refusing: .keyConflict))
-        case .refused(let refusal): respond(response(refusing: RequestRefusal(refusal)))
-        }
+    private func continueLater(_ decoding: consuming Decoding?) {
+        // It is moved, since a second reference would make each slice copy all the lines so far.
+        var waiting = consume decoding
+        loop.events.yield { self.advance(waiting.take(), unbuffered: Span(), sliceBytes: Self.sliceBytes) }
     }
 
-    // MARK: Working through the body
-
-    /// There is no job until the write is admitted.
-    private func continueLater(with job: consuming LineJob? = nil) {
-        // The job is moved, since a second holder would make each slice copy all the lines so far.
-        var waiting = consume job
-        handler.loop.yield { self.work(on: waiting.take(), sliceBytes: Self.sliceBytes) }
-    }
-
-    private func work(on begun: consuming LineJob?, sliceBytes: Int) {
-        do throws(RequestRefusal) {
-            if !body.isInflated {
-                try inflate(sliceBytes: sliceBytes)
-                guard body.isInflated else { return continueLater() }
-            }
-            let text = body.text
-            var job = if let begun = begun.take() { begun } else { try admit(text.span) }
-            if try !advance(&job, through: text.span, sliceBytes: sliceBytes) {
-                continueLater(with: consume job)
+    /// Does one slice of work, and then stores the write or schedules the next slice. Unless it is empty,
+    /// `unbuffered` is the whole body, still in the connection's read buffer.
+    private func advance(_ begun: consuming Decoding?, unbuffered: Span<UInt8>, sliceBytes: Int) {
+        do throws(RequestError) {
+            guard try prepareBody(sliceBytes: sliceBytes) else { return continueLater(nil) }
+            let buffered = body.bytes
+            let bytes = unbuffered.isEmpty ? buffered.span : unbuffered
+            var decoding = if let begun = begun.take() { begun } else { try admit(bytes) }
+            switch try decoding.decodeSlice(of: bytes, sliceBytes: sliceBytes) {
+            case .tooLarge:
+                throw target.token.sizes.rewritten.error
+            case .unfinished:
+                // The connection is about to reuse its read buffer.
+                if !unbuffered.isEmpty { try body.append(unbuffered) }
+                try quota.hold(bytes: body.heldBytes + decoding.heldBytes)
+                continueLater(consume decoding)
+            case .finished:
+                try quota.hold(bytes: body.heldBytes + decoding.heldBytes)
+                results = decoding.pipeline.finish()
+                try store(key: idempotencyKey(of: bytes))
             }
         } catch {
-            respond(response(refusing: error))
+            respond(abandon(with: error))
         }
     }
 
-    /// Works through a slice, and after the last stores the lines. Returns whether it was the last.
-    private func advance(_ job: inout LineJob, through text: Span<UInt8>, sliceBytes: Int)
-        throws(RequestRefusal) -> Bool
-    {
-        let progress = target.routing.processor.advance(&job, through: text, sliceBytes: sliceBytes)
-        guard progress != .tooLarge else { throw target.writer.sizes.rewritten.refusal }
-        try chargeMemory(lineBytes: job.results.heldBytes)
-        guard progress == .finished else { return false }
-        results = job.takeResults()
-        try store(linesOf: text)
-        return true
-    }
-
-    private func inflate(sliceBytes: Int) throws(RequestRefusal) {
+    private func prepareBody(sliceBytes: Int) throws(RequestError) -> Bool {
+        guard !body.isPrepared else { return true }
         do {
-            try body.inflate(sliceBytes: sliceBytes, using: handler.inflaters)
-            try chargeMemory(lineBytes: 0)
+            let isPrepared = try body.prepareSlice(sliceBytes: sliceBytes, pool: loop.inflaters)
+            try quota.hold(bytes: body.heldBytes)
+            return isPrepared
         } catch {
-            // Or else a token could have weir inflate without limit, so long as each body failed.
-            charge(Cost(points: 0, bytes: body.text.count))
+            // Otherwise a token could make weir decompress without limit, as long as each body failed.
+            quota.charge(Cost(points: 0, bytes: body.bytes.count), at: now)
             throw error
         }
     }
 
-    /// Checks and charges the rate limits in one step, so that writes on other loops see the debt at once.
-    private func admit(_ text: Span<UInt8>) throws(RequestRefusal) -> LineJob {
-        if target.routing.version != handler.intake.routingVersion {
-            target = try target.moved(to: handler.routing)
+    /// Fixes the configuration that the write follows, and charges its rate limits.
+    private func admit(_ bytes: Span<UInt8>) throws(RequestError) -> Decoding {
+        if target.token.configurationVersion != loop.shared.configurationVersion {
+            target = try target.resolved(in: loop.configuration)
+            quota.rates = target.token.rates
         }
-        if let rates = target.writer.rates {
-            let now = handler.intake.time.now
-            let lastIsOpen = !text.isEmpty && text[text.count - 1] != UInt8(ascii: "\n")
-            let cost = Cost(points: body.lineFeeds + (lastIsOpen ? 1 : 0), bytes: text.count)
-            let debt = target.writer.account.limiter.withLock {
-                $0.admit(cost, from: client, under: rates, at: now)
-            }
-            if let debt { throw .throttled(debt) }
-            estimatedPoints = cost.points
+        let (token, decoder) = (target.token, target.decoder)
+        if quota.rates != nil {
+            try quota.admit(Cost(points: decoder.estimatedPoints(in: bytes), bytes: bytes.count), at: now)
         }
-        return target.routing.processor.job(
-            LineRequest(
-                tokenIndex: target.writer.index, routes: target.routes,
-                precision: target.parameters.precision,
-                arrival: arrival, now: startedAt, sentAt: options.sentAt, headerTags: options.headerTags,
-                isDryRun: options.isDryRun))
+        let request = WriteRequest(
+            routes: target.routes, ruleGeneration: token.ruleGeneration,
+            precision: target.parameters.precision, arrival: arrivalNanoseconds, now: startedAt,
+            sentAt: options.sentAt, headerTags: options.headerTags, isDryRun: options.isDryRun)
+        let pipeline = WritePipeline(
+            request, rules: token.rules, maxOutputBytes: token.sizes.rewritten.bytes,
+            workspace: loop.workspace)
+        return Decoding(decoder: decoder, pipeline: pipeline)
     }
 
-    private func charge(_ cost: Cost) {
-        guard let rates = target.writer.rates, cost != Cost(points: 0, bytes: 0) else { return }
-        let now = handler.intake.time.now
-        target.writer.account.limiter.withLock { $0.charge(cost, to: client, under: rates, at: now) }
-    }
+    // MARK: Storing
 
-    private func chargeMemory(lineBytes: Int) throws(RequestRefusal) {
-        let needed = Self.ownBytes + body.heldBytes + lineBytes
-        guard !memory.grow(to: needed) else { return memory.shrink(to: needed) }
-        // Asking for a retry would have the client repeat for ever what can never fit.
-        throw needed > memory.budget.limit ? .neverFits(share: memory.budget.limit) : .outOfMemory
-    }
+    private var storesValidLines: Bool { target.parameters.acceptsPartial || results.rejected == 0 }
 
-    // MARK: Storing and answering
-
-    private func store(linesOf text: Span<UInt8>) throws(RequestRefusal) {
-        // Blank lines, comments and newlines in strings were charged as points.
-        charge(Cost(points: results.accepted + results.rejected - estimatedPoints, bytes: 0))
-        let key = idempotencyKey(of: text, status: results.rejected == 0 ? 204 : 400)
+    private func store(key: IdempotencyKey?) throws(RequestError) {
+        quota.settle(points: results.accepted + results.rejected, at: now)
         body.discard()
-        memory.shrink(to: Self.ownBytes + results.heldBytes)
-        guard !options.isDryRun else { return answerDryRun() }
-        guard !handler.intake.isDraining else { throw .draining }
+        quota.release(keepingBytes: results.heldBytes)
+        guard !options.isDryRun else { return respondToDryRun() }
+        guard !loop.shared.isDraining else { throw .draining }
 
-        let parts = keepsGoodLines ? results.parts(to: target.routes, rules: target.routing.rules) : []
-        // With a key, the spool is asked even so: this may repeat a write whose lines have since aged.
-        guard !parts.isEmpty || key != nil else { return answerWithVerdict() }
-        if !target.writer.account.taps.isWatched { results.discardText() }
-        handler.outbox.add(Submission(parts: consume parts, key: key), for: self)
+        // With a key, the spool is asked even so: this may repeat a write whose lines are now too old.
+        guard (storesValidLines && results.accepted > 0) || key != nil else { return respondWithResults() }
+        let outputs = target.token.account.taps.isWatched ? results.outputs : results.takeOutputs()
+        loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
 
-    private var keepsGoodLines: Bool {
-        target.parameters.acceptsPartial || results.rejected == 0
-    }
-
-    private func idempotencyKey(of text: Span<UInt8>, status: Int) -> IdempotencyKey? {
+    private func idempotencyKey(of bytes: Span<UInt8>) -> IdempotencyKey? {
         guard let key = options.idempotencyKey else { return nil }
         let bucket = Array(target.routes.bucket.name.utf8)
-        let fingerprint = hash64(text, seed: hash64(bucket.span, seed: 0))
         return IdempotencyKey(
-            token: target.writer.token.name, key: key.span, fingerprint: fingerprint, status: status)
+            token: target.token.settings.name, key: key.span,
+            fingerprint: hash64(bytes, seed: hash64(bucket.span, seed: 0)),
+            status: results.rejected == 0 ? 204 : 400)
     }
 
-    private func answerWithVerdict() {
-        let isStored = keepsGoodLines
-        let results = exchange(&results, with: LineResults())
-        target.writer.recorder.record(results, isStored: isStored, from: client, startedAt: startedAt)
-        respond(
-            results.rejected == 0
-                ? style.finished(handler.noContent) : style.response(badLinesOf: results, isStored: isStored))
+    // MARK: Responding
+
+    /// Called on the write's loop once the spool has stored or refused it.
+    func complete(with outcome: WriteOutcome) {
+        switch outcome {
+        case .stored: respondWithResults()
+        case .repeated(let status): respondToRepeat(hadRejections: status != 204)
+        case .keyConflict: respond(abandon(with: .keyConflict))
+        case .refused(let refusal): respond(abandon(with: RequestError(refusal)))
+        }
     }
 
-    private func answerRepeat(status: Int) {
-        target.writer.recorder.recordUncounted(startedAt: startedAt)
-        if status == 204 {
-            respond(style.finished(handler.noContent))
+    private func respondWithResults() {
+        let isStored = storesValidLines
+        let results = exchange(&results, with: WriteResults())
+        target.token.recorder.record(results, isStored: isStored, from: quota.client, startedAt: startedAt)
+        guard results.rejected > 0 else { return respond(style.finished(target.success)) }
+        respond(style.finished(target.endpoint.response(forRejectionsIn: results, isStored: isStored)))
+    }
+
+    private func respondToRepeat(hadRejections: Bool) {
+        target.token.recorder.recordRequestOnly(startedAt: startedAt)
+        if !hadRejections {
+            respond(style.finished(target.success))
         } else if results.rejected > 0 {
-            respond(style.response(badLinesOf: results, isStored: true))
+            respond(style.finished(target.endpoint.response(forRejectionsIn: results, isStored: true)))
         } else {
-            respond(style.response(refusing: .repeated))
+            respond(style.response(for: .repeated))
         }
     }
 
-    private func answerDryRun() {
-        target.writer.recorder.recordUncounted(startedAt: startedAt)
-        let text = results.parts(to: target.routes, rules: target.routing.rules).first?.text ?? []
-        var report = DryRunReport(text: keepsGoodLines ? text : [], errors: results.errors)
-        let first = report.nextPiece()
-        guard !report.isFinished else { return respond(style.finished(.influx(status: 200, json: first))) }
-
-        var held: [UInt8]? = first
-        let response = Response(status: 200, headers: ["Content-Type": "application/json"]) { [self] in
-            // The lines stay charged to the token until the client has read them.
-            withExtendedLifetime(self) {
-                held.take().map { .bytes($0) } ?? (report.isFinished ? .end : .bytes(report.nextPiece()))
-            }
-        }
+    private func respondToDryRun() {
+        target.token.recorder.recordRequestOnly(startedAt: startedAt)
+        let text = storesValidLines ? results.outputs.first?.text : nil
+        // The lines stay charged to the token until the client has read them.
+        let response = DryRunReport(text: text ?? [], errors: results.errors).response(keepingAlive: self)
         respond(style.finished(response))
     }
 
-    private func response(refusing refusal: RequestRefusal) -> Response {
-        // At once, or writes that are short of memory together would all be refused, where one could go on.
+    /// Frees what the write holds, counts the error, and returns the response to it.
+    private func abandon(with error: RequestError) -> Response {
+        // At once, or writes that run short of memory together would all fail, where one could go on.
         body.discard()
-        results = LineResults()
-        memory.shrink(to: Self.ownBytes)
-        target.writer.recorder.record(refusal, from: client, startedAt: startedAt)
-        return style.response(refusing: refusal)
+        results = WriteResults()
+        quota.release(keepingBytes: 0)
+        target.token.recorder.record(error, from: quota.client, startedAt: startedAt)
+        return style.response(for: error)
     }
 
     private func respond(_ response: Response) { responder.take()?.respond(response) }

@@ -34,7 +34,7 @@ struct RateLimits: Equatable {
 
 /// A limit that has been overdrawn.
 struct Debt: Equatable {
-    /// Its key in the configuration.
+    /// The limit's key in the configuration.
     let limit: String
     let secondsToRepay: Double
 }
@@ -62,14 +62,15 @@ struct RateLimiter {
     }
 
     /// Addresses are kept in two generations of this size, and the older is forgotten when the newer is
-    /// full. To be forgotten is only to start again with a full burst.
+    /// full. A forgotten address just starts again with a full burst.
     static let clientsPerGeneration = 24_000
-    /// Or else an address could keep its token in debt for nothing, with bodies of comments or blank lines.
+    /// An address is charged one point for this many bytes. Otherwise it could keep its token in debt at no
+    /// cost to itself, with bodies of comments or blank lines.
     private static let bytesPerClientPoint = 16 << 10
 
     private var points = Balance()
     private var bytes = Balance()
-    // `Dictionary` hashes with a seed chosen at start, so clients cannot pick addresses that collide.
+    // `Dictionary` hashes with a seed chosen at startup, so clients cannot pick addresses that collide.
     private var recentClients: [UInt64: Balance] = [:]
     private var earlierClients: [UInt64: Balance] = [:]
 

@@ -4,7 +4,7 @@ import WeirPlatform
 /// The series that one token has written in this hour and the one before, as 64-bit hashes.
 ///
 /// It never holds more than the highest limit that it was given. Loops ask their `SeriesCache` first, so
-/// they come here about once an hour for each series; the shards keep them apart when they do.
+/// they come here about once an hour for each series, and the shards keep them from waiting for one lock.
 final class SeriesSet: Sendable {
     private struct Shard {
         var hour: Int64 = 0
@@ -46,13 +46,13 @@ final class SeriesSet: Sendable {
     func admit(_ series: UInt64, limit: Int) -> Bool {
         shard(of: series).withLock { shard in
             if shard.current.contains(series) { return true }
-            guard shard.previous.remove(series) != nil || takeRoom(limit: limit) else { return false }
+            guard shard.previous.remove(series) != nil || reserveSlot(limit: limit) else { return false }
             shard.current.insert(series)
             return true
         }
     }
 
-    private func takeRoom(limit: Int) -> Bool {
+    private func reserveSlot(limit: Int) -> Bool {
         var seen = count
         while seen < limit {
             let result = size.compareExchange(expected: seen, desired: seen + 1, ordering: .relaxed)
@@ -65,7 +65,7 @@ final class SeriesSet: Sendable {
     private func shard(of series: UInt64) -> Locked<Shard> { shards[Int(series >> 58)] }
 }
 
-/// One loop's memory of series that were admitted in this hour. A newer one simply takes an older one's slot.
+/// One loop's direct-mapped cache of the series that were admitted in this hour.
 struct SeriesCache {
     private var slots: [UInt64] = []
 

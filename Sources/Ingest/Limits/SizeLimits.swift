@@ -5,21 +5,24 @@ struct SizeLimit {
     let bytes: Int
     let name: String
 
-    var refusal: RequestRefusal {
-        RequestRefusal(413, .tooLarge, "the body is larger than \(name), \(Units.text(bytes: bytes))")
+    var error: RequestError {
+        RequestError(413, .tooLarge, "the body is larger than \(name), \(Units.text(bytes: bytes))")
     }
 
-    func check(_ size: Int) throws(RequestRefusal) { if size > bytes { throw refusal } }
+    func check(_ size: Int) throws(RequestError) { if size > bytes { throw error } }
 }
 
 /// The limits on the body of one token's writes.
 final class SizeLimits {
-    let onTheWire: SizeLimit
+    /// As it arrives.
+    let received: SizeLimit
+    /// After decompression.
     let inflated: SizeLimit
+    /// As finished lines, with added tags and full timestamps.
     let rewritten: SizeLimit
 
     init(server: ServerSettings, token: Token) {
-        onTheWire = SizeLimit(bytes: server.maxBody, name: "max_body")
+        received = SizeLimit(bytes: server.maxBody, name: "max_body")
         rewritten = SizeLimit(bytes: server.maxInflated, name: "max_inflated once rewritten")
         if let own = token.maxBody, own <= server.maxInflated {
             inflated = SizeLimit(bytes: own, name: "the token's max_body")

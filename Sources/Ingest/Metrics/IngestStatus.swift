@@ -1,7 +1,8 @@
 import WeirPlatform
 
+/// What one token has sent since the process started.
 public struct TokenTotals: Equatable, Sendable {
-    /// Writes that were answered, however.
+    /// Writes that were answered, with any status.
     public var requests = 0
     /// Points put on disk.
     public var accepted = 0
@@ -25,9 +26,9 @@ public struct RecentRefusal: Equatable, Sendable {
     public let line: String?
 }
 
-/// The client port, since the process started.
+/// The state of the client port, and its totals since the process started.
 public struct IngestStatus: Sendable {
-    private static let refusalsShown = 50
+    private static let maxRecentRefusals = 50
 
     /// By name, for each token of the configuration.
     public var tokens: [String: TokenTotals] = [:]
@@ -50,23 +51,23 @@ public struct IngestStatus: Sendable {
 
     public init() {}
 
-    mutating func add(_ tally: Tally, ofToken name: String?) {
+    mutating func add(_ counters: TokenCounters, ofToken name: String?) {
         if let name, var counts = tokens[name] {
-            counts.requests += tally.counts.requests
-            counts.accepted += tally.counts.accepted
-            counts.rejected += tally.counts.rejected
-            counts.throttled += tally.counts.throttled
+            counts.requests += counters.counts.requests
+            counts.accepted += counters.counts.accepted
+            counts.rejected += counters.counts.rejected
+            counts.throttled += counters.counts.throttled
             tokens[name] = counts
         }
-        refusals.merge(tally.refusals, uniquingKeysWith: +)
-        rejections.add(tally.rejections)
-        requestTimes.merge(tally.requestTimes)
-        recentRefusals += tally.recentRefusals
+        refusals.merge(counters.refusals, uniquingKeysWith: +)
+        rejections.add(counters.rejections)
+        requestTimes.merge(counters.requestTimes)
+        recentRefusals += counters.recentRefusals
     }
 
     mutating func keepNewestRefusals() {
         recentRefusals.sort { $0.wallNanoseconds > $1.wallNanoseconds }
-        recentRefusals = Array(recentRefusals.prefix(Self.refusalsShown))
+        recentRefusals = Array(recentRefusals.prefix(Self.maxRecentRefusals))
     }
 }
 

@@ -5,17 +5,17 @@ import WeirPlatform
 /// only the first few, so a busy token costs no more to watch than a quiet one.
 public final class Tap: Sendable {
     public struct Sample: Equatable, Sendable {
-        private static let longestLine = 2 << 10
+        private static let maxLineBytes = 2 << 10
 
         public let wallNanoseconds: Int64
         /// The start of the line, as it was stored or, if refused, as it came. Nil for a whole request.
         public let line: String?
-        /// Why it was refused.
+        /// Why it was refused, or nil if it was stored.
         public let refusal: String?
 
         init(wallNanoseconds: Int64, line: String?, refusal: String?) {
             self.wallNanoseconds = wallNanoseconds
-            self.line = line.map { String(decoding: $0.utf8.prefix(Self.longestLine), as: UTF8.self) }
+            self.line = line.map { String(decoding: $0.utf8.prefix(Self.maxLineBytes), as: UTF8.self) }
             self.refusal = refusal
         }
     }
@@ -36,7 +36,7 @@ public final class Tap: Sendable {
 
 /// The open taps of one token.
 final class TapList: Sendable {
-    private static let samplesKept = 20
+    private static let maxSamples = 20
 
     private let samplesByTap = Locked<[Int: [Tap.Sample]]>([:])
     private let tapsOpened = Atomic(0)
@@ -50,7 +50,7 @@ final class TapList: Sendable {
         let wanted = room.load(ordering: .relaxed)
         guard wanted > 0 else { return }
         let samples = makeSamples(wanted)
-        change { $0 = $0.mapValues { Array(($0 + samples).prefix(Self.samplesKept)) } }
+        change { $0 = $0.mapValues { Array(($0 + samples).prefix(Self.maxSamples)) } }
     }
 
     fileprivate func open() -> Int {
@@ -70,7 +70,7 @@ final class TapList: Sendable {
     private func change(_ body: (inout [Int: [Tap.Sample]]) -> Void) {
         samplesByTap.withLock { taps in
             body(&taps)
-            room.store(taps.values.map { Self.samplesKept - $0.count }.max() ?? 0, ordering: .relaxed)
+            room.store(taps.values.map { Self.maxSamples - $0.count }.max() ?? 0, ordering: .relaxed)
         }
     }
 }

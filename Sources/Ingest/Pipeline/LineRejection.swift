@@ -1,7 +1,7 @@
 import WeirLineProtocol
 
-/// What is wrong with a line. It holds positions and numbers; words are made only for the few that are shown.
-enum LineFault: Error {
+/// Why a line is rejected. It holds only positions and numbers: a message is built for the few that are shown.
+enum LineRejection: Error {
     case syntax(LineError)
     case timestampOutOfRange(written: Int64)
     case tooOld(written: Int64)

@@ -1,4 +1,4 @@
-/// Why a line was refused.
+/// The kinds of `LineRejection` that metrics tell apart.
 public enum LineRejectionCause: Int, CaseIterable, Sendable {
     case syntax
     /// The body is compressed, or is not UTF-8 at all.
@@ -25,9 +25,9 @@ public enum LineRejectionCause: Int, CaseIterable, Sendable {
     }
 }
 
-/// Refused lines, by cause.
+/// Rejected lines, by cause.
 public struct RejectionCounts: Equatable, Sendable {
-    /// Empty until a line is refused, so that a good request allocates nothing here.
+    /// Empty until a line is rejected, so that a good request allocates nothing here.
     private var counts: [Int] = []
 
     public init() {}
@@ -41,11 +41,12 @@ public struct RejectionCounts: Equatable, Sendable {
     }
 }
 
-public struct RejectedLine: Equatable, Sendable {
-    /// From 1. Blank lines and comments count.
-    public let line: Int
-    public let cause: LineRejectionCause
-    public let message: String
+/// A rejected line, as it is reported to the client.
+struct RejectedLine: Equatable {
+    /// The line's number, from 1. Blank lines and comments count.
+    let line: Int
+    let cause: LineRejectionCause
+    let message: String
     /// The start of the line as the client sent it.
-    public let excerpt: String
+    let excerpt: String
 }

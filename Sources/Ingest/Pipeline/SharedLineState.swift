@@ -1,20 +1,20 @@
 import Synchronization
 import WeirPlatform
 
-/// What the lines of all loops have in common. It lasts as long as the process, so a reload resets nothing.
-public final class SharedLineState: Sendable {
+/// The state that the pipelines of all loops share. It lasts as long as the process, so a reload resets nothing.
+final class SharedLineState: Sendable {
     private let lastArrival = Atomic<Int64>(.min)
     private let lastLateArrival = Atomic<Int64>(.min)
     private let uniqueCounter: Atomic<Int>
     private let seriesByToken = Locked<[String: SeriesSet]>([:])
 
     /// The counter starts anywhere, so that replicas and restarts do not run in step.
-    public init() { uniqueCounter = Atomic(.random(in: 0..<1_000_000)) }
+    init() { uniqueCounter = Atomic(.random(in: 0..<1_000_000)) }
 
     /// The time for a request's unstamped lines: `wall`, or just after it if another request has had that.
     func uniqueArrival(near wall: Int64) -> Int64 {
-        // A reading far behind is a slow upload's, or follows a correction of the clock. It must not be
-        // dragged along to the latest, nor make the latest forgotten, so it has a sequence of its own.
+        // A reading far behind is a slow upload's, or follows a correction of the clock. It must neither
+        // be moved up to the latest time nor replace it, so it has a sequence of its own.
         Self.isFarBehind(wall, lastArrival.load(ordering: .relaxed))
             ? Self.claim(wall, in: lastLateArrival) : Self.claim(wall, in: lastArrival)
     }
@@ -33,7 +33,7 @@ public final class SharedLineState: Sendable {
         last.saturatingSubtract(wall) > 1_000_000_000
     }
 
-    /// Values for `unique_time`. A loop takes a few at once, so that loops seldom meet here.
+    /// Values for `unique_time`. A loop takes a few at once, so that loops seldom contend for the counter.
     func takeUniqueCounts() -> Range<Int> {
         let (start, end) = uniqueCounter.add(64, ordering: .relaxed)
         return start..<end

@@ -1,115 +1,137 @@
-import WeirConfig
 import WeirLineProtocol
 import WeirPlatform
+import WeirRouting
+import WeirSpool
 
-/// One request's way through its body, and what has come of it so far.
-public struct LineJob {
-    public private(set) var results = LineResults()
-
-    private var rules: PointRules
-    private let maxOutputBytes: Int
-    private var position = LinePosition()
-
-    init(_ request: borrowing LineRequest, token: TokenRules, maxOutputBytes: Int) {
-        rules = PointRules(request, token: token)
-        self.maxOutputBytes = maxOutputBytes
+/// Checks, rewrites and routes the lines of one write. It knows nothing of how they arrived.
+///
+/// Line protocol goes in, a slice at a time. Out come the rejected lines, and one output of finished lines
+/// for each route, which the spool stores together in one record.
+struct WritePipeline {
+    enum Progress {
+        case unfinished, finished
+        /// The finished lines are larger than `maxOutputBytes`.
+        case tooLarge
     }
 
-    /// Moves them out, which spares a copy.
-    mutating func takeResults() -> LineResults { exchange(&results, with: LineResults()) }
+    private static var maxDryRunErrors: Int { 10_000 }
+    /// The output for the write's own bucket and that bucket's upstreams.
+    private static var defaultOutput: Int { 0 }
 
-    private static var errorsOfDryRun: Int { 10_000 }
+    private(set) var results: WriteResults
 
-    mutating func advance(
-        through body: Span<UInt8>, sliceBytes: Int, in workspace: inout LineWorkspace
-    ) -> LineProcessor.Progress {
-        if position.offset == 0, let format = ForeignFormat(body: body) {
-            results.count(.encoding)
-            results.errors.append(
-                RejectedLine(line: 1, cause: .encoding, message: format.message, excerpt: ""))
-            position.offset = body.count
+    private var rules: PointRules
+    private let workspace: PipelineWorkspace
+    private let maxOutputBytes: Int
+    private var lineNumber = 1
+    /// The output for lines that are only rolled up, once there is one.
+    private var rollupOnlyOutput: Int?
+
+    init(
+        _ request: borrowing WriteRequest, rules token: TokenRules, maxOutputBytes: Int,
+        workspace: PipelineWorkspace
+    ) {
+        rules = PointRules(request, token: token)
+        results = WriteResults(
+            defaultRoute: Route(
+                bucket: request.routes.bucket, upstreams: request.routes.rawUpstreams,
+                rules: request.ruleGeneration))
+        self.maxOutputBytes = maxOutputBytes
+        self.workspace = workspace
+    }
+
+    /// Processes about `sliceBytes` of `text` from `offset`, and moves `offset` past the lines that it took.
+    /// Returns `.finished` at the end of `text`. More text may follow, and its lines are numbered on.
+    mutating func process(_ text: Span<UInt8>, from offset: inout Int, sliceBytes: Int) -> Progress {
+        let workspace = workspace
+        return process(text, from: &offset, sliceBytes: max(sliceBytes, 1), in: &workspace.buffers)
+    }
+
+    /// Rejects a line that a decoder could not turn into line protocol.
+    mutating func rejectLine(cause: LineRejectionCause, message: @autoclosure () -> String) {
+        results.reject(cause, maxErrors: maxErrors) {
+            RejectedLine(line: lineNumber, cause: cause, message: message(), excerpt: "")
         }
-        let end = min(body.count, position.offset.saturatingAdd(max(sliceBytes, 1)))
-        let room = maxOutputBytes - results.raw.text.count - results.withheld.text.count
+        lineNumber += 1
+    }
+
+    /// Moves the results out, which saves a copy. The pipeline must not be used afterwards.
+    mutating func finish() -> WriteResults {
+        results.outputs.removeAll { $0.points == 0 }
+        return exchange(&results, with: WriteResults())
+    }
+
+    private var maxErrors: Int { rules.isDryRun ? Self.maxDryRunErrors : WriteResults.maxErrorsShown }
+
+    private mutating func process(
+        _ text: Span<UInt8>, from offset: inout Int, sliceBytes: Int,
+        in buffers: inout PipelineWorkspace.Buffers
+    ) -> Progress {
+        defer {
+            buffers.output.removeAll()
+            buffers.scanner.trim()
+        }
+        let followsOtherText = offset == 0 && lineNumber > 1
+        if followsOtherText { rules.forgetText() }
+        var position = LinePosition(offset: offset, number: lineNumber)
+        let end = min(text.count, offset.saturatingAdd(sliceBytes))
+        let room = maxOutputBytes - results.textBytes
         // Added tags can make the output many times the input, so a slice is bounded by both.
-        let outputLimit = min(room, max(sliceBytes, 1).saturatingAdd(64 << 10))
-        let schemas = workspace.schemas
-        while position.offset < end, workspace.raw.count &+ workspace.withheld.count <= outputLimit {
+        let outputLimit = min(room, sliceBytes.saturatingAdd(64 << 10))
+        while position.offset < end, buffers.output.text.count <= outputLimit {
             let start = position
-            do throws(LineFault) {
-                switch workspace.scanner.scan(body, at: &position) {
-                case .point:
-                    try takePoint(
-                        workspace.scanner, from: body, schemas: schemas, raw: &workspace.raw,
-                        withheld: &workspace.withheld, memory: &workspace.memory)
+            do throws(LineRejection) {
+                switch buffers.scanner.scan(text, at: &position) {
+                case .point: try add(buffers.scanner, in: text, to: &buffers.output, state: &buffers.state)
                 case .nothing: break
                 case .invalid(let error): throw .syntax(error)
                 }
             } catch {
-                refuse(error, at: start, in: body)
+                reject(error, at: start, in: text)
             }
         }
+        (offset, lineNumber) = (position.offset, position.number)
+        guard buffers.output.text.count <= room else { return .tooLarge }
 
-        let fits = workspace.raw.count + workspace.withheld.count <= room
-        if fits {
-            let done = Double(position.offset) / Double(max(body.count, 1))
-            Self.move(workspace.raw, to: &results.raw.text, done: done, limit: maxOutputBytes)
-            Self.move(workspace.withheld, to: &results.withheld.text, done: done, limit: maxOutputBytes)
-        }
-        workspace.raw.removeAll(keepingAtMostBytes: 512 << 10)
-        workspace.withheld.removeAll(keepingAtMostBytes: 512 << 10)
-        workspace.scanner.trim()
-        return !fits ? .tooLarge : position.offset < body.count ? .unfinished : .finished
+        // The share of the text that is done suggests the final size, unless the text comes in pieces.
+        let growth =
+            followsOtherText
+            ? 2 : offset < text.count ? min(1.05 * Double(text.count) / Double(offset), 8) : 1
+        buffers.output.move(to: &results.outputs, growth: growth, maxBytes: maxOutputBytes)
+        results.accepted = results.outputs.reduce(0) { $0 + $1.points }
+        return offset < text.count ? .unfinished : .finished
     }
 
-    @inline(always) private mutating func takePoint(
-        _ line: borrowing LineScanner, from body: Span<UInt8>, schemas: [SchemaRules], raw: inout LineBuffer,
-        withheld: inout LineBuffer,
-        memory: inout LoopMemory
-    ) throws(LineFault) {
-        let time = try rules.time(of: line, shared: memory.shared)
-        let fate = try rules.fate(of: line, in: body, schemas: schemas)
-        if fate.goesRaw || rules.isDryRun {
-            let hasUnsigned = try rules.append(line, at: time, in: body, to: &raw, memory: &memory)
-            Self.count(in: &results.raw, isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
-        } else {
-            let hasUnsigned = try rules.append(line, at: time, in: body, to: &withheld, memory: &memory)
-            Self.count(in: &results.withheld, isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
-        }
+    @inline(always) private mutating func add(
+        _ line: borrowing LineScanner, in text: Span<UInt8>, to output: inout SliceOutput,
+        state: inout LoopLineState
+    ) throws(LineRejection) {
+        let time = try rules.time(of: line, shared: state.shared)
+        let fate = try rules.fate(of: line, in: text)
+        output.select(
+            output: fate.goesRaw || rules.isDryRun
+                ? Self.defaultOutput : rollupOnlyOutput ?? addRollupOnlyOutput())
+        let hasUnsigned = try rules.append(line, at: time, in: text, to: &output.text, state: &state)
+        output.countPoint(isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
     }
 
-    @inline(always) private static func count(
-        in part: inout LineResults.Part, isRolledUp: Bool, hasUnsigned: Bool
+    @inline(never) private mutating func addRollupOnlyOutput() -> Int {
+        var route = results.outputs[Self.defaultOutput].route
+        route.upstreams = []
+        let index = results.indexOfOutput(for: route)
+        rollupOnlyOutput = index
+        return index
+    }
+
+    @inline(never) private mutating func reject(
+        _ rejection: LineRejection, at line: LinePosition, in text: Span<UInt8>
     ) {
-        part.points += 1
-        if isRolledUp { part.rollupPoints += 1 }
-        if hasUnsigned { part.hasUnsigned = true }
-    }
-
-    @inline(never) private mutating func refuse(
-        _ fault: LineFault, at line: LinePosition, in body: Span<UInt8>
-    ) {
-        results.count(fault.cause)
-        guard results.errors.count < (rules.isDryRun ? Self.errorsOfDryRun : LineResults.errorsShown) else {
-            return
-        }
-        results.errors.append(
+        let times = rules.times
+        results.reject(rejection.cause, maxErrors: maxErrors) {
             RejectedLine(
-                line: line.number, cause: fault.cause,
-                message: fault.message(in: body, lineAt: line.offset, times: rules.times),
-                excerpt: body.excerpt(ofLineAt: line.offset)))
-    }
-
-    /// Appends a slice's lines. Room is made for what the share `done` of the body suggests, since letting
-    /// the array double would copy more and could leave half of it unused.
-    private static func move(_ slice: borrowing LineBuffer, to text: inout [UInt8], done: Double, limit: Int)
-    {
-        guard !slice.isEmpty else { return }
-        let needed = text.count + slice.count
-        if needed > text.capacity {
-            let expected = done < 1 ? min(Double(needed) * min(1.05 / done, 8), Double(limit)) : 0
-            text.reserveCapacity(max(needed, Int(expected)))
+                line: line.number, cause: rejection.cause,
+                message: rejection.message(in: text, lineAt: line.offset, times: times),
+                excerpt: text.excerpt(ofLineAt: line.offset))
         }
-        text.append(slice.span)
     }
 }

@@ -1,70 +1,61 @@
-import WeirConfig
 import WeirLineProtocol
-import WeirRouting
 import WeirSpool
 
-/// What has come of a request's lines.
-public struct LineResults {
-    struct Part {
-        var text: [UInt8] = []
-        var points = 0
-        var rollupPoints = 0
-        var hasUnsigned = false
-    }
+/// What the pipeline made of a write's lines.
+struct WriteResults {
+    static var maxErrorsShown: Int { 10 }
 
-    public private(set) var rejected = 0
-    public private(set) var rejections = RejectionCounts()
-    /// The first refused lines.
-    public internal(set) var errors: [RejectedLine] = []
+    /// The accepted lines, with one element for each route.
+    var outputs: [Lines] = []
+    var accepted = 0
+    private(set) var rejected = 0
+    private(set) var rejections = RejectionCounts()
+    /// The first rejected lines.
+    private(set) var errors: [RejectedLine] = []
 
-    /// The lines that go on raw, and those that are only rolled up.
-    var raw = Part()
-    var withheld = Part()
+    init() {}
 
-    public var accepted: Int { raw.points + withheld.points }
+    init(defaultRoute: Route) { outputs = [Lines(emptyFor: defaultRoute)] }
+
+    var textBytes: Int { outputs.reduce(0) { $0 + $1.text.count } }
 
     /// The memory that the finished lines hold, and an allowance for the message and excerpt of each error.
-    public var heldBytes: Int { raw.text.capacity + withheld.text.capacity + errors.count * 512 }
+    var heldBytes: Int { outputs.reduce(errors.count * 512) { $0 + $1.text.capacity } }
 
-    /// The accepted lines, for the spool.
-    public func parts(to routes: BucketRoutes, rules generation: RuleGeneration) -> [Lines] {
-        func lines(_ part: Part, upstreams: [String]) -> Lines {
-            Lines(
-                route: Route(bucket: routes.bucket, upstreams: upstreams, rules: generation),
-                text: part.text, points: part.points, rollupPoints: part.rollupPoints,
-                hasUnsigned: part.hasUnsigned)
-        }
-        var parts = raw.points > 0 ? [lines(raw, upstreams: routes.rawUpstreams)] : []
-        if withheld.points > 0 { parts.append(lines(withheld, upstreams: [])) }
-        return parts
+    /// Adds an output for `route` if there is none. It searches, so a caller keeps the index.
+    mutating func indexOfOutput(for route: Route) -> Int {
+        if let index = outputs.firstIndex(where: { $0.route == route }) { return index }
+        outputs.append(Lines(emptyFor: route))
+        return outputs.count - 1
+    }
+
+    /// Moves the outputs out. The counts and the errors stay.
+    mutating func takeOutputs() -> [Lines] { exchange(&outputs, with: []) }
+
+    /// Counts a rejected line. `describe` is called only for the first `maxErrors`.
+    mutating func reject(_ cause: LineRejectionCause, maxErrors: Int, describe: () -> RejectedLine) {
+        rejected += 1
+        rejections[cause] += 1
+        if errors.count < maxErrors { errors.append(describe()) }
     }
 
     /// The first accepted lines as they are stored, without their newlines.
-    public func finishedLines(limit: Int = .max) -> [String] {
-        Array(
-            [raw, withheld].flatMap { WeirLineProtocol.finishedLines(in: $0.text, limit: limit) }.prefix(
-                limit))
+    func acceptedLines(limit: Int = .max) -> [String] {
+        outputs.reduce(into: []) { $0 += finishedLines(in: $1.text, limit: limit - $0.count) }
     }
 
-    /// The message for a request with refused lines, whose good lines are stored.
-    public var summary: String { summary(partial: true) }
-
-    /// The message for a request with refused lines. `partial` tells whether its good lines are stored.
-    public func summary(partial: Bool) -> String {
-        let stored = partial ? accepted : 0
+    /// The message for a write with rejected lines. `isStored` tells whether its other lines are stored.
+    func summary(isStored: Bool) -> String {
+        let stored = isStored ? accepted : 0
         let counts = "\(rejected) of \(accepted + rejected) lines refused, \(stored) stored"
-        let shown = errors.prefix(Self.errorsShown).map { "line \($0.line): \($0.message)" }
+        let shown = errors.prefix(Self.maxErrorsShown).map { "line \($0.line): \($0.message)" }
         let more = rejected > shown.count ? ["and \(rejected - shown.count) more"] : []
         return ([stored > 0 ? "partial write: \(counts)" : counts] + shown + more).joined(separator: "\n")
     }
+}
 
-    static var errorsShown: Int { 10 }
-
-    mutating func count(_ cause: LineRejectionCause) {
-        rejected += 1
-        rejections[cause] += 1
+extension Lines {
+    fileprivate init(emptyFor route: Route) {
+        self.init(route: route, text: [], points: 0, rollupPoints: 0, hasUnsigned: false)
     }
-
-    /// Keeps the counts and the errors.
-    mutating func discardText() { (raw.text, withheld.text) = ([], []) }
 }

@@ -1,4 +1,4 @@
-/// Two blocks, which is enough to take in nearly any key or number at once.
+/// Thirty-two bytes of text, which is enough to examine nearly any key or number at once.
 @frozen public struct Bytes32: BitwiseCopyable {
     @inline(always) public static var width: Int { 32 }
 
@@ -20,7 +20,7 @@
 extension Span<UInt8> {
     /// The bytes at `index` as a `Value`, or nil unless all of them are in the text.
     ///
-    /// The hottest loops stop at a nil, since the call that pads the text's end would cost them their registers.
+    /// The hottest loops give up at a nil, since a call that pads the end of the text would spill their registers.
     @inline(always) public func inner<Value: BitwiseCopyable>(_: Value.Type, at index: Int) -> Value? {
         let starts = Swift.max(count &- MemoryLayout<Value>.size &+ 1, 0)
         guard _fastPath(UInt(bitPattern: index) < UInt(bitPattern: starts)) else { return nil }

@@ -4,7 +4,7 @@ extension Span<UInt8> {
         extracting(range.clamped(to: indices)).withUnsafeBufferPointer { String(decoding: $0, as: UTF8.self) }
     }
 
-    /// A client's text made fit for a message: in quotes, cut short, and with no control characters.
+    /// A client's text made safe for a message: in quotes, cut short, and with no control characters.
     public func quoted(at range: Range<Int>) -> String {
         var end = Swift.min(range.upperBound, range.lowerBound + 64)
         while end < range.upperBound, end > range.lowerBound, byte(at: end) & 0xC0 == 0x80 { end -= 1 }

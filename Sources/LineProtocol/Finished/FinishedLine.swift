@@ -138,7 +138,7 @@ extension Span<UInt8> {
         }
     }
 
-    /// As `nextUnescaped` for a space, in longer strides: keys are long, and a loop's end is hard to predict.
+    /// As `nextUnescaped` for a space, 32 bytes at a time: keys are long, and fewer branches mispredict less.
     @inline(always) fileprivate func endOfSeriesKey(from start: Int) -> Int {
         var index = start
         while true {

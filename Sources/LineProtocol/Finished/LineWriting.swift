@@ -3,7 +3,8 @@ extension LineBuffer {
     public mutating func appendLine(
         of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
     ) {
-        guard scanner.isFinishedUpToItsTime(text), let zeros = scanner.zerosThatFinish(text, as: nanoseconds)
+        guard scanner.isFinishedUpToTimestamp(text),
+            let zeros = scanner.zerosToNanoseconds(text, as: nanoseconds)
         else {
             return appendRewrittenLine(of: scanner, in: text, nanoseconds: nanoseconds)
         }
@@ -56,11 +57,11 @@ extension LineBuffer {
         }
     }
 
-    /// As `finishLine(nanoseconds:)`, but copies the digits that `scanner` has just read if they serve.
+    /// As `finishLine(nanoseconds:)`, but copies the digits that `scanner` has just read where it can.
     public mutating func finishLine(
         of scanner: borrowing LineScanner, in text: Span<UInt8>, nanoseconds: Int64
     ) {
-        guard let zeros = scanner.zerosThatFinish(text, as: nanoseconds) else {
+        guard let zeros = scanner.zerosToNanoseconds(text, as: nanoseconds) else {
             return finishLine(nanoseconds: nanoseconds)
         }
         append(ASCII.space)
@@ -76,14 +77,14 @@ extension LineBuffer {
 }
 
 extension LineScanner {
-    @inline(always) fileprivate func isFinishedUpToItsTime(_ text: Span<UInt8>) -> Bool {
+    @inline(always) fileprivate func isFinishedUpToTimestamp(_ text: Span<UInt8>) -> Bool {
         fieldsAreFinished && seriesKey.upperBound &+ 1 == fieldSet.lowerBound
             && fieldSet.upperBound &+ 1 == timestampText.lowerBound
             && text.byte(at: fieldSet.upperBound) == ASCII.space
     }
 
     /// How many zeros after the timestamp as written make it `nanoseconds`, if any do.
-    @inline(always) fileprivate func zerosThatFinish(_ text: Span<UInt8>, as nanoseconds: Int64) -> Int? {
+    @inline(always) fileprivate func zerosToNanoseconds(_ text: Span<UInt8>, as nanoseconds: Int64) -> Int? {
         guard let timestamp, text.byte(at: timestampText.lowerBound) > ASCII.zero else { return nil }
         // Since 2001, a time in nanoseconds has had 19 digits.
         let zeros = 19 &- (timestampText.upperBound &- timestampText.lowerBound)
@@ -123,10 +124,10 @@ public func influxDBReadsAsOneLine(_ line: Span<UInt8>) -> Bool {
     return false
 }
 
-/// Whether a series key has a space after an even number of backslashes, where InfluxDB's two readings part.
+/// Whether a series key has a space after an even number of backslashes, which InfluxDB reads in two ways.
 ///
-/// A rollup reorders and drops tags and writes other fields, so with such a key, that the line is read as
-/// one says nothing of its row.
+/// A rollup reorders and drops tags and writes other fields. So InfluxDB may misread the row of such a
+/// key, even if it reads the line itself correctly.
 public func hasAmbiguousSpace(seriesKey: Span<UInt8>) -> Bool {
     var index = 0
     while index < seriesKey.count {

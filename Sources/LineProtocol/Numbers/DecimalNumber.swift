@@ -1,7 +1,7 @@
 /// A number without its dot, and how many digits followed the dot.
 struct DecimalNumber {
     /// 5²⁷ is the last power of five that fits 64 bits.
-    static var mostDecimals: Int { 27 }
+    static var maxDecimals: Int { 27 }
 
     let digits: UInt64
     let decimals: Int

@@ -49,7 +49,7 @@ struct DigitWord {
     }
 
     /// Zero if all are digits. Otherwise its lowest set bit is in the first byte that is not.
-    @inline(always) var strays: UInt64 {
+    @inline(always) var nonDigits: UInt64 {
         (bytes | (bytes &+ 0x0606_0606_0606_0606)) & 0xF0F0_F0F0_F0F0_F0F0
     }
 

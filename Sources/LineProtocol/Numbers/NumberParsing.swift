@@ -26,7 +26,7 @@ public func parseFloat(_ text: Span<UInt8>, at range: Range<Int>) -> Double? {
     let dot = min(text.endOfDigits(from: start), end)
     let afterDot = dot < end && text.byte(at: dot) == ASCII.dot ? dot &+ 1 : dot
     let decimals = end &- afterDot
-    guard start < dot, decimals <= DecimalNumber.mostDecimals,
+    guard start < dot, decimals <= DecimalNumber.maxDecimals,
         let whole = digits(of: text, from: start, to: dot),
         let fraction = digits(of: text, from: afterDot, to: end)
     else { return nil }
@@ -52,7 +52,7 @@ public func parseFloat(_ text: Span<UInt8>, at range: Range<Int>) -> Double? {
         start &+= 1
     }
     let high = DigitWord(text.word(at: start), count: end &- 16 &- start)
-    guard high.strays == 0, let low = lastDigits(of: text, count: 16, before: end) else { return nil }
+    guard high.nonDigits == 0, let low = lastDigits(of: text, count: 16, before: end) else { return nil }
     let (upper, isTooLarge) = high.value.multipliedReportingOverflow(by: 10_000_000_000_000_000)
     let (sum, carries) = upper.addingReportingOverflow(low)
     return isTooLarge || carries ? nil : sum

@@ -1,4 +1,4 @@
-// What happens once a line has gone wrong: finding the true cause, and where the next line begins.
+// Error recovery: finding the real cause of a syntax error, and where the next line begins.
 
 extension LineScanner {
     @inline(never) func missingFields(_ text: Span<UInt8>) -> LineError {

@@ -1,4 +1,4 @@
-/// What people send in place of line protocol. Naming it helps more than any error in its grammar.
+/// Formats that people send by mistake. Naming the format helps them more than a syntax error does.
 public enum ForeignFormat: Sendable {
     case utf16, gzip, zlib, zstandard, zip
     case json, csv, markup
@@ -49,7 +49,7 @@ public enum ForeignFormat: Sendable {
 }
 
 extension LineError {
-    /// The cause in words, and what the line looks like if that is not line protocol.
+    /// The error message. It also names the format that the line seems to be in, if that is another one.
     public func message(in text: Span<UInt8>, lineAt start: Int) -> String {
         let line = text.extracting(text.restOfLine(from: start)).extracting(first: 4096)
         guard let format = ForeignFormat(badLine: line) else { return message(in: text) }

@@ -12,7 +12,7 @@ public struct LineError: Error, Equatable, Sendable {
     }
 
     public let cause: Cause
-    /// The measurement, tag or field at fault.
+    /// The measurement, tag or field that is wrong.
     let name: Range<Int>
     let value: Range<Int>
 
@@ -22,7 +22,7 @@ public struct LineError: Error, Equatable, Sendable {
         self.value = value
     }
 
-    /// The cause in words. `text` is what was being scanned.
+    /// The error message. `text` is what was being scanned.
     public func message(in text: Span<UInt8>) -> String {
         let name = text.quoted(at: name)
         let value = text.quoted(at: value)

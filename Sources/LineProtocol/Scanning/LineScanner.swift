@@ -103,7 +103,7 @@ public struct LineScanner: ~Copyable {
         guard let newline = scanPlainTimestamp(text, from: end) ?? scanOtherEnding(text, from: end),
             newline &- start <= LineLimits.seriesAndFieldKeyBytes
         else { return nil }
-        shape.noteMatch()
+        shape.recordMatch()
         shapeNumber = shape.number
         return newline
     }

@@ -27,7 +27,7 @@ struct LineShape: ~Copyable {
         }
     }
 
-    private static var mostKeys: Int { 256 }
+    private static var maxKeys: Int { 256 }
 
     private(set) var tagKeys = ReusableBuffer<Key>()
     /// Empty while no shape is known.
@@ -36,7 +36,7 @@ struct LineShape: ~Copyable {
     private(set) var number = 0
     private var misses = 0
 
-    @inline(always) mutating func noteMatch() { misses = 0 }
+    @inline(always) mutating func recordMatch() { misses = 0 }
 
     /// Reads tags that have these keys and plain values, and returns where they end.
     @inline(always)
@@ -80,7 +80,7 @@ struct LineShape: ~Copyable {
     ) {
         misses &+= 1
         // Where no line is like the last, learning each would be wasted.
-        guard misses <= 4 || misses % 16 == 0, tags.count + fields.count <= Self.mostKeys else { return }
+        guard misses <= 4 || misses % 16 == 0, tags.count + fields.count <= Self.maxKeys else { return }
         number &+= 1
         tagKeys.removeAll()
         fieldKeys.removeAll()

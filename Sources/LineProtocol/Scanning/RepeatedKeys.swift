@@ -1,4 +1,4 @@
-/// Tells cheaply that the keys of a line all differ.
+/// A cheap check that the keys of a line all differ. It has false positives, but no false negatives.
 ///
 /// Each key marks a slot chosen by its length and outer bytes. Only a key whose slot is already marked can
 /// be a repeat.
@@ -28,8 +28,9 @@ struct RepeatFilter: ~Copyable {
 
 /// The positions, in descending order, of those keys that appear again later.
 ///
-/// `suspects` is how many keys `RepeatFilter` doubted, and `lastSuspect` the position of the last. One
-/// doubt is settled by comparing; more go through a seeded hash table, so no choice of keys is quadratic.
+/// `suspects` is how many keys `RepeatFilter` flagged, and `lastSuspect` the position of the last. A single
+/// one is compared with every earlier key. Several go through a seeded hash table, so that no choice of keys
+/// takes quadratic time.
 func supersededKeys(
     count: Int, suspects: Int, lastSuspect: Int, in text: Span<UInt8>, key: (Int) -> Range<Int>
 ) -> [Int] {

@@ -1,22 +1,19 @@
 import WeirCompression
 import WeirLineProtocol
-import WeirPlatform
 
-/// Gathers the lines of many requests into few sections, keeping each bucket's order.
+/// Orders the lines of many requests into the sections of one record, keeping each bucket's order.
 struct SectionBuilder {
-    /// Lines that go on raw and lines that do not are never of one measurement, so the two kinds
-    /// need no order between them.
-    private struct Lane: Hashable {
+    /// Lines that must stay in order. Those that are delivered raw and those that are only rolled up never
+    /// share a measurement, so the two kinds need no order between them.
+    private struct Stream: Hashable {
         let bucket: Bucket
         let goesRaw: Bool
     }
 
-    /// An upstream's batch is made of whole sections, so they are kept well under its usual size.
-    static let sectionBytes = 1 << 20
-
-    private var sections: [Lines] = []
-    private var newest: [Lane: Int] = [:]
-    /// The text that is yet to be added.
+    private var sections: [PendingSection] = []
+    /// The index of each stream's last section, the only one that later lines may join.
+    private var lastSection: [Stream: Int] = [:]
+    /// The size of the text that is yet to be added.
     private var expectedBytes: Int
 
     /// The points that the rollup will take from these sections.
@@ -24,40 +21,24 @@ struct SectionBuilder {
 
     init(expectedBytes: Int) { self.expectedBytes = expectedBytes }
 
-    mutating func add(_ lines: Lines) {
+    mutating func add(_ lines: PendingSection) {
         guard lines.points > 0 else { return }
         rollupPoints += lines.rollupPoints
-        guard lines.textBytes > Self.sectionBytes else { return place(lines) }
-        var (start, end, points) = (0, 0, 0)
-        while end < lines.text.count {
-            end = endOfFinishedLine(in: lines.text.span, from: end)
-            points += 1
-            guard end - start >= Self.sectionBytes || end == lines.text.count else { continue }
-            // Of a section's share of the rollup's points, it matters only whether there may be any.
-            place(
-                Lines(
-                    route: lines.route, text: Array(lines.text[start..<end]), points: points,
-                    rollupPoints: min(lines.rollupPoints, points), hasUnsigned: lines.hasUnsigned))
-            (start, points) = (end, 0)
-        }
-    }
-
-    private mutating func place(_ lines: Lines) {
-        defer { expectedBytes -= lines.textBytes }
-        let lane = Lane(bucket: lines.route.bucket, goesRaw: !lines.route.upstreams.isEmpty)
-        // Most requests follow one for the same route, which spares hashing the bucket's name.
-        let index = sections.last?.route == lines.route ? sections.count - 1 : newest[lane]
-        guard let index, sections[index].route == lines.route,
-            max(sections[index].textBytes, lines.textBytes) < Lines.selfSufficientBytes
-        else {
-            newest[lane] = sections.count
-            return sections.append(lines)
-        }
-        let room = newest.count == 1 ? sections[index].textBytes + expectedBytes : 0
-        sections[index].join(lines, growingTo: min(room, 2 * Lines.selfSufficientBytes))
+        lines.split { place($0) }
     }
 
     func finish(acceptedAt: Int64, with deflater: Deflater) -> [Section] {
         sections.map { $0.section(acceptedAt: acceptedAt, with: deflater) }
+    }
+
+    private mutating func place(_ lines: PendingSection) {
+        defer { expectedBytes -= lines.textBytes }
+        let stream = Stream(bucket: lines.route.bucket, goesRaw: !lines.route.upstreams.isEmpty)
+        // Most requests follow one for the same route, which saves hashing the bucket's name.
+        let index = sections.last?.route == lines.route ? sections.count - 1 : lastSection[stream]
+        let expected = lastSection.count == 1 ? expectedBytes : 0
+        if let index, sections[index].join(lines, expectedBytes: expected) { return }
+        lastSection[stream] = sections.count
+        sections.append(lines)
     }
 }

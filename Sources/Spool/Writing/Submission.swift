@@ -16,13 +16,17 @@ public struct Route: Hashable, Sendable {
 
 /// One request. It goes into one record, so it is stored whole or not at all.
 public struct Submission: Sendable {
-    public var parts: [Lines]
+    public var parts: [PendingSection]
     public var key: IdempotencyKey?
     /// More than one where short requests were joined.
     public var requests = 1
 
     public init(parts: [Lines], key: IdempotencyKey? = nil) {
-        self.parts = parts
+        self.init(sections: parts.map { PendingSection($0) }, key: key)
+    }
+
+    public init(sections: [PendingSection], key: IdempotencyKey? = nil) {
+        parts = sections
         self.key = key
     }
 

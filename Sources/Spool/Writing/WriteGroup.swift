@@ -77,7 +77,7 @@ struct WriteGroup {
         return .dependsOnRecord(.stored)
     }
 
-    private mutating func refusal(of lines: Lines) -> Refusal? {
+    private mutating func refusal(of lines: PendingSection) -> Refusal? {
         let route = lines.route
         guard route != lastOpenRoute, !route.upstreams.isEmpty else { return nil }
         // A reload may have come since the request was routed.

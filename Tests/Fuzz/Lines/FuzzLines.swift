@@ -31,7 +31,7 @@ private func finish(_ body: Span<UInt8>, mustBeValid: Bool) -> [UInt8] {
         var fresh = LineScanner()
         var freshPosition = start
         let freshOutcome = fresh.scan(body, at: &freshPosition)
-        precondition(outcome == freshOutcome && position == freshPosition, "earlier lines changed a verdict")
+        precondition(outcome == freshOutcome && position == freshPosition, "earlier lines changed an outcome")
         precondition(position.offset > start.offset, "the scanner made no progress")
         precondition(outcome == .point || !mustBeValid, "a finished line is not a point")
         let newlines = (start.offset..<position.offset - 1).count { body[$0] == UInt8(ascii: "\n") }

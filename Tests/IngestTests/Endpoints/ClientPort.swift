@@ -55,14 +55,16 @@ final class ClientPort {
     let time = SimulatedTime()
     let store = Store()
     let loop = Loop()
-    let intake: WeirIngest.Intake
+    let shared: IngestShared
+    private let coalescer: WriteCoalescer
     private let handler: ClientHandler
 
     init(server: ServerSettings = ServerSettings(), tokens: [Token] = [app]) {
-        intake = WeirIngest.Intake(
+        shared = IngestShared(
             table: Self.table(server, tokens), rules: .unruled, loops: 1, store: store, time: time,
             logger: .silent)
-        handler = ClientHandler(intake: intake, loop: loop)
+        let state = IngestLoop(shared: shared, events: loop)
+        (coalescer, handler) = (state.coalescer, ClientHandler(loop: state))
     }
 
     convenience init(server: ServerSettings = ServerSettings(), changing change: (inout Token) -> Void) {
@@ -71,11 +73,11 @@ final class ClientPort {
         self.init(server: server, tokens: [token])
     }
 
-    var parts: [Lines] { store.batches.joined().flatMap(\.parts) }
-    var stored: String { parts.map { $0.text[...].text }.joined() }
+    var parts: [PendingSection] { store.batches.joined().flatMap(\.parts) }
+    var stored: String { parts.map { ($0.text ?? [])[...].text }.joined() }
 
     func reload(tokens: [Token], rules: RuleGeneration = .unruled) {
-        intake.update(table: Self.table(ServerSettings(), tokens), rules: rules)
+        shared.update(table: Self.table(ServerSettings(), tokens), rules: rules)
     }
 
     /// Sends a head, whose body is chunked unless it has a `length`.
@@ -109,10 +111,10 @@ final class ClientPort {
     }
 
     func runUntilIdle() {
-        handler.outbox.submit()
+        coalescer.flush()
         while !loop.tasks.isEmpty {
             loop.tasks.removeFirst()()
-            handler.outbox.submit()
+            coalescer.flush()
         }
     }
 

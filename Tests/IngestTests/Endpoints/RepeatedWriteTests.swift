@@ -67,7 +67,7 @@ import WeirSpool
             port.runUntilIdle()
         }
         #expect(port.parts.map { $0.textBytes / line.utf8.count } == [60, 70, 600])
-        #expect(port.parts.map(\.text.isEmpty) == [false, true, false])
+        #expect(port.parts.map { $0.text == nil } == [false, true, false])
     }
 
     /// With the long tag, the lines outgrow one slice.

@@ -22,7 +22,7 @@ struct RequestLimitTests {
         port.time.advance(by: .milliseconds(200))
         #expect(try port.request(line).status == 204)
         #expect(
-            port.intake.status.tokens["app"].map { [$0.requests, $0.accepted, $0.throttled] } == [4, 56, 2])
+            port.shared.status.tokens["app"].map { [$0.requests, $0.accepted, $0.throttled] } == [4, 56, 2])
     }
 
     @Test(arguments: [
@@ -55,6 +55,18 @@ struct RequestLimitTests {
         #expect(
             try port.request(headers: gzipped, body: gzip(text.span)).status == (maxBody == nil ? 204 : 413))
         #expect(try port.request().text.contains("bytes_per_second"))
+    }
+
+    @Test func `a reload that removes max_series forgets the token's series`() throws {
+        var limited = ClientPort.app
+        limited.maxSeries = 1
+        let port = ClientPort(tokens: [limited])
+        #expect(try port.request(body: "a v=1".utf8).status == 204)
+        port.reload(tokens: [limited])
+        #expect(try port.request(body: "b v=1".utf8).status == 400)
+        port.reload(tokens: [ClientPort.app])
+        port.reload(tokens: [limited])
+        #expect(try port.request(body: "b v=1".utf8).status == 204)
     }
 
     @Test func `a reload changes a rate and resets no debt`() throws {
@@ -128,7 +140,7 @@ struct RequestLimitTests {
         #expect(
             call.status == (name.isEmpty ? 204 : 413) && (name.isEmpty || call.text.contains(name)),
             "\(call.text)")
-        #expect(port.intake.memory.used == 0)
+        #expect(port.shared.memory.used == 0)
     }
 
     @Test func `max_inflated also caps a body once rewritten`() throws {
@@ -145,7 +157,7 @@ struct RequestLimitTests {
         #expect(try port.request(headers: ["Authorization: Token other"], body: points(2000)).status == 204)
         stalled.exchange = nil
         #expect(try port.request(body: points(2000)).status == 204)
-        #expect(port.intake.memory.used == 0)
+        #expect(port.shared.memory.used == 0)
     }
 
     @Test func `a refused write gives its memory back before it is released`() throws {

@@ -45,7 +45,7 @@ struct WriteRouteTests {
         for headers in [[], ["Authorization: Token wrong"], [ClientPort.authorized]] {
             try port.request(headers: headers)
         }
-        #expect(port.intake.status.tokens.mapValues(\.accepted) == ["guest": 2, "app": 1])
+        #expect(port.shared.status.tokens.mapValues(\.accepted) == ["guest": 2, "app": 1])
     }
 
     @Test(arguments: [
@@ -68,11 +68,11 @@ struct WriteRouteTests {
         ("POST /api/v2/query", "", 400, "send queries to InfluxDB"),
     ])
     func `a refusal names its cause and stores nothing`(
-        line: String, header: String, status: Int, words: String
+        line: String, header: String, status: Int, phrase: String
     ) throws {
         let port = ClientPort()
         let call = try port.request(line, headers: [ClientPort.authorized] + (header.isEmpty ? [] : [header]))
-        #expect(call.status == status && call.text.contains(words), "\(call.text)")
+        #expect(call.status == status && call.text.contains(phrase), "\(call.text)")
         #expect(port.store.batches.isEmpty)
     }
 
@@ -82,10 +82,11 @@ struct WriteRouteTests {
         ("/api/v3/write_lp?db=a&precision=ns", #""line_number":2,"original_line":"bad"}]}"#, "t v=1 1\n"),
         ("/api/v3/write_lp?db=a&accept_partial=false", #""line_number":2,"original_line":"bad"}}"#, ""),
     ])
-    func `bad lines are named in each version's shape`(target: String, words: String, stored: String) throws {
+    func `bad lines are named in each version's shape`(target: String, phrase: String, stored: String) throws
+    {
         let port = ClientPort()
         let call = try port.request("POST \(target)", body: "t v=1 1\nbad".utf8)
-        #expect(call.status == 400 && call.text.contains(words), "\(call.text)")
+        #expect(call.status == 400 && call.text.contains(phrase), "\(call.text)")
         #expect(port.stored == stored)
     }
 
@@ -101,19 +102,19 @@ struct WriteRouteTests {
         ]
         #expect(!dropsBatch.contains { call.text.contains($0) })
         #expect(
-            port.intake.status.tokens["app"].map { [$0.requests, $0.accepted, $0.rejected] } == [1, 0, 0])
+            port.shared.status.tokens["app"].map { [$0.requests, $0.accepted, $0.rejected] } == [1, 0, 0])
     }
 
     @Test(arguments: [
         (WriteOutcome.repeated(status: 204), 204), (.repeated(status: 400), 400), (.keyConflict, 422),
     ])
-    func `a repeat gets the spool's verdict and is not counted again`(outcome: WriteOutcome, status: Int)
+    func `a repeat gets the spool's outcome and is not counted again`(outcome: WriteOutcome, status: Int)
         throws
     {
         let port = ClientPort()
         port.store.outcome = outcome
         #expect(try port.request(headers: [ClientPort.authorized, "Idempotency-Key: k"]).status == status)
-        #expect(port.intake.status.tokens["app"]?.accepted == 0)
+        #expect(port.shared.status.tokens["app"]?.accepted == 0)
     }
 
     @Test func `a key's fingerprint covers the bucket and the inflated body`() throws {
@@ -168,7 +169,7 @@ struct WriteRouteTests {
         let port = ClientPort()
         let underWay = try port.begin()
         underWay.send(Array(points(1)))
-        port.intake.startDraining()
+        port.shared.startDraining()
         underWay.finish()
         let others = try ["POST /write?db=a", "GET /ready", "GET /health", "GET /ping"].map {
             try port.request($0)
@@ -179,7 +180,7 @@ struct WriteRouteTests {
 
     @Test func `a tap samples its own token, within a bound`() throws {
         let port = ClientPort()
-        let tap = try #require(port.intake.tap(token: "app"))
+        let tap = try #require(port.shared.tap(token: "app"))
         try port.request(body: "t v=1 1\nbad".utf8)
         try port.request(headers: [])
         try port.request("POST /write?db=b")
@@ -198,7 +199,7 @@ struct WriteRouteTests {
             port.time.advance(by: .seconds(1))
             try port.request(headers: [])
         }
-        let status = port.intake.status
+        let status = port.shared.status
         #expect(status.refusals == [.unauthorized: 100] && status.rejections[.syntax] == 1)
         #expect(status.recentRefusals.map(\.token) == Array(repeating: nil, count: 10) + ["app"])
     }

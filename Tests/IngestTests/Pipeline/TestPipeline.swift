@@ -1,16 +1,19 @@
 import WeirConfig
-import WeirIngest
 import WeirLineProtocol
 import WeirPlatform
 import WeirRouting
+import WeirSpool
 
-/// One loop's line level under a configuration, at a fixed time.
-struct Intake {
+@testable import WeirIngest
+
+/// One loop's write pipeline under a configuration, at a fixed time.
+struct TestPipeline {
     /// 2027-01-15T08:00:00Z.
     static let arrival: Int64 = 1_800_000_000_000_000_000
 
-    let table: RoutingTable
-    let processor: LineProcessor
+    private let table: RoutingTable
+    private let rules: TokenRules
+    private let workspace: PipelineWorkspace
 
     init(
         _ token: Token = Token(name: "t", buckets: ["*"]), schemas: [Schema] = [], rollups: [RollupRule] = [],
@@ -22,29 +25,31 @@ struct Intake {
             upstreams: [Upstream(name: "main", url: "/out", api: .file, send: send)])
         configuration.server.maxInflated = maxInflated
         table = RoutingTable(configuration)
-        processor = LineProcessor(table: table, shared: shared)
+        rules = TokenRules(token, schemas: schemas.map(SchemaRules.init), shared: shared)
+        workspace = PipelineWorkspace(shared: shared)
     }
 
-    func request(bucket: String = "b") -> LineRequest {
-        LineRequest(
-            tokenIndex: 0, routes: table.routes(for: Bucket(bucket)), precision: .nanoseconds,
-            arrival: Self.arrival, now: Instant(nanoseconds: 0))
-    }
-
-    func write(
-        _ body: String, bucket: String = "b", sliceBytes: Int = 64 << 10,
-        _ adjust: (inout LineRequest) -> Void = { _ in }
-    ) -> LineResults {
-        var request = request(bucket: bucket)
+    func begin(bucket: String = "b", _ adjust: (inout WriteRequest) -> Void = { _ in }) -> WritePipeline {
+        var request = WriteRequest(
+            routes: table.routes(for: Bucket(bucket)), ruleGeneration: RuleGeneration(number: 3),
+            precision: .nanoseconds, arrival: Self.arrival, now: Instant(nanoseconds: 0))
         adjust(&request)
-        var job = processor.job(request)
+        return WritePipeline(
+            request, rules: rules, maxOutputBytes: table.configuration.server.maxInflated,
+            workspace: workspace)
+    }
+
+    func write(_ body: String, bucket: String = "b", _ adjust: (inout WriteRequest) -> Void = { _ in })
+        -> WriteResults
+    {
+        var (pipeline, decoder) = (begin(bucket: bucket, adjust), LineProtocolDecoder())
         let bytes = Array(body.utf8)
-        while processor.advance(&job, through: bytes.span, sliceBytes: sliceBytes) == .unfinished {}
-        return job.results
+        while decoder.decodeSlice(of: bytes.span, sliceBytes: 64 << 10, into: &pipeline) == .unfinished {}
+        return pipeline.finish()
     }
 }
 
-extension LineResults {
+extension WriteResults {
     /// The stored lines, then the label of each refusal.
-    var outcome: [String] { finishedLines() + errors.map(\.cause.label) }
+    var outcome: [String] { acceptedLines() + errors.map(\.cause.label) }
 }

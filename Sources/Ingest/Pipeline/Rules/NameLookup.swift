@@ -1,7 +1,7 @@
 import WeirLineProtocol
 
 /// Finds configured names by their bytes, with no allocation and no `String`.
-struct NameTable {
+struct NameLookup {
     private struct Slot {
         var name = 0..<0
         var index: Int?
@@ -16,7 +16,7 @@ struct NameTable {
         slots = Array(repeating: Slot(), count: 4 << (Int.bitWidth - names.count.leadingZeroBitCount))
         for (index, name) in names.enumerated() {
             let utf8 = Array(name.utf8)
-            var slot = home(of: utf8.span)
+            var slot = firstSlot(for: utf8.span)
             while slots[slot].index != nil { slot = (slot + 1) & (slots.count - 1) }
             slots[slot] = Slot(name: bytes.count..<bytes.count + utf8.count, index: index)
             bytes += utf8
@@ -25,7 +25,7 @@ struct NameTable {
 
     /// The position of `name` among those that the table was made from.
     @inline(always) func index(of name: Span<UInt8>) -> Int? {
-        var slot = home(of: name)
+        var slot = firstSlot(for: name)
         while let index = slots[slot].index {
             if bytes.span.holds(name, at: slots[slot].name) { return index }
             slot = (slot + 1) & (slots.count - 1)
@@ -34,7 +34,7 @@ struct NameTable {
     }
 
     /// Clients cannot add names, so a weak hash cannot be abused.
-    @inline(always) private func home(of name: Span<UInt8>) -> Int {
+    @inline(always) private func firstSlot(for name: Span<UInt8>) -> Int {
         guard !name.isEmpty else { return 0 }
         let mixed =
             name.count &* 131 &+ Int(name[0]) &* 31 &+ Int(name[name.count &- 1]) &* 7

@@ -3,7 +3,7 @@ import WeirLineProtocol
 
 /// A `url_tags` entry: reduces any URL to one of a few values.
 final class PathPatterns {
-    // Patterns are plain positions in shared arrays, so that trying one counts no references.
+    // Patterns are plain positions in shared arrays, so that trying one does no reference counting.
     private struct Pattern {
         let segments: Range<Int>
         let isPath: Bool
@@ -53,7 +53,7 @@ final class PathPatterns {
         (self.patterns, self.segments, self.globs, self.bytes) = (patterns, segments, globs, bytes)
     }
 
-    /// Appends the first pattern that fits `url`, or `other`.
+    /// Appends the first pattern that matches `url`, or `other`.
     func appendValue(for url: Span<UInt8>, to output: inout LineBuffer) {
         var end = 0
         while end < url.count, url[end] != UInt8(ascii: "?"), url[end] != UInt8(ascii: "#") { end += 1 }

@@ -3,37 +3,37 @@ import WeirLineProtocol
 import WeirPlatform
 import WeirRouting
 
-/// Applies the rules of one request to each point that has scanned. The first rule broken is the one
+/// Applies the rules of one request to each point that has parsed. The first rule broken is the one
 /// reported, in this order: age, measurement, schema, `max_series`, routing.
 struct PointRules {
-    let routes: BucketRoutes
+    private let routes: BucketRoutes
     let times: TimeRules
     let isDryRun: Bool
     private let token: TokenRules
     private let addedTags: AddedTags
-    private let tokenTouchesKey: Bool
+    private let tokenNeedsSeriesKey: Bool
     private let dependsOnMeasurement: Bool
     private let hour: Int64
     private let measurementSeed: UInt64
 
     /// The time of unstamped lines, taken when the first one needs it.
     private var stamp: Int64?
-    /// The last measurement that was allowed, as its place in the body, and what follows from it.
+    /// The last measurement that was allowed, as its position in the text, with its route and schema.
     private var measurement = 0..<0
     private var fate: BucketRoutes.Fate
     private var schema: SchemaRules?
     /// A shape whose tags, under `schema`, all stay as they are and are none of them reserved.
-    private var untouchedShape: Int?
+    private var unchangedShape: Int?
     /// The new series that a dry run would have added.
-    private var trialSeries: Set<UInt64> = []
+    private var dryRunSeries: Set<UInt64> = []
 
-    init(_ request: borrowing LineRequest, token: TokenRules) {
+    init(_ request: borrowing WriteRequest, token: TokenRules) {
         routes = request.routes
         times = TimeRules(request, maxAge: token.maxAgeNanoseconds, maxFuture: token.maxFutureNanoseconds)
         isDryRun = request.isDryRun
         self.token = token
         addedTags = token.addedTags(with: request.headerTags)
-        tokenTouchesKey = !token.ownTagKeys.isEmpty || token.series != nil
+        tokenNeedsSeriesKey = !token.addedTagKeys.isEmpty || token.series != nil
         dependsOnMeasurement = routes.hasRules || routes.hasSchemas || token.measurements != nil
         fate = routes.fate(of: Span())
         hour = SeriesSet.hour(of: request.now)
@@ -46,8 +46,12 @@ struct PointRules {
         }
     }
 
+    /// Forgets positions in the current text, before the lines of another.
+    mutating func forgetText() { measurement = 0..<0 }
+
     @inline(always)
-    mutating func time(of line: borrowing LineScanner, shared: SharedLineState) throws(LineFault) -> Int64 {
+    mutating func time(of line: borrowing LineScanner, shared: SharedLineState) throws(LineRejection) -> Int64
+    {
         if let written = line.timestamp { return try times.nanoseconds(of: written) }
         let time = stamp ?? shared.uniqueArrival(near: times.arrival)
         stamp = time
@@ -57,17 +61,17 @@ struct PointRules {
     /// Where the point would go. This also picks the schema that `append` applies.
     @inline(always)
     mutating func fate(
-        of line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
-    ) throws(LineFault) -> BucketRoutes.Fate {
+        of line: borrowing LineScanner, in text: Span<UInt8>
+    ) throws(LineRejection) -> BucketRoutes.Fate {
         if dependsOnMeasurement, !text.repeats(measurement, at: line.measurement) {
-            try changeMeasurement(to: line, in: text, schemas: schemas)
+            try changeMeasurement(to: line, in: text)
         }
         return fate
     }
 
     private mutating func changeMeasurement(
-        to line: borrowing LineScanner, in text: Span<UInt8>, schemas: [SchemaRules]
-    ) throws(LineFault) {
+        to line: borrowing LineScanner, in text: Span<UInt8>
+    ) throws(LineRejection) {
         let found = line.withText(of: line.measurement, as: .measurement, in: text) { name in
             token.measurements?.anyMatches(name) ?? true
                 ? (fate: routes.fate(of: name), schema: routes.schemaIndex(for: name)) : nil
@@ -75,20 +79,20 @@ struct PointRules {
         guard let found else { throw .measurementNotAllowed(line.measurement) }
         measurement = line.measurement
         fate = found.fate
-        schema = found.schema.map { schemas[$0] }
-        untouchedShape = nil
+        schema = found.schema.map { token.schemas[$0] }
+        unchangedShape = nil
     }
 
-    /// Appends the finished line, or nothing if it is refused. Returns whether it has an unsigned field.
+    /// Appends the finished line, or nothing if it is rejected. Returns whether it has an unsigned field.
     @inline(always)
     mutating func append(
         _ line: borrowing LineScanner, at time: Int64, in text: Span<UInt8>, to output: inout LineBuffer,
-        memory: inout LoopMemory
-    ) throws(LineFault) -> Bool {
-        guard !tokenTouchesKey, schema == nil, !line.hasEscapes else {
+        state: inout LoopLineState
+    ) throws(LineRejection) -> Bool {
+        guard !tokenNeedsSeriesKey, schema == nil, !line.hasEscapes else {
             let start = output.count
             do {
-                return try rewrite(line, at: time, in: text, to: &output, memory: &memory)
+                return try rewrite(line, at: time, in: text, to: &output, state: &state)
             } catch {
                 output.truncate(to: start)
                 throw error
@@ -100,7 +104,7 @@ struct PointRules {
                 reservedTag = reservedTag ?? line.tags[index].key
             }
         }
-        if let fault = routingFault(of: line, at: time, reservedTag: reservedTag) { throw fault }
+        if let rejection = routingRejection(of: line, at: time, reservedTag: reservedTag) { throw rejection }
         output.appendLine(of: line, in: text, nanoseconds: time)
         return line.hasUnsigned
     }
@@ -108,8 +112,8 @@ struct PointRules {
     @inline(never)
     private mutating func rewrite(
         _ line: borrowing LineScanner, at time: Int64, in text: Span<UInt8>, to output: inout LineBuffer,
-        memory: inout LoopMemory
-    ) throws(LineFault) -> Bool {
+        state: inout LoopLineState
+    ) throws(LineRejection) -> Bool {
         let start = output.count
         let key = appendSeriesKey(of: line, in: text, to: &output)
         let keyBytes = output.count - start
@@ -120,7 +124,7 @@ struct PointRules {
             hasUnsigned = try schema.appendFields(of: line, in: text, to: &output)
             if schema.uniqueTime {
                 storedTime = min(
-                    time.saturatingAdd(memory.nextUniqueOffset()), LineLimits.timestamps.upperBound)
+                    time.saturatingAdd(state.nextUniqueOffset()), LineLimits.timestamps.upperBound)
             }
         } else {
             output.appendFields(of: line, in: text)
@@ -140,11 +144,11 @@ struct PointRules {
             }
             guard influxDBReadsAsOneLine(finished) else { throw .ambiguousKey }
         }
-        let fault = routingFault(of: line, at: time, reservedTag: key.reservedTag)
-        if !memory.series.contains(key.hash, hour: hour) {
-            try admitSeries(key.hash, isStored: fault == nil, cache: &memory.series)
+        let rejection = routingRejection(of: line, at: time, reservedTag: key.reservedTag)
+        if !state.series.contains(key.hash, hour: hour) {
+            try admitSeries(key.hash, isStored: rejection == nil, cache: &state.series)
         }
-        if let fault { throw fault }
+        if let rejection { throw rejection }
         return hasUnsigned
     }
 
@@ -156,7 +160,7 @@ struct PointRules {
         let isHashed = token.series != nil
         var hash =
             isHashed ? addedTags.hash &+ hash64(text.extracting(line.measurement), seed: measurementSeed) : 0
-        if let untouchedShape, untouchedShape == line.shapeNumber {
+        if let unchangedShape, unchangedShape == line.shapeNumber {
             for index in line.tags.indices where isHashed {
                 hash &+= hash64(text.extracting(line.tags[index].whole), seed: addedTags.seed)
             }
@@ -172,7 +176,7 @@ struct PointRules {
         for index in line.tags.indices {
             let tag = line.tags[index]
             let action = line.withText(of: tag.key, as: .tag, in: text) { key in
-                token.ownTagKeys.index(of: key) != nil ? .drop : tagSchema?.action(forTag: key) ?? .keep
+                token.addedTagKeys.index(of: key) != nil ? .drop : tagSchema?.action(forTag: key) ?? .keep
             }
             switch action {
             case .keep:
@@ -195,7 +199,7 @@ struct PointRules {
             if isReservedForRollups(tag.key, in: text) { reservedTag = reservedTag ?? tag.key }
         }
         let keepsEveryTag = uncopied == line.seriesKey.lowerBound
-        if keepsEveryTag, reservedTag == nil { untouchedShape = line.shapeNumber }
+        if keepsEveryTag, reservedTag == nil { unchangedShape = line.shapeNumber }
         output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
         output.append(addedTags.text)
         return (hash, reservedTag)
@@ -203,22 +207,22 @@ struct PointRules {
 
     /// Only a line that is stored uses up the token's allowance.
     private mutating func admitSeries(_ hash: UInt64, isStored: Bool, cache: inout SeriesCache)
-        throws(LineFault)
+        throws(LineRejection)
     {
         guard let series = token.series else { return }
         let limit = token.maxSeries
         if isStored, !isDryRun {
             guard series.admit(hash, limit: limit) else { throw .tooManySeries(limit: limit) }
             cache.insert(hash, hour: hour)
-        } else if !series.contains(hash), !trialSeries.contains(hash) {
-            guard series.count + trialSeries.count < limit else { throw .tooManySeries(limit: limit) }
-            if isStored { trialSeries.insert(hash) }
+        } else if !series.contains(hash), !dryRunSeries.contains(hash) {
+            guard series.count + dryRunSeries.count < limit else { throw .tooManySeries(limit: limit) }
+            if isStored { dryRunSeries.insert(hash) }
         }
     }
 
     @inline(always)
-    private func routingFault(of line: borrowing LineScanner, at time: Int64, reservedTag: Range<Int>?)
-        -> LineFault?
+    private func routingRejection(of line: borrowing LineScanner, at time: Int64, reservedTag: Range<Int>?)
+        -> LineRejection?
     {
         if fate.isRolledUp {
             if reservedTag != nil || addedTags.hasReservedKey { return .reservedTag(reservedTag) }

@@ -1,7 +1,7 @@
 import WeirConfig
 import WeirLineProtocol
 
-/// A `[[schema]]`, made ready for lines.
+/// A `[[schema]]`, compiled for one loop.
 final class SchemaRules {
     private struct FieldRule {
         let type: FieldType?
@@ -18,9 +18,9 @@ final class SchemaRules {
     let changesTags: Bool
     let urlPatterns: [PathPatterns]
     private let isStrict: Bool
-    private let fieldNames: NameTable
+    private let fieldNames: NameLookup
     private let fieldRules: [FieldRule]
-    private let tagNames: NameTable
+    private let tagNames: NameLookup
     private let tagActions: [TagAction]
     /// The patterns of `keep_tags` that are not plain names.
     private let keptTags: [Glob]
@@ -31,7 +31,7 @@ final class SchemaRules {
         changesTags = !schema.keepTags.matchEverything || !schema.urlTags.isEmpty
 
         let fields = Array(Set(schema.fields.keys).union(schema.ranges.keys))
-        fieldNames = NameTable(fields)
+        fieldNames = NameLookup(fields)
         fieldRules = fields.map {
             FieldRule(type: schema.fields[$0], range: schema.ranges[$0])
         }
@@ -39,7 +39,7 @@ final class SchemaRules {
         let urlTags = schema.urlTags.filter { schema.keepTags.anyMatches($0.key) }
         let plain = schema.keepTags.compactMap(\.literal).filter { urlTags[$0] == nil }
         urlPatterns = urlTags.map { PathPatterns($0.value) }
-        tagNames = NameTable(urlTags.map(\.key) + plain)
+        tagNames = NameLookup(urlTags.map(\.key) + plain)
         tagActions = urlPatterns.indices.map(TagAction.reduce) + plain.map { _ in .keep }
         keptTags = schema.keepTags.filter { $0.literal == nil }
     }
@@ -52,7 +52,7 @@ final class SchemaRules {
     /// Appends a space and the line's fields, each in its declared type. Returns whether any is unsigned.
     func appendFields(
         of line: borrowing LineScanner, in text: Span<UInt8>, to output: inout LineBuffer
-    ) throws(LineFault) -> Bool {
+    ) throws(LineRejection) -> Bool {
         let start = output.count
         var isConverting = false
         for index in line.fields.indices {
@@ -69,7 +69,7 @@ final class SchemaRules {
                 throw .outsideRange(field, range)
             }
         }
-        // The conversions above were trials. Most lines need none, and are copied whole.
+        // The conversions above were only checks. Most lines need none, and are copied whole.
         output.truncate(to: start)
         guard isConverting else {
             output.appendFields(of: line, in: text)

@@ -8,13 +8,13 @@ struct TimeRules {
 
     let arrival: Int64
     private let precision: Precision
-    /// What corrects the client's clock.
+    /// The correction for the client's clock, in nanoseconds.
     private let shift: Int64
     private let earliest: Int64
     private let latest: Int64
     let latestForRollup: Int64
 
-    init(_ request: borrowing LineRequest, maxAge: Int64?, maxFuture: Int64?) {
+    init(_ request: borrowing WriteRequest, maxAge: Int64?, maxFuture: Int64?) {
         let arrival = request.arrival
         self.arrival = arrival
         precision = request.precision
@@ -28,7 +28,7 @@ struct TimeRules {
         latestForRollup = arrival.saturatingAdd(Self.day)
     }
 
-    @inline(always) func nanoseconds(of written: Int64) throws(LineFault) -> Int64 {
+    @inline(always) func nanoseconds(of written: Int64) throws(LineRejection) -> Int64 {
         guard let time = precision.nanoseconds(of: written)?.saturatingAdd(shift),
             LineLimits.timestamps.contains(time)
         else { throw .timestampOutOfRange(written: written) }

@@ -2,29 +2,32 @@ import WeirConfig
 import WeirLineProtocol
 import WeirPlatform
 
-/// What a `[[token]]` asks of each line, made ready for one loop.
+/// The rules for a token's lines, compiled for one loop.
 final class TokenRules {
     /// Nil where every measurement is allowed.
     let measurements: [Glob]?
     let maxAgeNanoseconds: Int64?
     let maxFutureNanoseconds: Int64?
+    /// Every `[[schema]]`, in the order of the configuration.
+    let schemas: [SchemaRules]
     let series: SeriesSet?
     let maxSeries: Int
     /// The keys of `tags` and `header_tags`, under which a client's own tags are removed.
-    let ownTagKeys: NameTable
+    let addedTagKeys: NameLookup
     private let fixedTags: AddedTags
     private let headerKeys: [String]
     /// Headers such as a country have few values, and rendering their tags costs more than a short request.
-    private var recentTags: [[String]: AddedTags] = [:]
+    private var cachedTags: [[String]: AddedTags] = [:]
 
-    init(_ token: Token, shared: SharedLineState) {
+    init(_ token: Token, schemas: [SchemaRules], shared: SharedLineState) {
+        self.schemas = schemas
         measurements = token.measurements.matchEverything ? nil : token.measurements
         maxAgeNanoseconds = token.maxAge?.nanosecondCount
         maxFutureNanoseconds = token.maxFuture?.nanosecondCount
         series = token.maxSeries == nil ? nil : shared.series(ofToken: token.name)
         maxSeries = token.maxSeries ?? .max
         headerKeys = token.headerTags.keys.filter { token.tags[$0] == nil }.sorted()
-        ownTagKeys = NameTable(headerKeys + token.tags.keys)
+        addedTagKeys = NameLookup(headerKeys + token.tags.keys)
         var tags = AddedTags(seed: series?.seed ?? 0)
         for (key, value) in token.tags.sorted(by: <) { tags.add(key, value) }
         fixedTags = tags
@@ -33,13 +36,13 @@ final class TokenRules {
     func addedTags(with headerTags: [(key: String, value: String)]) -> AddedTags {
         guard !headerTags.isEmpty else { return fixedTags }
         let values = headerKeys.map { key in headerTags.first { $0.key == key }?.value ?? "" }
-        // Only ASCII is remembered, since `String` takes different spellings of other letters as equal.
-        let isRemembered = values.allSatisfy { $0.utf8.count <= 64 && $0.utf8.allSatisfy { $0 < 0x80 } }
-        if isRemembered, let tags = recentTags[values] { return tags }
+        // Only ASCII is cached, since `String` takes different spellings of other letters as equal.
+        let isCacheable = values.allSatisfy { $0.utf8.count <= 64 && $0.utf8.allSatisfy { $0 < 0x80 } }
+        if isCacheable, let tags = cachedTags[values] { return tags }
         var tags = fixedTags
         for (key, value) in zip(headerKeys, values) { tags.add(key, value) }
-        if recentTags.count >= 512 { recentTags.removeAll() }
-        if isRemembered { recentTags[values] = tags }
+        if cachedTags.count >= 512 { cachedTags.removeAll() }
+        if isCacheable { cachedTags[values] = tags }
         return tags
     }
 }
