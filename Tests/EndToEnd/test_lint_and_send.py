@@ -141,12 +141,13 @@ def test_send_stops_with_the_cause(gateway):
         assert "a-wrong-secret" not in done.stdout + done.stderr
         return done.returncode, done.stderr
 
-    nowhere = f"http://127.0.0.1:{free_port()}"
+    nowhere = f"127.0.0.1:{free_port()}"
+    refused = f"cannot connect to {nowhere}: connection refused"
     for (code, message), expected in [
         (send(), (2, "--bucket")),
         (send("-b", BUCKET, "--token", "a-wrong-secret"), (4, "401")),
         (send("-b", BUCKET, "--url", gateway.url), (4, "401")),  # The file's secret stays at home.
-        (send("-b", BUCKET, "--url", nowhere, "--retries", "1"), (4, nowhere)),
+        (send("-b", BUCKET, "--url", f"http://{nowhere}", "--retries", "1"), (4, refused)),
         (send("-b", BUCKET, stdin="t v=1 1700000000\n"), (1, "--precision s")),
     ]:
         assert code == expected[0], message
