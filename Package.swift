@@ -82,7 +82,9 @@ let gatewayTargets: [Target] = [
         "Ingest", uses: ["Compression", "Config", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"]),
     module(
         "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),
-    module("Delivery", uses: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Spool"]),
+    module(
+        "Delivery",
+        uses: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Routing", "Spool"]),
     module(
         "Admin",
         uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"],

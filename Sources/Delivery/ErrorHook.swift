@@ -37,7 +37,7 @@ public struct HookEvent: Sendable {
 
 /// Runs the operator's program for each event, one at a time, on a thread of its own.
 public final class ErrorHook: Sendable {
-    private static let mostWaiting = 128
+    private static let maxWaiting = 128
     private static let timeLimit = Duration.seconds(10)
 
     private let waiting = Locked<[HookEvent]>([])
@@ -66,7 +66,7 @@ public final class ErrorHook: Sendable {
     func post(_ event: HookEvent) {
         let isFull = waiting.withLock { waiting in
             waiting.append(event)
-            guard waiting.count > Self.mostWaiting else { return false }
+            guard waiting.count > Self.maxWaiting else { return false }
             waiting.remove(at: waiting.lastIndex { $0.kind != .state } ?? 0)
             return true
         }

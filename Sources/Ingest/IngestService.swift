@@ -12,7 +12,8 @@ public final class IngestService: Sendable {
 
     /// Serves from the moment it returns, so the spool must be configured. `threads` is at least 1.
     public init(
-        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, threads: Int, spool: Spool,
+        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, threads: Int,
+        spool: SpoolWriter,
         time: any TimeSource, logger: Logger
     ) throws(NetworkError) {
         let configured = table.configuration.server

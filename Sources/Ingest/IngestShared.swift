@@ -7,13 +7,13 @@ import WeirSpool
 
 /// What requests need of the spool.
 protocol WriteStore: Sendable {
-    var refusal: Refusal? { get }
+    var refusal: SpoolRefusal? { get }
     /// The maximum text that is stored or refused together, unless a single request is larger.
     var groupTextBytes: Int { get }
     func submit(_ submissions: [Submission], completion: @escaping @Sendable ([WriteOutcome]) -> Void)
 }
 
-extension Spool: WriteStore {}
+extension SpoolWriter: WriteStore {}
 
 /// The state that the loops of the client port share: the configuration in force, and what outlasts a reload.
 final class IngestShared: Sendable {

@@ -22,6 +22,9 @@ public enum RequestErrorCause: String, CaseIterable, Sendable {
     case diskLow = "disk_low"
     case diskFailing = "disk_failing"
     case bucketHeld = "bucket_held"
+    case spoolShare = "spool_share"
+    case tooManyBuckets = "too_many_buckets"
+    case rollupBehind = "rollup_behind"
     case draining, stopping
 }
 
@@ -50,13 +53,16 @@ struct RequestError: Error, Equatable {
         }
     }
 
-    init(_ refusal: Refusal) {
+    init(_ refusal: SpoolRefusal) {
         switch refusal {
         case .tooLarge: self.init(413, .tooLarge, refusal.message)
         case .spoolFull: self.init(503, .spoolFull, refusal.message, retryAfterSeconds: 5)
         case .diskLow: self.init(503, .diskLow, refusal.message, retryAfterSeconds: 5)
         case .diskFailing: self.init(503, .diskFailing, refusal.message, retryAfterSeconds: 5)
         case .bucketHeld: self.init(503, .bucketHeld, refusal.message, retryAfterSeconds: 5)
+        case .overShare: self.init(503, .spoolShare, refusal.message, retryAfterSeconds: 5)
+        case .tooManyBuckets: self.init(503, .tooManyBuckets, refusal.message, retryAfterSeconds: 5)
+        case .rollupBehind: self.init(503, .rollupBehind, refusal.message, retryAfterSeconds: 1)
         // A retry is routed by the new configuration.
         case .unroutable: self.init(503, .noUpstream, refusal.message, retryAfterSeconds: 1)
         case .stopping: self.init(503, .stopping, refusal.message, retryAfterSeconds: 1)

@@ -22,6 +22,15 @@ public struct UpstreamRoute: Equatable, Sendable {
 
     /// The upstream's own name for a bucket.
     public func mapped(_ bucket: Bucket) -> Bucket { bucketMap[bucket] ?? bucket }
+
+    /// The upstream's names, old and new, for the buckets that `bucket_map` sent elsewhere under `earlier`.
+    public func remappedBuckets(since earlier: UpstreamRoute) -> Set<Bucket> {
+        guard bucketMap != earlier.bucketMap else { return [] }
+        let moved = Set(bucketMap.keys).union(earlier.bucketMap.keys).filter {
+            mapped($0) != earlier.mapped($0)
+        }
+        return Set(moved.flatMap { [mapped($0), earlier.mapped($0)] })
+    }
 }
 
 extension [UpstreamRoute] {

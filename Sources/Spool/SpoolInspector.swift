@@ -18,7 +18,7 @@ public struct SpoolInspector {
         public var isActive: Bool
     }
 
-    public struct Verdict: Equatable, Sendable {
+    public struct Verification: Equatable, Sendable {
         public struct Damage: Equatable, Sendable {
             public var log: String
             public var position: Int
@@ -40,7 +40,7 @@ public struct SpoolInspector {
         guard try !SpoolError.wrap({ () throws(FileError) in try disk.list(directory) }).isEmpty else {
             throw .file(FileError("find a spool in", directory, .noSuchFile))
         }
-        recovery = try Recovery(directory: directory, limits: Spool.Limits(), disk: disk)
+        recovery = try Recovery(directory: directory, limits: SpoolLimits(), disk: disk)
         logsByName =
             [
                 (.points, recovery.points.includingUnsynced), (.rows, recovery.rows.includingUnsynced),
@@ -96,9 +96,13 @@ public struct SpoolInspector {
         }
         for stream in Stream.allCases {
             let feed = progress[stream]
-            try read(.main(stream), from: feed.start) { entry in
+            let firstPending = Dictionary(feed.unsettled.map { ($0.source, $0.first) }, uniquingKeysWith: min)
+            let unread = SectionPosition(record: feed.cursor.position)
+            try read(.main(stream), from: feed.oldestUnsettled ?? unread.record) { entry in
                 for (index, section) in entry.sections.enumerated()
-                where feed.isPending(section.bucket, record: entry.position, section: index) {
+                where SectionPosition(record: entry.position, index: index) >= firstPending[section.source]
+                    ?? unread
+                {
                     try visit(section)
                 }
             }
@@ -106,16 +110,16 @@ public struct SpoolInspector {
     }
 
     /// Reads and inflates everything.
-    public func verify() throws(FileError) -> Verdict {
-        var verdict = Verdict(brokenCheckpoints: recovery.files.brokenCopies)
+    public func verify() throws(FileError) -> Verification {
+        var result = Verification(brokenCheckpoints: recovery.files.brokenCopies)
         for (name, log) in logsByName {
             var walker = LogWalker(log, from: log.start)
             while let step = try walker.next() {
                 var damaged: Range<Position>?
                 switch step {
                 case .record(let record, let position):
-                    verdict.records += 1
-                    verdict.points += record.sections.reduce(0) { $0 + $1.points }
+                    result.records += 1
+                    result.points += record.sections.reduce(0) { $0 + $1.points }
                     if record.sections.contains(where: { (try? $0.text()) == nil }) {
                         damaged = position..<walker.position
                     }
@@ -126,18 +130,18 @@ public struct SpoolInspector {
                     if try log.hasFile(before: range.lowerBound) { damaged = range }
                 }
                 guard let damaged else { continue }
-                verdict.damage.append(
+                result.damage.append(
                     .init(
                         log: name.folder, position: damaged.lowerBound.offset,
                         bytes: damaged.upperBound - damaged.lowerBound))
             }
         }
-        return verdict
+        return result
     }
 
     /// Discards all that is kept for an upstream, and returns how many points were pending. Throws
     /// `SpoolError.inUse` if a gateway has the spool.
-    public static func forget(_ upstream: String, in directory: String, limits: Spool.Limits)
+    public static func forget(_ upstream: String, in directory: String, limits: SpoolLimits)
         throws(SpoolError) -> Int
     {
         _ = try SpoolInspector(directory: directory)

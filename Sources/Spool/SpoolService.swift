@@ -12,27 +12,29 @@ public final class SpoolService: Sendable {
             Thread(name: "weir-spool") { [isStopping] in
                 Thread.useBatchScheduling()
                 while true {
-                    Thread.sleep(for: spool.pauseBeforeCommit)
-                    let wait = spool.commitWaiting()
+                    Thread.sleep(for: spool.writer.pauseBeforeCommit)
+                    let wait = spool.writer.commitWaiting()
                     if wait == .zero { continue }
                     if isStopping.withLock({ $0 }) { return }
-                    spool.writerSignal.wait(upTo: wait)
+                    spool.writer.signal.wait(upTo: wait)
                 }
             },
             Thread(name: "weir-checkpoint") { [isStopping] in
-                while !isStopping.withLock({ $0 }) { spool.housekeeperSignal.wait(upTo: spool.keepHouse()) }
+                while !isStopping.withLock({ $0 }) {
+                    spool.checkpointer.signal.wait(upTo: spool.checkpointer.checkpointIfDue())
+                }
             },
         ]
     }
 
     /// Stores what waits, ends the threads, and saves a last checkpoint.
     public func stop() {
-        spool.close()
+        spool.writer.close()
         isStopping.withLock { $0 = true }
-        spool.writerSignal.notify()
-        spool.housekeeperSignal.notify()
+        spool.writer.signal.notify()
+        spool.checkpointer.signal.notify()
         for thread in threads { thread.join() }
-        // A failure is logged, and costs only a resend after the next start.
-        try? spool.checkpoint()
+        // A failure is logged, and costs only a resend after the next startup.
+        try? spool.checkpointer.checkpoint()
     }
 }

@@ -136,6 +136,7 @@ let everyKey = """
     batch_bytes = "10KiB"
     timeout = "11s"
     max_backoff = "12s"
+    max_points_per_second = 700
     when_full = "drop_oldest"
 
     [[upstream]]

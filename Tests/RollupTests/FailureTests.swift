@@ -32,7 +32,7 @@ func `a commit that fails is neither lost nor counted twice`(fault: SimulatedRol
     store.commitFault = { fault }
     rig.engine.flush()
     rig.run(seconds: 100)
-    #expect(try rig.rows.isEmpty && rig.spool.rollupCursor.total == 0)
+    #expect(try rig.rows.isEmpty && rig.spool.rollup.rollupCursor.total == 0)
     #expect(rig.engine.isFlushing && rig.engine.status.lastError?.contains("commit failed") == true)
 
     store.commitFault = { nil }
@@ -121,7 +121,7 @@ func `after the state is lost, earlier time makes supplements and nothing counts
     let segment = try #require(rig.disk.paths.first { $0.contains("/points/") })
     let end = try #require(rig.disk.contents(of: segment)?.lastIndex { $0 != 0 })
     rig.write("t v=2", at: 0)
-    try rig.spool.checkpoint()
+    try rig.spool.checkpointer.checkpoint()
     rig.disk.damage(segment) { $0[end] ^= 1 }
     try rig.reopenSpool()
     rig.flush()
@@ -163,5 +163,5 @@ func `after the state is lost, earlier time makes supplements and nothing counts
     rig.run()
     rig.engine.beginStopping()
     rig.run()
-    #expect(try rig.spool.rollupCursor.total == 1 && rig.rows.isEmpty)
+    #expect(try rig.spool.rollup.rollupCursor.total == 1 && rig.rows.isEmpty)
 }

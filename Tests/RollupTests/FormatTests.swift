@@ -44,7 +44,8 @@ private let newerRules: [UInt8] = [200, 1, 2, 3]
     let store = SimulatedRollupStore()
     let rig = try Rig([.minutely()], store: store)
     try refuseNewerRollupFormats(spoolDirectory: "/spool", on: rig.disk, store: store)
-    let generation = try rig.spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: newerRules)
+    let generation = try rig.spool.configure(
+        SpoolConfiguration(upstreams: [SpoolUpstream(name: "main")], rules: newerRules))
     rig.write(["t v=1 0"], generation: generation)
     try rig.configure([.minutely()])
 

@@ -59,7 +59,7 @@ private struct Trial {
                 batch.map {
                     "t,\(pick("x=1,g=\($0.group)", "g=\($0.group)")) v=\($0.value) \(Rig.at(Double($0.second)))"
                 })
-            if pick(true, true, false) { _ = rig.spool.commitWaiting() }
+            if pick(true, true, false) { _ = rig.spool.writer.commitWaiting() }
             for _ in 0..<pick(0, 3, 30) { _ = rig.engine.step() }
             switch Int.random(in: 0..<10, using: &random) {
             case 0, 1: rig.restart()
@@ -69,7 +69,7 @@ private struct Trial {
             default: rig.run(seconds: pick(0.5, 6, 40))
             }
         }
-        _ = rig.spool.commitWaiting()
+        _ = rig.spool.writer.commitWaiting()
         store.commitFault = { nil }
         rig.flush()
     }

@@ -43,10 +43,10 @@ final class Rig {
         store: any RollupStore = SimulatedRollupStore(), seed: UInt64 = 1
     ) throws {
         spool = try Spool(
-            directory: "/spool", limits: Spool.Limits(), disk: disk, time: time, logger: .silent)
+            directory: "/spool", limits: SpoolLimits(), disk: disk, time: time, logger: .silent)
         (self.store, self.limits, self.seed) = (store, limits, seed)
         engine = RollupEngine(
-            spool: spool, store: store, time: time, limits: limits, seed: seed, logger: .silent)
+            spool: spool.rollup, store: store, time: time, limits: limits, seed: seed, logger: .silent)
         try configure(rules, instance: instance)
     }
 
@@ -56,8 +56,9 @@ final class Rig {
     {
         routing = RoutingTable(Configuration(rollups: rules))
         return try spool.configure(
-            upstreams: [SpoolUpstream(name: "main")],
-            rules: RuleSet(rules: rules, instance: instance).encoded())
+            SpoolConfiguration(
+                upstreams: [SpoolUpstream(name: "main")],
+                rules: RuleSet(rules: rules, instance: instance).encoded()))
     }
 
     /// A crash: whatever the engine had not committed is gone.
@@ -65,14 +66,14 @@ final class Rig {
         seed += 1
         store.close()
         engine = RollupEngine(
-            spool: spool, store: store, time: time, limits: limits, seed: seed, logger: .silent)
+            spool: spool.rollup, store: store, time: time, limits: limits, seed: seed, logger: .silent)
     }
 
     /// As `restart`, but the spool too must go by what is on its disk.
     func reopenSpool() throws {
         disk.killProcess()
         spool = try Spool(
-            directory: "/spool", limits: Spool.Limits(), disk: disk, time: time, logger: .silent)
+            directory: "/spool", limits: SpoolLimits(), disk: disk, time: time, logger: .silent)
         try configure(routing.configuration.rollups)
         restart()
     }
@@ -84,7 +85,7 @@ final class Rig {
 
     func write(_ lines: [String], bucket: String = "b", generation: RuleGeneration? = nil) {
         submit(lines, bucket: bucket, generation: generation)
-        _ = spool.commitWaiting()
+        _ = spool.writer.commitWaiting()
     }
 
     /// Queues lines, so that they share a record with the next that are written.
@@ -98,10 +99,11 @@ final class Rig {
             if generation != nil || routes.fate(of: name.span).isRolledUp { taken += 1 }
         }
         let route = Route(
-            bucket: Bucket(bucket), upstreams: ["main"], rules: generation ?? spool.ruleGeneration)
+            bucket: Bucket(bucket), token: "app", upstreams: ["main"],
+            rules: generation ?? spool.rollup.ruleGeneration)
         let part = Lines(
             route: route, text: text, points: lines.count, rollupPoints: taken, hasUnsigned: false)
-        spool.submit([Submission(parts: [part])]) { #expect($0 == [.stored]) }
+        spool.writer.submit([Submission(parts: [part])]) { #expect($0 == [.stored]) }
     }
 
     /// Steps the engine as its thread would, while the clocks advance.
@@ -127,7 +129,7 @@ final class Rig {
     /// Every row so far, in the order of the rows log.
     var rows: [Row] {
         get throws {
-            let reader = spool.reader(of: .rows, for: .upstream("main"), from: cursor)
+            let reader = spool.upstream("main").reader(of: .rows, from: cursor)
             while let entry = try reader.next() {
                 for section in entry.sections {
                     written += Self.parse(try section.text(), bucket: section.bucket.name)

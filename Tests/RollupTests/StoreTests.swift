@@ -102,7 +102,7 @@ func `a damaged file is set aside, and the rollup goes on`(offset: Int) throws {
     let rig = try Rig([RollupRule(measurement: "t", window: .seconds(60), grace: .seconds(3600))])
     let folder = scratch.folder.appending(path: "later")
     let service = try RollupService(
-        spool: rig.spool, store: SQLiteStore(path: folder.appending(path: "rollup.db").path),
+        spool: rig.spool.rollup, store: SQLiteStore(path: folder.appending(path: "rollup.db").path),
         limits: RollupLimits(), logger: .silent)
     func flushes() -> Bool {
         let (done, result) = (Signal(), Locked(false))
@@ -122,6 +122,6 @@ func `a damaged file is set aside, and the rollup goes on`(offset: Int) throws {
     rig.write("t v=1", at: 0)
     for _ in 0..<6000 where service.status.backlog > 0 { Signal().wait(upTo: .milliseconds(10)) }
     service.stop(within: .seconds(60))
-    #expect(rig.spool.rollupCursor.total == 2 && !flushes())
+    #expect(rig.spool.rollup.rollupCursor.total == 2 && !flushes())
     withExtendedLifetime(scratch) {}
 }

@@ -152,12 +152,12 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
     rig.run()
     let commits = store.commits
     for _ in 0..<10 {
-        #expect(rig.spool.rollupCursor.total == 0)
+        #expect(rig.spool.rollup.rollupCursor.total == 0)
         rig.write("t v=1", at: 0)
         #expect(rig.engine.status.backlog == 1)
         rig.run(seconds: 1)
     }
-    #expect(store.commits == commits + 1 && rig.spool.rollupCursor.total == 10)
+    #expect(store.commits == commits + 1 && rig.spool.rollup.rollupCursor.total == 10)
 }
 
 @Suite struct RuleChanges {
@@ -214,7 +214,7 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
     @Test func `a straggler joins a rule still in force, and makes a supplement for one that is not`() throws
     {
         let rig = try Rig([.minutely(), other])
-        let old = rig.spool.ruleGeneration
+        let old = rig.spool.rollup.ruleGeneration
         try rig.configure([other, .minutely([.count])])
         rig.write("t v=1", at: 0)
         rig.write(["t v=1 \(Rig.epoch)"], generation: old)
@@ -225,7 +225,7 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
 
     @Test func `supplements from two versions of a rule do not overwrite each other`() throws {
         let rig = try Rig([.minutely()])
-        let first = rig.spool.ruleGeneration
+        let first = rig.spool.rollup.ruleGeneration
         rig.write("t v=1", at: 0)
         let second = try rig.configure([.minutely([.count])])
         try rig.configure([.minutely([.count, .max])])

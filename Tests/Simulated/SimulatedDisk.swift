@@ -202,6 +202,9 @@ private final class SimulatedFile: File, @unchecked Sendable {
         contents.unsynced = []
     }
 
+    /// Only weir removes files here, and never one that it is writing.
+    let isDeleted = false
+
     func lock() -> Bool {
         if contents.lockHolder == nil { contents.lockHolder = self }
         return contents.lockHolder === self

@@ -1,4 +1,3 @@
-import WeirDelivery
 import WeirHTTPClient
 import WeirLineProtocol
 import WeirPlatform
@@ -24,24 +23,30 @@ final class Database {
     private(set) var rows: Set<String> = []
     private(set) var corrections = 0
 
-    func answer(_ parcel: Parcel, using random: inout SeededRandom) throws -> Result<Reply, NoReply> {
+    func answer(_ request: OutgoingRequest, using random: inout SeededRandom) throws -> Result<Reply, NoReply>
+    {
+        let (text, isWrite) = (Array(request.body.joined()), request.url.hasPrefix("/write?db="))
+        // The name follows `db=` in a write, and is in encoded quotes in CREATE DATABASE.
+        let name =
+            isWrite
+            ? request.url.dropFirst(10).prefix { $0 != "&" } : self.text(text[...]).split(separator: "%22")[1]
+        let bucket = Bucket(String(name))
         switch behavior {
         case .down: return .failure(NoReply(.unreachable, "refused"))
         case .unauthorized: return reply(401, "authorization failed")
         case .throttling where random.chance(0.7):
             return .success(Reply(status: 429, retryAfter: .seconds(2)))
-        case .oneBucketFails where parcel.bucket == Settings.buckets[1]: return reply(500, "engine is closed")
+        case .oneBucketFails where bucket == Settings.buckets[1]: return reply(500, "engine is closed")
         case .flaky where random.chance(0.25): return .failure(NoReply(.timeout, "timed out before storing"))
         default: break
         }
-        guard case .write(let payload) = parcel.errand else {
-            missingBuckets.remove(parcel.bucket)
+        guard isWrite else {
+            missingBuckets.remove(bucket)
             return .success(Reply(status: 200))
         }
-        guard !missingBuckets.contains(parcel.bucket) else { return reply(404, "database not found") }
-        let text = try payload.text()
+        guard !missingBuckets.contains(bucket) else { return reply(404, "database not found") }
         guard text.count <= maxBodyBytes else { return reply(413, "Request Entity Too Large") }
-        let result = try write(text.split(separator: UInt8(ascii: "\n")), to: parcel.bucket)
+        let result = try write(text.split(separator: UInt8(ascii: "\n")), to: bucket)
         return behavior == .flaky && random.chance(0.3)
             ? .failure(NoReply(.timeout, "timed out after storing")) : result
     }

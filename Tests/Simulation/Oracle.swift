@@ -1,5 +1,6 @@
 import WeirDelivery
 import WeirLineProtocol
+import WeirRouting
 import WeirSpool
 
 /// Judges a run by what clients were told and what the databases hold, never by weir's insides.
@@ -23,20 +24,20 @@ struct Oracle {
     mutating func judge(_ world: World, spool: Spool) throws {
         let mayLose = isDamaged || world.scenario.has(.dropOldest)
         for upstream in world.settings.upstreams {
-            let (database, ledger) = (world.database(upstream.name), spool.ledger(of: upstream.name))
+            let (database, ledger) = (world.database(upstream.name), spool.upstream(upstream.name).ledger)
             let dead = try deadIDs(of: upstream.name, in: spool)
             try require(
                 mayLose || ledger.dropped == 0, "\(upstream.name) dropped \(ledger.dropped) for no reason")
             try judgeDelivery(to: upstream.name, database, dead: dead, ledger: ledger)
             if ledger.dropped == 0, !areKeysDamaged {
-                try judgeOrder(in: database, of: upstream.name, mapping: upstream.mapped)
+                try judgeOrder(in: database, of: upstream.name, mapping: UpstreamRoute(upstream).mapped)
             }
             coverage.note(.deadLetters, dead.count)
             coverage.note(.droppedPoints, ledger.dropped)
         }
         let first = world.database("first")
         if !areKeysDamaged {
-            try judgeRollups(in: first, isExact: !isDamaged && spool.ledger(of: "first").dropped == 0)
+            try judgeRollups(in: first, isExact: !isDamaged && spool.upstream("first").ledger.dropped == 0)
         }
         coverage.note(.corrections, first.corrections)
         coverage.note(.supplements, first.cells.keys.count { $0.seriesKey.hasSuffix("weir_late=true") })
@@ -44,7 +45,7 @@ struct Oracle {
 
     private func deadIDs(of upstream: String, in spool: Spool) throws -> [Int] {
         var ids: [Int] = []
-        try DeadLetter.forEach(of: upstream, in: spool) { letter in
+        try DeadLetter.forEach(of: spool.upstream(upstream)) { letter in
             ids += finishedLines(in: try letter.text()).map {
                 Int($0.split(separator: "id=").last?.prefix { $0 != " " } ?? "") ?? -1
             }

@@ -9,7 +9,8 @@ private let padding: Submission = {
     var random = SeededRandom(seed: 0)
     let text = (0..<44_000).map { _ in random.next() }.withUnsafeBytes { Array($0) }
     let lines = Lines(
-        route: Route(bucket: Bucket("padding"), upstreams: [], rules: .unruled), text: text, points: 1,
+        route: Route(bucket: Bucket("padding"), token: "app", upstreams: [], rules: .unruled), text: text,
+        points: 1,
         rollupPoints: 0, hasUnsigned: false)
     return Submission(parts: [lines, lines, lines])
 }()
@@ -17,7 +18,7 @@ private let padding: Submission = {
 extension World {
     /// Makes the spool preallocate, and usually has the process die during one of its next writes.
     func reachPreallocation() throws {
-        process?.spool.submit([padding]) { _ in }
+        process?.spool.writer.submit([padding]) { _ in }
         try turn(of: .writer)
         for writesLeft in (0...random.number(0...3)).reversed() where !isDead {
             if writesLeft == 0, random.chance(0.7) { operationsToLive = random.number(1...2) }

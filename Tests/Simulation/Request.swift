@@ -69,7 +69,7 @@ final class Request {
         let parts = [true, false].map { isRaw in
             let some = points.filter { $0.isRaw == isRaw }
             return Lines(
-                route: Route(bucket: bucket, upstreams: isRaw ? upstreams : [], rules: rules),
+                route: Route(bucket: bucket, token: "app", upstreams: isRaw ? upstreams : [], rules: rules),
                 text: Array(some.map(\.line).joined().utf8), points: some.count,
                 rollupPoints: some.count(where: \.isRolledUp),
                 hasUnsigned: false)

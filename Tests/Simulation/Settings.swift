@@ -8,7 +8,7 @@ import WeirSpool
 struct Settings {
     static let buckets = ["a", "b", "c"].map(Bucket.init)
 
-    let limits: Spool.Limits
+    let limits: SpoolLimits
     let rollupLimits: RollupLimits
     private let whenFull: Upstream.WhenFull
     private let reviseFor: Duration
@@ -24,7 +24,7 @@ struct Settings {
 
     init(_ scenario: Scenario, using random: inout SeededRandom) {
         let isSmall = scenario.has(.smallSpool) || scenario.has(.dropOldest)
-        limits = Spool.Limits(
+        limits = SpoolLimits(
             maxBytes: isSmall ? random.pick([6000, 12_000, 30_000]) : 64 << 20, minFreeBytes: 0,
             deadLetterBytes: 1 << 20, idempotencyKeys: 1000)
         var rollup = RollupLimits()
@@ -61,7 +61,8 @@ struct Settings {
     /// The first gets everything. The second gets raw points only, with two buckets mapped into one.
     var upstreams: [Upstream] {
         let first = Upstream(
-            name: "first", url: "", api: .v1, createBuckets: createsBuckets, batchPoints: 8,
+            name: "first", url: "", api: .v1, createBuckets: createsBuckets, compression: .none,
+            batchPoints: 8,
             batchBytes: batchBytes,
             maxBackoff: .seconds(5), whenFull: whenFull)
         guard let second else { return [first] }

@@ -24,13 +24,13 @@ extension World {
                 process.rollup.flush()
                 hasFlushed = true
             } else if !process.rollup.isFlushing, process.spool.status.bytes == 0,
-                process.couriers.allSatisfy({ $0.status.ledger.pending == 0 })
+                process.senders.allSatisfy({ $0.status.ledger.pending == 0 })
             {
-                return try require(process.spool.refusal == nil, "an empty spool refuses writes")
+                return try require(process.spool.writer.refusal == nil, "an empty spool refuses writes")
             }
         }
         throw BrokenPromise(
-            description: "it does not drain: \(process.spool.status) \(process.couriers.map(\.status.ledger))"
+            description: "it does not drain: \(process.spool.status) \(process.senders.map(\.status.ledger))"
         )
     }
 
@@ -47,7 +47,7 @@ extension World {
             $0.points[0].id
         }
         for _ in 0..<200 {
-            let mayLose = oracle.isDamaged || process.spool.ledger(of: "first").dropped > 0
+            let mayLose = oracle.isDamaged || process.spool.upstream("first").ledger.dropped > 0
             if mayLose || first.storedIDs.isSuperset(of: awaited) { return }
             try settle(process)
         }

@@ -69,7 +69,7 @@ extension World {
         guard mayInterleave, acting.count == 1 else { return }
         for _ in 0..<random.pick([0, 0, 1, 4]) {
             let actor = random.pick(Actor.allCases)
-            let sharesThread = [actor, acting[0]].allSatisfy { $0 == .courier || $0 == .network }
+            let sharesThread = [actor, acting[0]].allSatisfy { $0 == .sender || $0 == .network }
             guard actor != acting[0], !sharesThread else { continue }
             do { try turn(of: actor) } catch { violation = error }
         }
@@ -77,7 +77,7 @@ extension World {
 
     /// Ends the process. Its requests that were on their way may still arrive.
     func endProcess() throws {
-        for sent in process?.parcels ?? [] where random.chance(0.5) { try carry(sent) }
+        for sent in process?.requests ?? [] where random.chance(0.5) { try carry(sent) }
         (process, isDead, operationsToLive) = (nil, false, nil)
         store.close()
         for request in oracle.requests { request.isWaiting = false }
@@ -109,7 +109,7 @@ extension World {
     /// Damage to the newest record, before any checkpoint has seen it, looks just like a torn tail. So
     /// a checkpoint comes first.
     private func flipBit() {
-        guard (try? process?.spool.checkpoint()) != nil else { return }
+        guard (try? process?.spool.checkpointer.checkpoint()) != nil else { return }
         coverage.note(.bitFlips)
         oracle.isDamaged = true
         guard random.chance(0.85) else { return store.flipBit(using: &random) }

@@ -8,7 +8,7 @@ import WeirSpool
 /// One run: clients write, the gateway's threads take turns at random, and faults strike. Then the
 /// faults end, everything drains, and the oracle judges what the databases hold.
 final class World: @unchecked Sendable {
-    enum Actor: CaseIterable { case writer, housekeeper, rollup, courier, network }
+    enum Actor: CaseIterable { case writer, checkpointer, rollup, sender, network }
 
     let scenario: Scenario
     let disk = SimulatedDisk()
@@ -96,7 +96,9 @@ final class World: @unchecked Sendable {
         request.isWaiting = true
         trace("send \(request.bucket) key=\(request.hasKey) \(request.points.map(\.line))")
         let id = request.points[0].id
-        process.spool.submit([request.submission(upstreams: attempt.upstreams, rules: process.generation)]) {
+        process.spool.writer.submit([
+            request.submission(upstreams: attempt.upstreams, rules: process.generation)
+        ]) {
             [unowned self] in
             answer(oracle.requests[id / 10], attempt, with: $0[0])
         }
@@ -129,45 +131,47 @@ final class World: @unchecked Sendable {
     func turn(of actor: Actor) throws {
         guard let process, !isDead else { return }
         // While its configuration is not durable, a thread may hold locks that another would wait for.
-        if acting.isEmpty { mayInterleave = process.spool.refusal != .diskFailing }
+        if acting.isEmpty { mayInterleave = process.spool.writer.refusal != .diskFailing }
         acting.append(actor)
         defer { acting.removeLast() }
         trace("\(acting)")
         switch actor {
-        case .writer: process.spool.commitWaiting()
-        case .housekeeper: process.spool.keepHouse()
+        case .writer: process.spool.writer.commitWaiting()
+        case .checkpointer: process.spool.checkpointer.checkpointIfDue()
         case .rollup:
             for _ in 0..<random.number(1...8) where !isDead && process.rollup.step() != .now { break }
-        case .courier: step(random.pick(process.couriers), of: process)
+        case .sender: step(random.pick(process.senders), of: process)
         case .network:
-            if !process.parcels.isEmpty {
-                try carry(process.parcels.remove(at: random.number(0...process.parcels.count - 1)))
+            if !process.requests.isEmpty {
+                try carry(process.requests.remove(at: random.number(0...process.requests.count - 1)))
             }
         }
     }
 
-    /// A courier runs only when its thread would, so a missed wake-up shows. Returns whether it ran.
+    /// A sender runs only when its thread would, so a missed wake-up shows. Returns whether it ran.
     @discardableResult
-    private func step(_ courier: Courier, of process: Process) -> Bool {
-        let name = courier.upstream.name
+    private func step(_ sender: UpstreamSender, of process: Process) -> Bool {
+        let name = sender.upstream.name
         guard process.alarms.withLock({ $0[name].map { $0 <= time.now } ?? true }) else { return false }
         process.alarms.withLock { $0[name] = Instant(nanoseconds: .max) }
-        let (parcels, wakeAt) = courier.step()
+        let (requests, wakeAt) = sender.step()
         process.alarms.withLock { if $0[name] != nil, let wakeAt { $0[name] = wakeAt } }
-        if !isDead { process.parcels += parcels.map { (courier, $0) } }
-        if !courier.status.heldBuckets.isEmpty { coverage.note(.heldBuckets) }
+        if !isDead {
+            process.requests += requests.map {
+                SentRequest(sender: sender, request: $0, step: sender.upstream.sink.write($0))
+            }
+        }
+        if !sender.status.heldBuckets.isEmpty { coverage.note(.heldBuckets) }
         return true
     }
 
-    func carry(_ sent: (courier: Courier, parcel: Parcel)) throws {
-        let name = sent.courier.upstream.name
-        let result = try database(name).answer(sent.parcel, using: &random)
-        if case .write(let payload) = sent.parcel.errand {
-            trace(
-                "\(name)/\(sent.parcel.bucket) \(result.map(\.status)) \(finishedLines(in: (try? payload.text()) ?? []))"
-            )
-        }
-        if !isDead { sent.courier.finish(sent.parcel.id, with: result) }
+    func carry(_ sent: SentRequest) throws {
+        let name = sent.sender.upstream.name
+        let verdict = try sent.step.run { try database(name).answer($0, using: &random) }
+        trace(
+            "\(name)/\(sent.request.bucket) \(verdict) \(finishedLines(in: (try? sent.request.payload.text()) ?? []))"
+        )
+        if !isDead { sent.sender.finish(sent.request.id, with: verdict) }
         process?.alarms.withLock { $0[name] = nil }
     }
 
@@ -186,24 +190,24 @@ final class World: @unchecked Sendable {
     private func observe() throws {
         if let violation { throw violation }
         // A startup that could not sync shows only what it is sure of.
-        guard let process, !isDead, process.spool.refusal != .diskFailing else { return }
+        guard let process, !isDead, process.spool.writer.refusal != .diskFailing else { return }
         for upstream in settings.upstreams {
-            try oracle.observe(process.spool.ledger(of: upstream.name), of: upstream.name)
+            try oracle.observe(process.spool.upstream(upstream.name).ledger, of: upstream.name)
         }
     }
 
     /// Lets every thread do all that it can, and then two seconds pass.
     func settle(_ process: Process) throws {
-        while process.spool.commitWaiting() == .zero {}
+        while process.spool.writer.commitWaiting() == .zero {}
         for _ in 0..<100 where process.rollup.step() != .now { break }
         var steps = 0
-        while process.couriers.map({ step($0, of: process) }).contains(true) || !process.parcels.isEmpty {
-            while let sent = process.parcels.popLast() { try carry(sent) }
+        while process.senders.map({ step($0, of: process) }).contains(true) || !process.requests.isEmpty {
+            while let sent = process.requests.popLast() { try carry(sent) }
             steps += 1
-            try require(steps < 5000, "a courier never rests")
+            try require(steps < 5000, "a sender never rests")
         }
         time.advance(by: .seconds(2))
-        process.spool.keepHouse()
+        process.spool.checkpointer.checkpointIfDue()
         try observe()
     }
 }

@@ -26,18 +26,19 @@ import WeirSimulated
 }
 
 @Test func `a busy token loses its own oldest keys, and the keys log stays bounded`() throws {
-    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0, idempotencyKeys: 10))
+    let rig = try Rig(limits: SpoolLimits(minFreeBytes: 0, idempotencyKeys: 10))
     let quiet = rig.submission("m v=1 1\n", key: "k", token: "quiet")
     rig.write(quiet)
     func busy(_ number: Int) -> Submission {
         rig.submission("m v=1 1\n", key: "\(number)")
     }
     for round in 0..<12 {
-        rig.spool.submit((round * 1000..<(round + 1) * 1000).map(busy)) { _ in }
-        rig.spool.commitWaiting()
-        try rig.spool.checkpoint()
+        rig.spool.writer.submit((round * 1000..<(round + 1) * 1000).map(busy)) { _ in }
+        rig.spool.writer.commitWaiting()
+        try rig.spool.checkpointer.checkpoint()
     }
-    #expect(rig.spool.state.withLock { $0.durable.keys.upperBound - $0.durable.keys.lowerBound } < 6000 * 26)
+    #expect(
+        rig.spool.progress.durable.keys.upperBound - rig.spool.progress.durable.keys.lowerBound < 6000 * 26)
     try rig.restart()
     #expect(
         rig.write(quiet, busy(11_999), busy(11_980)) == [

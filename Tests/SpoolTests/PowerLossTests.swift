@@ -11,7 +11,7 @@ func `a power cut in preallocated space loses no acknowledged write and is not d
     let noise = (0..<50_000).map { _ in String(random.next(), radix: 36) }.joined()
     var survivals: Set<Bool> = []
     for _ in 0..<12 {
-        let rig = try Rig(limits: Spool.Limits(maxBytes: 64 << 20, minFreeBytes: 0))
+        let rig = try Rig(limits: SpoolLimits(maxBytes: 64 << 20, minFreeBytes: 0))
         // Preallocation starts once a segment has passed 1 MiB.
         for _ in 0..<3 { rig.write(rig.submission(noise, points: 1, upstreams: [])) }
         let acknowledged = (0..<earlier).map { "m v=\($0) 1\n" }

@@ -11,7 +11,7 @@ private final class LogRig {
     private var count = 0
 
     init(segmentBytes: Int) {
-        let tuning = Log.Tuning(segmentBytes: segmentBytes, keepsFileOpen: true, laysRunway: true)
+        let tuning = Log.Tuning(segmentBytes: segmentBytes, keepsFileOpen: true, preallocates: true)
         log = Log(folder: "/l", disk: disk, tuning: tuning, tip: Tip(), synced: Tip())
     }
 
@@ -38,7 +38,9 @@ private final class LogRig {
     }
 }
 
-@Test func `with a runway few appends grow their file, and it stays a sixteenth of what is stored`() throws {
+@Test func `with preallocation few appends grow their file, and it stays a sixteenth of what is stored`()
+    throws
+{
     let rig = LogRig(segmentBytes: 4 << 20)
     try rig.append(250, bytes: 4000)
     #expect(rig.disk.usedBytes == rig.log.bytes)
@@ -52,7 +54,7 @@ private final class LogRig {
     #expect(try rig.found() == Array(1...350))
 }
 
-@Test func `a disk with no room for the runway still takes the record`() throws {
+@Test func `a disk with no room for preallocation still takes the record`() throws {
     let rig = LogRig(segmentBytes: 4 << 20)
     try rig.append(1, bytes: 2 << 20)
     rig.disk.capacityBytes = rig.disk.usedBytes + 1000
@@ -64,7 +66,7 @@ private final class LogRig {
     let rig = LogRig(segmentBytes: 1100)
     try rig.append(8, bytes: 250)
     try rig.log.release(
-        before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+        before: rig.log.segments[0].end, includingLast: false, keepingSpares: true)
     let before = rig.disk.usedBytes
     try rig.append(1, bytes: 250)
     #expect(rig.disk.usedBytes == before && rig.disk.paths.count == 2)
@@ -75,7 +77,7 @@ private final class LogRig {
     let rig = LogRig(segmentBytes: 1000)
     try rig.append(2, bytes: 1050)
     try rig.log.release(
-        before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+        before: rig.log.segments[0].end, includingLast: false, keepingSpares: true)
     #expect(rig.disk.usedBytes == rig.log.bytes)
 }
 
@@ -89,7 +91,7 @@ private final class LogRig {
         guard operation == .read else { return nil }
         rig.disk.fault = { _, _ in nil }
         try? rig.log.release(
-            before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+            before: rig.log.segments[0].end, includingLast: false, keepingSpares: true)
         try? rig.append(2, bytes: 200_000)
         return nil
     }
@@ -99,16 +101,16 @@ private final class LogRig {
 
 @Test func `spares go when the spool falls quiet, and at a start`() throws {
     for isRestarted in [false, true] {
-        let rig = try Rig(limits: Spool.Limits(maxBytes: 32_000, minFreeBytes: 0))
+        let rig = try Rig(limits: SpoolLimits(maxBytes: 32_000, minFreeBytes: 0))
         for _ in 0..<60 { rig.write(rig.submission("m v=1 1\n", upstreams: [])) }
         rig.time.advance(by: .seconds(1))
-        rig.spool.keepHouse()
+        rig.spool.checkpointer.checkpointIfDue()
         #expect(rig.disk.paths.contains { $0.hasSuffix(".spare") })
         if isRestarted {
             try rig.restart()
         } else {
             rig.time.advance(by: .seconds(3))
-            rig.spool.keepHouse()
+            rig.spool.checkpointer.checkpointIfDue()
         }
         #expect(!rig.disk.paths.contains { $0.hasSuffix(".spare") })
     }
@@ -118,7 +120,7 @@ private final class LogRig {
     let rig = LogRig(segmentBytes: 1000)
     try rig.append(2, bytes: 1000)
     try rig.log.release(
-        before: rig.log.endOfSegment(at: Position(0)), includingLast: false, keepingSpares: true)
+        before: rig.log.segments[0].end, includingLast: false, keepingSpares: true)
     rig.disk.fault = { operation, _ in operation == .remove ? .inputOutput : nil }
     #expect(throws: FileError.self) { try rig.log.spares.removeAll() }
     rig.disk.fault = { _, _ in nil }
@@ -127,7 +129,7 @@ private final class LogRig {
 }
 
 @Test func `segments that a gateway frees while they are verified are not damage`() throws {
-    let rig = try Rig(limits: Spool.Limits(maxBytes: 32_000, minFreeBytes: 0))
+    let rig = try Rig(limits: SpoolLimits(maxBytes: 32_000, minFreeBytes: 0))
     for _ in 0..<60 { rig.write(rig.submission("m v=1 1\n")) }
     let segments = rig.disk.paths.filter { $0.hasPrefix("/s/points/") }
     let inspector = try SpoolInspector(directory: "/s", disk: rig.disk)

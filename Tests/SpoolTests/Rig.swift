@@ -8,19 +8,19 @@ import WeirSimulated
 final class Rig {
     let disk = SimulatedDisk()
     let time = SimulatedTime()
-    let limits: Spool.Limits
+    let limits: SpoolLimits
     private(set) var spool: Spool
 
-    init(limits: Spool.Limits = Spool.Limits(maxBytes: 1 << 20, minFreeBytes: 0)) throws {
+    init(limits: SpoolLimits = SpoolLimits(maxBytes: 1 << 20, minFreeBytes: 0)) throws {
         self.limits = limits
         spool = try Spool(directory: "/s", limits: limits, disk: disk, time: time, logger: .silent)
-        try spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: [1])
+        try spool.configure(SpoolConfiguration(upstreams: [SpoolUpstream(name: "main")], rules: [1]))
     }
 
     func restart() throws {
         disk.killProcess()
         spool = try Spool(directory: "/s", limits: limits, disk: disk, time: time, logger: .silent)
-        try spool.configure(upstreams: [SpoolUpstream(name: "main")], rules: [1])
+        try spool.configure(SpoolConfiguration(upstreams: [SpoolUpstream(name: "main")], rules: [1]))
     }
 
     func submission(
@@ -31,7 +31,8 @@ final class Rig {
     {
         let bytes = Array(text.utf8)
         let lines = Lines(
-            route: Route(bucket: Bucket(bucket), upstreams: upstreams, rules: .unruled), text: bytes,
+            route: Route(bucket: Bucket(bucket), token: token, upstreams: upstreams, rules: .unruled),
+            text: bytes,
             points: points ?? bytes.count { $0 == 10 }, rollupPoints: 0, hasUnsigned: false)
         let name = key.map { Array($0.utf8) }
         return Submission(
@@ -47,14 +48,14 @@ final class Rig {
     func write(_ submissions: Submission...) -> [WriteOutcome] {
         let outcomes = Locked<[WriteOutcome]>([])
         for submission in submissions {
-            spool.submit([submission]) { new in outcomes.withLock { $0 += new } }
+            spool.writer.submit([submission]) { new in outcomes.withLock { $0 += new } }
         }
-        while spool.commitWaiting() == .zero {}
+        while spool.writer.commitWaiting() == .zero {}
         return outcomes.withLock { $0 }
     }
 
     func sections() throws -> [Section] {
-        let reader = spool.reader(of: .points, for: .upstream("main"), from: Cursor())
+        let reader = spool.upstream("main").reader(of: .points, from: Cursor())
         var sections: [Section] = []
         while let entry = try reader.next() { sections += entry.sections }
         return sections

@@ -22,7 +22,7 @@ import WeirSimulated
 }
 
 @Test func `a large request is cut into sections between lines, never inside a string`() throws {
-    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
+    let rig = try Rig(limits: SpoolLimits(minFreeBytes: 0))
     let line = "m v=\"\(String(repeating: "a\n", count: 150_000))\" 1\n"
     rig.write(rig.submission(String(repeating: line, count: 5), points: 5))
     #expect(try rig.sections().map(\.points) == [4, 1])
@@ -31,11 +31,12 @@ import WeirSimulated
 
 @Test(arguments: [0, 6000])
 func `lines that were compressed early keep their text and their place`(rollupPoints: Int) throws {
-    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 0))
+    let rig = try Rig(limits: SpoolLimits(minFreeBytes: 0))
     let text = (0..<6000).map { "m v=\($0) \($0)\n" }.joined()
     var lines = PendingSection(
         Lines(
-            route: Route(bucket: Bucket("b"), upstreams: ["main"], rules: .unruled), text: Array(text.utf8),
+            route: Route(bucket: Bucket("b"), token: "app", upstreams: ["main"], rules: .unruled),
+            text: Array(text.utf8),
             points: 6000, rollupPoints: rollupPoints, hasUnsigned: false))
     lines.compressEarly(with: Deflater())
     #expect((lines.text == nil) == (rollupPoints == 0) && lines.textBytes == text.utf8.count)
@@ -80,9 +81,9 @@ func `lines that were compressed early keep their text and their place`(rollupPo
 func `a newer format is refused untouched`(path: String, header: FileHeader) throws {
     let rig = try Rig()
     rig.write(rig.submission("m v=1 1\n"))
-    rig.disk.damage(path) { $0.replaceSubrange(0..<16, with: header.encoded(version: 2)) }
+    rig.disk.damage(path) { $0.replaceSubrange(0..<16, with: header.encoded(version: 3)) }
     let before = rig.disk.paths.map(rig.disk.contents)
-    #expect(throws: SpoolError.newerFormat(path: path, version: 2)) { try rig.restart() }
+    #expect(throws: SpoolError.newerFormat(path: path, version: 3)) { try rig.restart() }
     #expect(rig.disk.paths.map(rig.disk.contents) == before)
 }
 
@@ -91,7 +92,7 @@ func `a newer format is refused untouched`(path: String, header: FileHeader) thr
     for _ in 0..<10 {
         rig.write(rig.submission("m v=1 1\n"))
         rig.time.advance(by: .seconds(1))
-        rig.spool.keepHouse()
+        rig.spool.checkpointer.checkpointIfDue()
     }
     let status = rig.spool.status
     let expected = Double(rig.limits.writableBytes - status.bytes) / (Double(status.bytes - 16) / 10)
@@ -101,7 +102,7 @@ func `a newer format is refused untouched`(path: String, header: FileHeader) thr
 @Test func `a bad sector costs the records in it, and a disk that reads nothing costs none`() throws {
     let rig = try Rig()
     for number in 0..<200 { rig.write(rig.submission("m v=1 \(number)\n")) }
-    try rig.spool.checkpoint()
+    try rig.spool.checkpointer.checkpoint()
     rig.disk.badSectors = ["/s/points/0000000000000000.log": 4096..<4097, "/s/checkpoint.0": 0..<1]
     try rig.restart()
     rig.disk.fault = { operation, _ in operation == .read ? .inputOutput : nil }
@@ -112,41 +113,41 @@ func `a newer format is refused untouched`(path: String, header: FileHeader) thr
 }
 
 @Test func `one write too large for the room that is left does not make the spool look full`() throws {
-    let rig = try Rig(limits: Spool.Limits(maxBytes: 100_000, minFreeBytes: 0))
+    let rig = try Rig(limits: SpoolLimits(maxBytes: 100_000, minFreeBytes: 0))
     var random = SeededRandom(seed: 1)
     func noise(_ count: Int) -> Submission {
         rig.submission((0..<count).map { _ in "m v=\(random.next()) 1\n" }.joined())
     }
     #expect(rig.write(noise(4000), noise(6000)) == [.stored, .refused(.spoolFull)])
-    #expect(rig.spool.refusal == nil)
+    #expect(rig.spool.writer.refusal == nil)
 }
 
 @Test func `progress that has not changed does not wake a spool that is short of room`() throws {
-    let rig = try Rig(limits: Spool.Limits(minFreeBytes: 1 << 40))
+    let rig = try Rig(limits: SpoolLimits(minFreeBytes: 1 << 40))
     rig.disk.capacityBytes = 1 << 30
     try rig.restart()
-    var progress = rig.spool.progress(of: "main")
-    rig.spool.record(progress, of: "main")
-    #expect(!rig.spool.housekeeperSignal.wait(upTo: .zero))
+    var progress = rig.spool.upstream("main").progress
+    rig.spool.upstream("main").record(progress)
+    #expect(!rig.spool.checkpointer.signal.wait(upTo: .zero))
     progress.delivered += 1
-    rig.spool.record(progress, of: "main")
-    #expect(rig.spool.housekeeperSignal.wait(upTo: .zero))
+    rig.spool.upstream("main").record(progress)
+    #expect(rig.spool.checkpointer.signal.wait(upTo: .zero))
 }
 
 @Test(arguments: [(1, 25), (40, 1000), (80, 2000), (100_000, 2000)])
 func `the pause before a sync follows how many shared the last`(requests: Int, microseconds: Int) throws {
     let rig = try Rig()
-    #expect(rig.spool.pauseBeforeCommit == .zero)
+    #expect(rig.spool.writer.pauseBeforeCommit == .zero)
     var submission = rig.submission("m v=1 1\n")
     submission.requests = requests
     rig.write(submission)
-    #expect(rig.spool.pauseBeforeCommit == .microseconds(microseconds))
+    #expect(rig.spool.writer.pauseBeforeCommit == .microseconds(microseconds))
 }
 
 @Test func `a checkpoint that one start could not read is never used by a later one`() throws {
     let rig = try Rig()
     rig.write(rig.submission("m v=1 1\n"))
-    try rig.spool.checkpoint()
+    try rig.spool.checkpointer.checkpoint()
     // No checkpoint can be saved, so nothing overwrites the unread copy.
     rig.disk.fault = { operation, path in
         let isUnread = operation == .read && path == "/s/checkpoint.1"

@@ -97,7 +97,7 @@ extension Health {
         }
         let advice =
             switch refusal {
-            case .spoolFull, .bucketHeld, .tooLarge:
+            case .spoolFull, .bucketHeld, .tooLarge, .overShare, .tooManyBuckets, .rollupBehind:
                 #"Bring the upstreams back, raise max_size, or set when_full = "drop_oldest"."#
             case .diskLow: "Free space on that disk, or lower min_free. Writes resume by themselves."
             case .diskFailing: "Find the disk's error in the log. Writes resume by themselves once it works."
@@ -134,6 +134,8 @@ extension Health {
                 upstream: upstream.name)
         }
         switch upstream.state {
+        case .paused:
+            return check("is paused", advice: "Resume it before the spool fills.")
         case .retrying:
             return check(
                 "is down or overloaded",

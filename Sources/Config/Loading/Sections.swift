@@ -195,6 +195,7 @@ extension Upstream {
         table.read("flush_interval", .duration(atLeast: .zero, atMostDays: 1), into: &flushInterval)
         table.read("batch_bytes", .size(atLeast: 1, atMost: 1 << 30), into: &batchBytes)
         table.read("timeout", .duration(atMostDays: 1), into: &timeout)
+        maxPointsPerSecond = table.optional("max_points_per_second", .count(1...1_000_000_000))
         table.read("max_backoff", .duration(atMostDays: 1), into: &maxBackoff)
         table.read("when_full", .choice, into: &whenFull)
 

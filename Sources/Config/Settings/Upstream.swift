@@ -34,6 +34,8 @@ public struct Upstream: Equatable, Sendable {
     public var timeout: Duration
     public var maxBackoff: Duration
     public var whenFull: WhenFull
+    /// Nil sends as fast as the upstream answers.
+    public var maxPointsPerSecond: Int?
 
     public init(
         name: String,
@@ -76,11 +78,4 @@ public struct Upstream: Equatable, Sendable {
         self.maxBackoff = maxBackoff
         self.whenFull = whenFull
     }
-
-    public func takes(_ stream: Stream, of bucket: Bucket) -> Bool {
-        send.contains(stream) && buckets.anyMatches(bucket.name)
-    }
-
-    /// The upstream's own name for a bucket.
-    public func mapped(_ bucket: Bucket) -> Bucket { bucketMap[bucket] ?? bucket }
 }

@@ -2,19 +2,22 @@ import WeirLineProtocol
 import WeirPlatform
 import WeirSpool
 
-/// Lines that an upstream refused for good, for one reason.
+/// Lines that an upstream rejected for good, for one reason.
 public struct DeadLetter: Sendable {
     public let upstream: String
     /// Counts up within the upstream.
     public let number: Int
     public let reason: String
     let section: Section
+    let logID: Int
     let position: Position
 
     public var id: String { "\(upstream)-\(number)" }
     /// As the client named it.
     public var bucket: Bucket { section.bucket }
-    /// When it was refused, in Unix nanoseconds.
+    /// The name of the token that wrote the lines. It is empty for a letter that format 1 stored.
+    public var token: String { section.token }
+    /// When it was rejected, in Unix nanoseconds.
     public var time: Int64 { section.acceptedAt }
     public var points: Int { section.points }
 
@@ -22,7 +25,7 @@ public struct DeadLetter: Sendable {
 
     /// A new write to this upstream alone, which no rule takes.
     public func replay() throws(MalformedBytes) -> Submission {
-        let route = Route(bucket: bucket, upstreams: [upstream], rules: .unruled)
+        let route = Route(bucket: bucket, token: token, upstreams: [upstream], rules: .unruled)
         return Submission(parts: [
             Lines(
                 route: route, text: try text(), points: points, rollupPoints: 0,
@@ -34,26 +37,34 @@ public struct DeadLetter: Sendable {
     public struct Stub: Sendable {
         let number: Int
         let points: Int
+        let logID: Int
         let position: Position
     }
 
-    public var stub: Stub { Stub(number: number, points: points, position: position) }
+    public var stub: Stub { Stub(number: number, points: points, logID: logID, position: position) }
 
     /// Visits the letters that an upstream has now, oldest first, until `visit` returns false. Any
     /// thread may do this.
-    public static func forEach(of upstream: String, in spool: Spool, _ visit: (DeadLetter) throws -> Bool)
-        throws
-    {
-        let box = spool.progress(of: upstream).dead
-        let reader = spool.reader(of: .dead(upstream: upstream), for: .upstream(upstream), from: box.start)
-        while let entry = try reader.next(), entry.position < box.end.position {
-            let number = Int(clamping: entry.sequence)
-            for section in entry.sections where !box.isRemoved(number) {
+    public static func forEach(of spool: UpstreamHandle, _ visit: (DeadLetter) throws -> Bool) throws {
+        var heads: [(letter: DeadLetter, log: Progress.DeadLetterLog, reader: LogReader)] = []
+        func advance(_ log: Progress.DeadLetterLog, _ reader: LogReader) throws {
+            while let entry = try reader.next(), entry.position < log.end.position {
+                let number = Int(clamping: entry.sequence)
+                guard let section = entry.sections.first, !log.isRemoved(number) else { continue }
                 let letter = DeadLetter(
-                    upstream: upstream, number: number, reason: entry.reason, section: section,
+                    upstream: spool.name, number: number, reason: entry.reason, section: section,
+                    logID: log.id,
                     position: entry.position)
-                guard try visit(letter) else { return }
+                return heads.append((letter, log, reader))
             }
+        }
+        for log in spool.progress.dead.logs {
+            try advance(log, spool.reader(of: .dead(upstream: spool.name, id: log.id), from: log.start))
+        }
+        while let oldest = heads.indices.min(by: { heads[$0].letter.number < heads[$1].letter.number }) {
+            let (letter, log, reader) = heads.remove(at: oldest)
+            guard try visit(letter) else { return }
+            try advance(log, reader)
         }
     }
 }
@@ -75,7 +86,7 @@ public struct DeadLetterSelection: Equatable, Sendable {
     }
 }
 
-extension Progress.DeadLetters {
+extension Progress.DeadLetterLog {
     func isRemoved(_ number: Int) -> Bool {
         var candidates = removed[...]
         while !candidates.isEmpty {

@@ -34,7 +34,7 @@ struct WritePipeline {
         rules = PointRules(request, token: token)
         results = WriteResults(
             defaultRoute: Route(
-                bucket: request.routes.bucket, upstreams: request.routes.rawUpstreams,
+                bucket: request.routes.bucket, token: token.name, upstreams: request.routes.rawUpstreams,
                 rules: request.ruleGeneration))
         self.maxOutputBytes = maxOutputBytes
         self.workspace = workspace

@@ -35,6 +35,8 @@ public protocol File: AnyObject, Sendable {
     func sync() throws(FileError)
     /// Takes the file's lock until it closes. Returns false if another holds it.
     func lock() throws(FileError) -> Bool
+    /// It has no name any more, so its contents end when it closes.
+    var isDeleted: Bool { get }
 }
 
 public struct FileError: Error, Equatable, Sendable, CustomStringConvertible {

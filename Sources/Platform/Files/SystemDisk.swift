@@ -83,6 +83,11 @@ private final class SystemFile: File {
         return Int(info.st_size)
     }
 
+    var isDeleted: Bool {
+        var info = stat()
+        return (try? call("measure") { fstat($0, &info) }) != nil && info.st_nlink == 0
+    }
+
     func read(at offset: Int, count wanted: Int) throws(FileError) -> [UInt8] {
         var failure: FileError?
         let bytes = [UInt8](unsafeUninitializedCapacity: wanted) { buffer, count in

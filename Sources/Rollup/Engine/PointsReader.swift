@@ -17,16 +17,16 @@ struct PointsReader {
     /// When the points last read were accepted.
     private(set) var acceptedUpTo = Int64.min
 
-    private let spool: Spool
+    private let spool: RollupHandle
     private let reader: LogReader
     private var sections: [Section]?
     private var text: [UInt8]?
     private var lastDecoded: (generation: RuleGeneration, plans: RulePlans)?
 
-    init(_ spool: Spool, from bookmark: Bookmark) {
+    init(_ spool: RollupHandle, from bookmark: Bookmark) {
         self.spool = spool
         self.bookmark = bookmark
-        reader = spool.reader(of: .points, for: .rollup, from: bookmark.cursor)
+        reader = spool.reader(from: bookmark.cursor)
     }
 
     mutating func read(

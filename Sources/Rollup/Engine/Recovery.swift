@@ -4,7 +4,8 @@ import WeirSpool
 extension WindowStore {
     /// Opens the store and checks it against the spool. An empty store gives a new state.
     static func load(
-        from store: CheckedStore, spool: Spool, limits: RollupLimits, wasLost: Bool, salt: UInt64, now: Int64
+        from store: CheckedStore, spool: RollupHandle, limits: RollupLimits, wasLost: Bool, salt: UInt64,
+        now: Int64
     ) throws(StoreError) -> (windows: WindowStore, isNew: Bool) {
         if var header = try StateHeader.open(store) {
             try header.reconcile(with: spool)
@@ -24,7 +25,7 @@ extension WindowStore {
 }
 
 extension StateHeader {
-    fileprivate mutating func reconcile(with spool: Spool) throws(StoreError) {
+    fileprivate mutating func reconcile(with spool: RollupHandle) throws(StoreError) {
         // SQLite silently drops the commits after a damaged part of its log, and so does restoring a
         // backup. Continuing from there would count points twice, or skip them.
         guard nextSequence > spool.lastRowsSequence, bookmark.firstUnread.total >= spool.rollupCursor.total
@@ -32,7 +33,7 @@ extension StateHeader {
             throw .unreadable("it is older than the spool")
         }
         // The state can also outlive the log and the rules that it points into.
-        let start = spool.reader(of: .points, for: .rollup, from: bookmark.cursor).cursor
+        let start = spool.reader(from: bookmark.cursor).cursor
         if start != bookmark.cursor { bookmark = Bookmark(cursor: start) }
         let known = spool.rules(of: generation).flatMap { try? RuleSet.plans(decoding: $0) }
         if generation > spool.ruleGeneration || known?.map(\.id) != rules.all.map(\.id) {

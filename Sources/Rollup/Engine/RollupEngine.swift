@@ -56,7 +56,7 @@ public final class RollupEngine {
         /// The wall clock's last reading, to notice when it has been set back.
         var wallTime: Int64
 
-        init(_ windows: WindowStore, spool: Spool, seed: UInt64) {
+        init(_ windows: WindowStore, spool: RollupHandle, seed: UInt64) {
             self.windows = windows
             committed = windows.header
             wallTime = windows.header.wallTime
@@ -82,7 +82,7 @@ public final class RollupEngine {
     /// A clock that is set back by more than this would leave rows waiting for too long.
     private static var toleratedClockStepNanoseconds: Int64 { 2_000_000_000 }
 
-    private let spool: Spool
+    private let spool: RollupHandle
     private let store: CheckedStore
     private let time: any TimeSource
     private let limits: RollupLimits
@@ -102,7 +102,7 @@ public final class RollupEngine {
 
     /// Touches nothing until the first `step` or `open`.
     public init(
-        spool: Spool, store: any RollupStore, time: any TimeSource, limits: RollupLimits, seed: UInt64,
+        spool: RollupHandle, store: any RollupStore, time: any TimeSource, limits: RollupLimits, seed: UInt64,
         logger: Logger
     ) {
         self.spool = spool
@@ -272,7 +272,7 @@ public final class RollupEngine {
         storeRetry = Retry()
         let header = session.windows.header
         session.committed = header
-        spool.releaseForRollup(upTo: header.bookmark.cursor)
+        spool.release(upTo: header.bookmark.cursor)
         counters.counted = header.bookmark.counted
         counters.liveWindows = header.windowCount
         counters.stateBytes = header.windowBytes

@@ -23,7 +23,7 @@ public final class RollupService: Sendable {
     /// Lets points accumulate. Waking for every sync of the spool would cost more than processing them.
     private static var wakeupDelay: Duration { .milliseconds(8) }
 
-    private let spool: Spool
+    private let spool: RollupHandle
     private let time: any TimeSource
     private let shared: Locked<Shared>
     /// Notified by the spool, and for every request.
@@ -35,7 +35,7 @@ public final class RollupService: Sendable {
     /// Starts the thread. It throws only for state of a newer format; a store that cannot be opened yet
     /// is retried, and its error shows in `status`.
     public init(
-        spool: Spool, store: sending any RollupStore, limits: RollupLimits,
+        spool: RollupHandle, store: sending any RollupStore, limits: RollupLimits,
         time: any TimeSource = SystemTime(),
         logger: Logger
     ) throws(StoreError) {

@@ -26,9 +26,9 @@ public struct RollupStatus: Equatable, Sendable {
     public init() {}
 
     /// The same, with the backlog as it is now.
-    func updated(from spool: Spool) -> RollupStatus {
+    func updated(from spool: RollupHandle) -> RollupStatus {
         var status = self
-        status.backlog = spool.reader(of: .points, for: .rollup, from: counted).backlog
+        status.backlog = spool.reader(from: counted).backlog
         return status
     }
 }

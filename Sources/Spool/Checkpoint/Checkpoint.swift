@@ -1,4 +1,3 @@
-import WeirLineProtocol
 import WeirPlatform
 
 /// Everything about a spool that its logs do not say. `encoded()` gives the order on disk.
@@ -16,7 +15,7 @@ struct Checkpoint: Equatable, Sendable {
         var position: Position
     }
 
-    /// A start looks for further records from these tips on.
+    /// Startup looks for further records from these tips on.
     var points = Tip(totals: [.rollup: 0])
     var rows = Tip()
     var keys: Range<Position> = Position(0)..<Position(0)
@@ -25,7 +24,7 @@ struct Checkpoint: Equatable, Sendable {
     var rollupCursor = Cursor()
     /// Oldest first; the last is in force.
     var rules: [Rules] = []
-    /// One without totals in the tips has left the configuration, and is kept for its dead letters.
+    /// Includes removed upstreams that still have dead letters. The tips keep no totals for those.
     var upstreams: [String: Progress] = [:]
     var corruptRecords = 0
     /// The latest damage, so that each reader that meets it does not count it again.
@@ -34,6 +33,16 @@ struct Checkpoint: Equatable, Sendable {
     func tip(of stream: Stream) -> Tip { stream == .points ? points : rows }
 
     func isActive(_ upstream: String) -> Bool { points.totals[.upstream(upstream)] != nil }
+
+    /// The oldest position of a main log that anybody needs.
+    func oldestNeeded(in stream: Stream) -> Position {
+        let tip = tip(of: stream)
+        var needs = upstreams.filter { isActive($0.key) }.map { name, progress in
+            progress[stream].oldestUnsettled ?? tip.neededFrom(progress[stream].cursor, by: .upstream(name))
+        }
+        if stream == .points { needs += [tip.neededFrom(rollupCursor, by: .rollup), keysSavedBefore] }
+        return needs.min() ?? tip.end
+    }
 
     func encoded() -> [UInt8] {
         var writer = ByteWriter(capacity: 512)
@@ -57,7 +66,7 @@ struct Checkpoint: Equatable, Sendable {
         return writer.bytes
     }
 
-    static func decode(_ reader: inout ByteReader) throws -> Checkpoint {
+    static func decode(_ reader: inout ByteReader, format: FormatVersion) throws -> Checkpoint {
         var checkpoint = Checkpoint(points: try reader.tip(), rows: try reader.tip())
         let keysStart = try reader.position()
         checkpoint.keys = keysStart..<max(try reader.position(), keysStart)
@@ -68,7 +77,7 @@ struct Checkpoint: Equatable, Sendable {
                 generation: RuleGeneration(number: try $0.count()), since: try $0.position(),
                 encoded: try $0.blob())
         }
-        for (name, progress) in try reader.list({ (try $0.string(), try $0.progress()) }) {
+        for (name, progress) in try reader.list({ (try $0.string(), try $0.progress(format)) }) {
             checkpoint.upstreams[name] = progress
         }
         checkpoint.corruptRecords = try reader.count()
@@ -78,8 +87,6 @@ struct Checkpoint: Equatable, Sendable {
 }
 
 extension ByteWriter {
-    fileprivate mutating func stream(_ stream: Stream) { bool(stream == .rows) }
-
     fileprivate mutating func tip(_ tip: Tip) {
         count(tip.end.offset)
         list(tip.totals.sorted { $0.key.name < $1.key.name }) { writer, total in
@@ -89,76 +96,15 @@ extension ByteWriter {
         varint(tip.sequence)
         cursor(tip.rollupCursor)
     }
-
-    fileprivate mutating func progress(_ progress: Progress) {
-        for feed in [progress.points, progress.rows] {
-            cursor(feed.cursor)
-            list(feed.unsettled) { writer, unsettled in
-                writer.string(unsettled.bucket.name)
-                for number in [unsettled.record.offset, unsettled.section, unsettled.points] {
-                    writer.count(number)
-                }
-            }
-        }
-        list(progress.sides) { writer, side in
-            writer.count(side.id)
-            writer.stream(side.stream)
-            writer.string(side.bucket.name)
-            writer.cursor(side.cursor)
-            writer.cursor(side.end)
-        }
-        count(progress.nextSideID)
-        let dead = progress.dead
-        cursor(dead.start)
-        cursor(dead.end)
-        list(dead.removed) { writer, range in
-            writer.count(range.lowerBound)
-            writer.count(range.count - 1)
-        }
-        for number in [dead.nextID, dead.removedPoints, dead.lostPoints] { count(number) }
-        for number in [progress.delivered, progress.deadLettered, progress.dropped] { count(number) }
-    }
 }
 
 extension ByteReader {
     fileprivate mutating func position() throws -> Position { Position(try count()) }
-
-    fileprivate mutating func stream() throws -> Stream { try bool() ? .rows : .points }
 
     fileprivate mutating func tip() throws -> Tip {
         let end = try position()
         let totals = try list { (Consumer(name: try $0.string()), try $0.count()) }
         return Tip(
             end: end, totals: Dictionary(totals) { $1 }, sequence: try varint(), rollupCursor: try cursor())
-    }
-
-    fileprivate mutating func progress() throws -> Progress {
-        var progress = Progress()
-        for stream in Stream.allCases {
-            progress[stream].cursor = try cursor()
-            progress[stream].unsettled = try list {
-                Progress.Unsettled(
-                    bucket: Bucket(try $0.string()), record: try $0.position(), section: try $0.count(),
-                    points: try $0.count())
-            }
-        }
-        progress.sides = try list { reader in
-            var side = Progress.Side(
-                id: try reader.count(), stream: try reader.stream(), bucket: Bucket(try reader.string()))
-            (side.cursor, side.end) = (try reader.cursor(), try reader.cursor())
-            return side
-        }
-        progress.nextSideID = try count()
-        progress.dead = Progress.DeadLetters(start: try cursor(), end: try cursor())
-        progress.dead.removed = try list { reader in
-            let first = try reader.count()
-            return first...first + (try reader.count())
-        }
-        (progress.dead.nextID, progress.dead.removedPoints, progress.dead.lostPoints) =
-            (try count(), try count(), try count())
-        (progress.delivered, progress.deadLettered, progress.dropped) = (
-            try count(), try count(), try count()
-        )
-        return progress
     }
 }

@@ -4,7 +4,7 @@ import WeirPlatform
 //
 //     size  field
 //       16  file header
-//        8  XXH3 of the rest, up to the padding
+//        8  XXH3 of the rest, up to the padding, seeded with the format version less one
 //        4  the checkpoint's length
 //        8  how many copies were written before this one
 //           the checkpoint, then padding
@@ -25,7 +25,7 @@ struct CheckpointFiles {
     /// Also one that is missing, as its removal may not be durable.
     private var hasUnreadCopy = false
 
-    /// The newest whole copy at start.
+    /// The newest whole copy at startup.
     private(set) var found: Checkpoint?
     /// How many copies exist but are not whole.
     private(set) var brokenCopies = 0
@@ -51,7 +51,7 @@ struct CheckpointFiles {
         try write(body)
     }
 
-    /// A copy that could not be read may be the newer one, and readable at a later start. By then what it
+    /// A copy that could not be read may be the newer one, and readable at a later startup. By then what it
     /// names may have been discarded, so it must be gone first.
     func removeUnreadCopy() throws(FileError) {
         guard found != nil, hasUnreadCopy else { return }
@@ -69,7 +69,7 @@ struct CheckpointFiles {
         content.bytes += body
         var copy = ByteWriter()
         copy.bytes = FileHeader.checkpoint.encoded()
-        copy.fixed(hash64(content.bytes.span, seed: 0))
+        copy.fixed(hash64(content.bytes.span, seed: FormatVersion.current.checksumSeed))
         copy.bytes += content.bytes
 
         let file = try disk.open(path(doubtful), .write)
@@ -102,13 +102,20 @@ struct CheckpointFiles {
             let (length, number) = (try reader.fixed(UInt32.self), try reader.fixed(UInt64.self))
             var body = reader
             let end = try reader.skip(Int(length)).upperBound
-            guard hash64(bytes.span.extracting(start..<end), seed: 0) == checksum else {
-                throw MalformedBytes()
+            // The seed tells the version even when the file's header is damaged.
+            let content = Array(bytes[start..<end])
+            let format = FormatVersion.allCases.last {
+                hash64(content.span, seed: $0.checksumSeed) == checksum
             }
-            return (try Checkpoint.decode(&body), number)
+            guard let format else { throw MalformedBytes() }
+            return (try Checkpoint.decode(&body, format: format), number)
         } catch {
             brokenCopies += 1
             return nil
         }
     }
+}
+
+extension FormatVersion {
+    fileprivate var checksumSeed: UInt64 { UInt64(rawValue - 1) }
 }

@@ -1,22 +1,22 @@
 import WeirPlatform
 
-/// Works out what a spool's folder holds. Making one changes nothing on disk.
+/// Works out what a spool's folder holds. Creating one changes nothing on disk.
 struct Recovery {
     let files: CheckpointFiles
     let checkpoint: Checkpoint
-    /// Both copies of the checkpoint were lost, and it was made up from the logs.
+    /// Both copies of the checkpoint were lost, and it was rebuilt from the logs.
     let isRebuilt: Bool
     let points: Log
     let rows: Log
     let keysLog: Log
     private(set) var upstreamLogs: [LogName: Log] = [:]
 
-    private let shelf: Shelf
+    private let inventory: SegmentInventory
 
     /// The segments on disk, before anything is known of them.
-    struct Shelf {
+    struct SegmentInventory {
         let directory: String
-        let limits: Spool.Limits
+        let limits: SpoolLimits
         let disk: any Disk
         var segments: [LogName: [Segment]] = [:]
 
@@ -41,24 +41,24 @@ struct Recovery {
         }
     }
 
-    init(directory: String, limits: Spool.Limits, disk: any Disk) throws(SpoolError) {
+    init(directory: String, limits: SpoolLimits, disk: any Disk) throws(SpoolError) {
         files = try CheckpointFiles(in: directory, on: disk)
-        var shelf = Shelf(directory: directory, limits: limits, disk: disk)
+        var inventory = SegmentInventory(directory: directory, limits: limits, disk: disk)
         for name in try SpoolError.wrap({ () throws(FileError) in try LogName.all(in: directory, on: disk) })
         {
-            shelf.segments[name] = try Segment.all(in: shelf.folder(of: name), on: disk)
+            inventory.segments[name] = try Segment.all(in: inventory.folder(of: name), on: disk)
         }
-        self.shelf = shelf
-        isRebuilt = files.found == nil && shelf.segments.values.contains { !$0.isEmpty }
+        self.inventory = inventory
+        isRebuilt = files.found == nil && inventory.segments.values.contains { !$0.isEmpty }
         do throws(FileError) {
-            checkpoint = if let found = files.found { found } else { try Checkpoint(rebuiltFrom: shelf) }
-            points = try Self.mainLog(.points, from: checkpoint.points, on: shelf)
-            rows = try Self.mainLog(.rows, from: checkpoint.rows, on: shelf)
+            checkpoint = if let found = files.found { found } else { try Checkpoint(rebuiltFrom: inventory) }
+            points = try Self.mainLog(.points, from: checkpoint.points, on: inventory)
+            rows = try Self.mainLog(.rows, from: checkpoint.rows, on: inventory)
         } catch { throw .file(error) }
-        keysLog = shelf.log(.keys, tip: Tip(end: checkpoint.keys.upperBound))
+        keysLog = inventory.log(.keys, tip: Tip(end: checkpoint.keys.upperBound))
         for (upstream, progress) in checkpoint.upstreams {
             for (name, _, end) in progress.logs(of: upstream) {
-                upstreamLogs[name] = shelf.log(
+                upstreamLogs[name] = inventory.log(
                     name, tip: Tip(end: end.position, totals: [.upstream(upstream): end.total]))
             }
         }
@@ -66,20 +66,22 @@ struct Recovery {
 
     /// Takes in the records that came after the checkpoint. What follows the last whole one is a torn
     /// tail: it was never synced, so no client was told that it was stored.
-    private static func mainLog(_ name: LogName, from saved: Tip, on shelf: Shelf) throws(FileError) -> Log {
+    private static func mainLog(_ name: LogName, from saved: Tip, on inventory: SegmentInventory)
+        throws(FileError) -> Log
+    {
         var (tip, synced) = (saved, saved)
-        try shelf.scan(name, from: saved.end) { record, range in
+        try inventory.scan(name, from: saved.end) { record, range in
             // A record is written only once the one before it is synced, so just the last is in doubt.
             synced = tip
             synced.end = range.lowerBound
             tip.advance(past: record, to: range.upperBound)
             tip.totals = tip.totals.filter { saved.totals[$0.key] != nil }
         }
-        if let start = shelf.segments[name]?.last?.start, start > tip.end {
+        if let start = inventory.segments[name]?.last?.start, start > tip.end {
             tip.end = start
             synced = tip
         }
-        return shelf.log(name, tip: tip, synced: synced)
+        return inventory.log(name, tip: tip, synced: synced)
     }
 
     /// Side logs, dead letters and keys are written ahead of the checkpoint that names them. What
@@ -87,23 +89,15 @@ struct Recovery {
     func discardWhatTheCheckpointDoesNotName() throws(FileError) {
         try files.removeUnreadCopy()
         try points.spares.removeLeftovers()
-        for (name, segments) in shelf.segments.sorted(by: { $0.key.folder < $1.key.folder }) {
+        for (name, segments) in inventory.segments.sorted(by: { $0.key.folder < $1.key.folder }) {
             if case .main = name { continue }
             guard let log = name == .keys ? keysLog : upstreamLogs[name] else {
-                try shelf.log(name, tip: Tip()).destroy()
+                try inventory.log(name, tip: Tip()).destroy()
                 continue
             }
             for segment in segments where segment.start >= log.tip.end {
-                try shelf.disk.remove(log.path(of: segment))
+                try inventory.disk.remove(log.path(of: segment))
             }
         }
-    }
-}
-
-extension Progress {
-    /// Its own logs, and the part of each that is needed.
-    func logs(of upstream: String) -> [(name: LogName, start: Cursor, end: Cursor)] {
-        sides.map { (.side(upstream: upstream, $0.stream, id: $0.id), $0.cursor, $0.end) }
-            + [(.dead(upstream: upstream), dead.start, dead.end)]
     }
 }

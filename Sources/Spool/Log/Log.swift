@@ -1,17 +1,18 @@
 import WeirPlatform
 
-/// An append-only row of records in segment files. One thread at a time appends; any may read.
+/// An append-only sequence of records in segment files. One thread at a time appends; any may read.
 final class Log: Sendable {
     struct Tuning {
         var segmentBytes: Int
         /// How much of the newest records stays in memory, for readers that keep up.
         var cacheBytes = 0
-        /// Off for side logs, of which there may be a thousand.
+        /// Off for side logs, of which there may be thousands.
         var keepsFileOpen = false
         /// On for the log whose syncs clients wait for.
-        var laysRunway = false
+        var preallocates = false
 
-        /// The sizes of file worth reusing. What the next records leave of one is not counted, so it must be little.
+        /// The file sizes worth reusing. A reused file's unused tail does not count against `max_size`, so the
+        /// file must be close to a segment's size.
         var spareBytes: ClosedRange<Int> { segmentBytes...segmentBytes + segmentBytes / 16 }
     }
 
@@ -36,16 +37,17 @@ final class Log: Sendable {
     }
 
     private struct State {
-        var segments: [Segment]
+        var tuning: Tuning
+        var segments: SegmentList
         var bytes: Int
         var tip: Tip
-        /// The tip that readers see. It trails only while a start has been unable to sync.
+        /// The tip that readers see. It trails only while startup has been unable to sync.
         var synced: Tip
         /// The last segment can take more: this process made it, and no write to it has failed.
         var canExtend = false
         var file: (any File)?
         /// Of the last segment, while it can take more.
-        var runway = Runway()
+        var preallocation = Preallocation()
         var isAppending = false
         var recent = RecentRecords()
     }
@@ -53,29 +55,29 @@ final class Log: Sendable {
     let folder: String
     let disk: any Disk
     let spares: Spares
-    private let tuning: Tuning
     private let state: Locked<State>
 
     /// `segments` must not reach past `tip`. Records between `synced` and `tip` wait for `confirm()`.
     init(folder: String, disk: any Disk, tuning: Tuning, segments: [Segment] = [], tip: Tip, synced: Tip) {
         self.folder = folder
         self.disk = disk
-        self.tuning = tuning
         spares = Spares(in: folder, on: disk)
         let bytes = segments.reduce(0) { $0 + $1.fileBytes }
-        state = Locked(State(segments: segments, bytes: bytes, tip: tip, synced: synced))
+        state = Locked(State(tuning: tuning, segments: segments, bytes: bytes, tip: tip, synced: synced))
     }
 
     var tip: Tip { state.withLock { $0.tip } }
     var syncedTip: Tip { state.withLock { $0.synced } }
     var bytes: Int { state.withLock { $0.bytes } }
+    var segments: SegmentList { state.withLock { $0.segments } }
     var start: Position { state.withLock { $0.segments.first?.start ?? $0.tip.end } }
 
     /// A copy to read from, which also shows a last record that is not yet confirmed.
     var includingUnsynced: Log {
         state.withLock {
             Log(
-                folder: folder, disk: disk, tuning: tuning, segments: $0.segments, tip: $0.tip, synced: $0.tip
+                folder: folder, disk: disk, tuning: $0.tuning, segments: $0.segments, tip: $0.tip,
+                synced: $0.tip
             )
         }
     }
@@ -87,6 +89,8 @@ final class Log: Sendable {
             if state.synced.end == state.tip.end { state.synced = state.tip }
         }
     }
+
+    func retune(_ tuning: Tuning) { state.withLock { $0.tuning = tuning } }
 
     // MARK: Appending
 
@@ -106,30 +110,34 @@ final class Log: Sendable {
     /// Writes and syncs. Readers see the records only then, and never if it fails.
     func append(_ draft: Draft) throws(FileError) {
         try confirm()
-        let (extended, openFile, earlierRunway) = state.withLock { state -> (Segment?, (any File)?, Runway) in
+        let tuning = state.withLock { $0.tuning }
+        let (extended, openFile, earlierPreallocation) = state.withLock {
+            state -> (Segment?, (any File)?, Preallocation) in
             precondition(!state.isAppending && state.tip.end == draft.start, "two threads are appending")
             state.isAppending = true
             // Until this write succeeds: after a failure the kernel may have dropped the file's dirty
             // pages, and a later sync of it would prove nothing.
             defer { (state.canExtend, state.file) = (false, nil) }
             guard state.canExtend, let last = state.segments.last, last.fileBytes < tuning.segmentBytes else {
-                return (nil, nil, Runway())
+                return (nil, nil, Preallocation())
             }
-            return (last, state.file, state.runway)
+            return (last, state.file, state.preallocation)
         }
         defer { state.withLock { $0.isAppending = false } }
 
-        var runway = earlierRunway
+        var preallocation = earlierPreallocation
         var segment = extended ?? Segment(start: draft.start, end: draft.start)
         let file = if let openFile { openFile } else { try open(segment, isNew: extended == nil) }
-        do {
+        do throws(FileError) {
             try file.write(draft.encoded.bytes.span, at: segment.fileBytes)
-            if tuning.laysRunway {
+            if tuning.preallocates {
                 let written = segment.fileBytes..<segment.fileBytes + draft.encoded.bytes.count
-                runway.extend(in: file, past: written, upTo: tuning.segmentBytes)
+                preallocation.extend(in: file, past: written, upTo: tuning.segmentBytes)
             }
             try file.sync()
             if extended == nil { try disk.syncFolder(folder) }
+            // Writing to a file that somebody has deleted succeeds, and stores nothing.
+            if file.isDeleted { throw FileError("write to the deleted file", path(of: segment), .noSuchFile) }
         } catch {
             try? file.truncate(to: segment.fileBytes)
             throw error
@@ -141,12 +149,14 @@ final class Log: Sendable {
             state.segments.append(segment)
             state.bytes += segment.fileBytes
             (state.tip, state.synced) = (draft.tip, draft.tip)
-            (state.canExtend, state.file, state.runway) = (true, tuning.keepsFileOpen ? file : nil, runway)
+            (state.canExtend, state.file, state.preallocation) = (
+                true, tuning.keepsFileOpen ? file : nil, preallocation
+            )
             state.recent.add(draft.records, keeping: tuning.cacheBytes)
         }
     }
 
-    /// Makes sure of a record that a start found but cannot know to be synced. It is written again
+    /// Makes sure of a record that startup found but cannot know to be synced. It is written again
     /// first, because its pages may be left over from a sync that failed.
     func confirm() throws(FileError) {
         let doubt = state.withLock { state in
@@ -183,19 +193,12 @@ final class Log: Sendable {
             if let item = state.recent.item(at: position) {
                 return .memory(item.record, end: item.range.upperBound)
             }
-            guard var segment = state.segments.first(where: { position < $0.end }) else {
+            guard var segment = state.segments.segment(endingAfter: position) else {
                 return .missing(end: end)
             }
             guard segment.start <= position else { return .missing(end: min(segment.start, end)) }
             segment.end = min(segment.end, end)
             return .segment(segment)
-        }
-    }
-
-    /// Where the segment that holds `position` ends.
-    func endOfSegment(at position: Position) -> Position {
-        state.withLock { state in
-            min(state.segments.first { position < $0.end }?.end ?? state.synced.end, state.synced.end)
         }
     }
 
@@ -217,18 +220,18 @@ final class Log: Sendable {
         throws(FileError)
     {
         while true {
-            let victim = state.withLock { state -> Segment? in
+            let oldest = state.withLock { state -> Segment? in
                 guard let first = state.segments.first, first.end <= position else { return nil }
                 guard state.segments.count == 1 else { return first }
                 guard !state.isAppending, includingLast || !state.canExtend else { return nil }
                 (state.canExtend, state.file, state.recent) = (false, nil, RecentRecords())
                 return first
             }
-            guard let victim else { return }
-            if keepingSpares, tuning.spareBytes.contains(victim.fileBytes) {
-                try spares.keepOrRemove(path(of: victim))
+            guard let oldest else { return }
+            if keepingSpares, state.withLock({ $0.tuning.spareBytes }).contains(oldest.fileBytes) {
+                try spares.keepOrRemove(path(of: oldest))
             } else {
-                try disk.remove(path(of: victim))
+                try disk.remove(path(of: oldest))
             }
             state.withLock { $0.bytes -= $0.segments.removeFirst().fileBytes }
         }

@@ -3,12 +3,14 @@ import WeirPlatform
 /// One consumer's share of a record.
 public struct Entry: Sendable {
     public var position: Position
-    /// Empty when the entry only tells of a loss.
+    /// Empty when the entry only reports a loss.
     public var sections: [Section] = []
     /// The consumer's points that were in damaged records just before this one.
     public var lostPoints = 0
     public var sequence: UInt64 = 0
     public var reason = ""
+    /// Each section's part of the record's own header and totals, for counting what it takes on disk.
+    public var overheadBytes = 0
 }
 
 /// Reads a log for one consumer. It sees synced records only.
@@ -57,10 +59,13 @@ public final class LogReader {
                 missing = missing ?? range
             case .record(let record, let position):
                 guard let total = record.totals.first(where: { $0.consumer == consumer }) else { continue }
+                let compressedBytes = record.sections.reduce(0) { $0 + $1.run.bytes.count }
                 let entry = Entry(
                     position: position, sections: sections(of: record),
                     lostPoints: loss(before: total.before),
-                    sequence: record.sequence, reason: record.reason)
+                    sequence: record.sequence, reason: record.reason,
+                    overheadBytes: (walker.position - position - compressedBytes)
+                        / max(record.sections.count, 1))
                 cursor = Cursor(position: walker.position, total: total.before + total.added)
                 if !entry.sections.isEmpty || entry.lostPoints > 0 { return entry }
                 (missing, isReported) = (nil, false)

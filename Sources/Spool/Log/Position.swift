@@ -11,6 +11,24 @@ public struct Position: Hashable, Comparable, Sendable {
     public static func - (end: Position, start: Position) -> Int { end.offset - start.offset }
 }
 
+/// Where a section is in a main log: its record, and its index in that record's `Entry`.
+public struct SectionPosition: Comparable, Sendable {
+    public var record: Position
+    public var index: Int
+
+    public init(record: Position, index: Int = 0) {
+        self.record = record
+        self.index = index
+    }
+
+    /// One number that rises through the log, since a record has more bytes than sections.
+    public var order: UInt64 { UInt64(record.offset + index) }
+
+    public static func < (left: Self, right: Self) -> Bool {
+        (left.record, left.index) < (right.record, right.index)
+    }
+}
+
 /// How far one reader has come. Comparing `total` with the log's running totals tells exactly how
 /// many of its points damage has cost.
 public struct Cursor: Equatable, Sendable {
@@ -61,7 +79,8 @@ public enum LogName: Hashable, Sendable {
     case main(Stream)
     /// One bucket's lines, moved out of the way of the others.
     case side(upstream: String, Stream, id: Int)
-    case dead(upstream: String)
+    /// Dead letters. Format 1 has one such log for an upstream, with the id 0.
+    case dead(upstream: String, id: Int)
     case keys
 
     public static let points = LogName.main(.points)
@@ -72,7 +91,7 @@ public enum LogName: Hashable, Sendable {
         switch self {
         case .main(let stream): stream.rawValue
         case .side(let upstream, let stream, let id): "upstreams/\(upstream)/\(stream.rawValue)-\(id)"
-        case .dead(let upstream): "upstreams/\(upstream)/dead"
+        case .dead(let upstream, let id): "upstreams/\(upstream)/dead\(id == 0 ? "" : "-\(id)")"
         case .keys: "keys"
         }
     }
@@ -83,22 +102,14 @@ public enum LogName: Hashable, Sendable {
         for upstream in try disk.list("\(directory)/upstreams") {
             for folder in try disk.list("\(directory)/upstreams/\(upstream)") {
                 let parts = folder.split(separator: "-").map(String.init)
-                if folder == "dead" {
-                    names.append(.dead(upstream: upstream))
-                } else if parts.count == 2, let stream = Stream(rawValue: parts[0]), let id = UInt32(parts[1])
-                {
-                    names.append(.side(upstream: upstream, stream, id: Int(id)))
+                let id = parts.count == 2 ? UInt32(parts[1]).map { Int($0) } : nil
+                if folder == "dead" || (id != nil && parts[0] == "dead") {
+                    names.append(.dead(upstream: upstream, id: id ?? 0))
+                } else if let id, let stream = Stream(rawValue: parts[0]) {
+                    names.append(.side(upstream: upstream, stream, id: id))
                 }
             }
         }
         return names
-    }
-
-    /// Dead letters and keys have limits of their own.
-    var countsAgainstMaxSize: Bool {
-        switch self {
-        case .main, .side: true
-        case .dead, .keys: false
-        }
     }
 }

@@ -2,10 +2,10 @@ import WeirCompression
 import WeirLineProtocol
 import WeirPlatform
 
-// A record: what one sync stores. Every log is a row of these.
+// A record: what one sync stores. Every log is a sequence of these.
 //
 //     size  field
-//        4  F7 77 52 31, to find the next record after damage
+//        4  F7 77 52 and the format version as an ASCII digit; finds the next record after damage
 //        4  the body's length
 //        8  XXH3 of the body, seeded with the record's position
 //           the body:
@@ -15,8 +15,9 @@ import WeirPlatform
 //             string  reason
 //             list    totals: consumer, its points before this record, its points in it
 //             list    idempotency keys
-//             list    sections: bucket, a bit for each total whose consumer takes it, rules, points,
-//                     whether it has unsigned fields, text length, CRC-32 of the text, deflate run
+//             list    sections: bucket, token (from format 2), a bit for each total whose consumer reads it,
+//                     rules, points, whether it has unsigned fields, text length, CRC-32 of the
+//                     text, deflate run
 //
 // The seed means that a record is valid in one place only, so stale bytes cannot pass for it.
 struct Record: Sendable {
@@ -26,7 +27,7 @@ struct Record: Sendable {
         var added: Int
     }
 
-    static let magic: [UInt8] = [0xF7, 0x77, 0x52, 0x31]
+    static let magic: [UInt8] = [0xF7, 0x77, 0x52]
     static let headerBytes = 16
 
     var acceptedAt: Int64
@@ -35,7 +36,7 @@ struct Record: Sendable {
     var sequence: UInt64 = 0
     /// Rows: the rollup had counted every point before this.
     var rollupCursor = Cursor()
-    /// Dead letters: the upstream's words.
+    /// Dead letters: the upstream's error message.
     var reason = ""
     /// At most 64, which is why the number of upstreams has a limit.
     var totals: [Total] = []
@@ -60,8 +61,9 @@ struct Record: Sendable {
         writer.list(keys) { $1.encode(into: &$0) }
         writer.list(sections) { writer, section in
             writer.string(section.bucket.name)
-            let takers = totals.indices.filter { section.consumers.contains(totals[$0].consumer) }
-            writer.varint(takers.reduce(0) { $0 | 1 << $1 })
+            writer.string(section.token)
+            let readers = totals.indices.filter { section.consumers.contains(totals[$0].consumer) }
+            writer.varint(readers.reduce(0) { $0 | 1 << $1 })
             writer.count(section.rules.number)
             writer.count(section.points)
             writer.bool(section.hasUnsigned)
@@ -73,6 +75,7 @@ struct Record: Sendable {
         let body = start + Self.headerBytes..<writer.bytes.count
         var header = ByteWriter(capacity: Self.headerBytes)
         header.bytes += Self.magic
+        header.fixed(FormatVersion.current.digit)
         header.fixed(UInt32(body.count))
         header.fixed(hash64(writer.bytes.span.extracting(body), seed: UInt64(position.offset)))
         writer.bytes.replaceSubrange(start..<body.lowerBound, with: header.bytes)
@@ -81,12 +84,16 @@ struct Record: Sendable {
     /// The size that the header at `offset` claims for its record, if it is a header.
     static func claimedSize(in bytes: [UInt8], at offset: Int) -> Int? {
         guard bytes.dropFirst(offset).starts(with: magic) else { return nil }
-        var reader = ByteReader(bytes, offset: offset + magic.count)
+        var reader = ByteReader(bytes, offset: offset + magic.count + 1)
         return (try? reader.fixed(UInt32.self)).map { headerBytes + Int($0) }
     }
 
     static func decode(_ bytes: [UInt8], at offset: Int, position: Position) throws -> Record {
         var header = ByteReader(bytes, offset: offset + magic.count)
+        let digit = try header.fixed(UInt8.self)
+        guard let format = FormatVersion.allCases.first(where: { $0.digit == digit }) else {
+            throw MalformedBytes()
+        }
         let length = Int(try header.fixed(UInt32.self))
         let checksum = try header.fixed(UInt64.self)
         let body = try header.skip(length)
@@ -104,16 +111,21 @@ struct Record: Sendable {
         record.keys = try reader.list { try StoredKey(from: &$0) }
         record.sections = try reader.list { [record] reader in
             let bucket = Bucket(try reader.string())
-            let takers = try reader.varint()
-            let consumers = record.totals.enumerated().filter { takers >> $0.offset & 1 == 1 }
+            let token = format >= .two ? try reader.string() : ""
+            let readers = try reader.varint()
+            let consumers = record.totals.enumerated().filter { readers >> $0.offset & 1 == 1 }
             let (rules, points, hasUnsigned) = (try reader.count(), try reader.count(), try reader.bool())
             let (textBytes, checksum) = (try reader.count(), try reader.fixed(UInt32.self))
             return Section(
-                bucket: bucket, consumers: consumers.map(\.element.consumer),
+                bucket: bucket, token: token, consumers: consumers.map(\.element.consumer),
                 rules: RuleGeneration(number: rules), points: points, hasUnsigned: hasUnsigned,
                 acceptedAt: record.acceptedAt,
                 run: DeflateRun(bytes: try reader.blob(), textBytes: textBytes, checksum: checksum))
         }
         return record
     }
+}
+
+extension FormatVersion {
+    fileprivate var digit: UInt8 { UInt8(ascii: "0") + UInt8(rawValue) }
 }

@@ -14,10 +14,28 @@ public struct RuleGeneration: Hashable, Comparable, Sendable {
     public static func < (left: RuleGeneration, right: RuleGeneration) -> Bool { left.number < right.number }
 }
 
-/// Finished lines for one bucket and the same consumers, compressed together.
+/// Who wrote some lines, and to which bucket.
+public struct Source: Hashable, Comparable, Sendable {
+    /// As the client named it.
+    public var bucket: Bucket
+    /// The token's name. It is empty for lines that format 1 stored.
+    public var token: String
+
+    public init(bucket: Bucket, token: String) {
+        self.bucket = bucket
+        self.token = token
+    }
+
+    public static func < (left: Source, right: Source) -> Bool {
+        (left.bucket, left.token) < (right.bucket, right.token)
+    }
+}
+
+/// Finished lines from one token, for one bucket and the same consumers, compressed together.
 public struct Section: Sendable {
     /// As the client named it.
     public var bucket: Bucket
+    public var token: String
     public var consumers: [Consumer] = []
     public var rules = RuleGeneration.unruled
     public var points: Int
@@ -28,6 +46,8 @@ public struct Section: Sendable {
     /// Kept for a short while after the write, to spare the rollup from inflating it.
     var recentText: [UInt8]?
 
+    public var source: Source { Source(bucket: bucket, token: token) }
+
     public func text() throws(MalformedBytes) -> [UInt8] {
         if let recentText { return recentText }
         return try run.text()
@@ -35,7 +55,9 @@ public struct Section: Sendable {
 }
 
 extension Section {
-    public init(bucket: Bucket, points: Int, acceptedAt: Int64, run: DeflateRun) {
-        self.init(bucket: bucket, consumers: [], points: points, acceptedAt: acceptedAt, run: run)
+    public init(source: Source, points: Int, acceptedAt: Int64, run: DeflateRun) {
+        self.init(
+            bucket: source.bucket, token: source.token, consumers: [], points: points, acceptedAt: acceptedAt,
+            run: run)
     }
 }

@@ -51,3 +51,16 @@ extension Segment {
         guard self.name == name else { return nil }
     }
 }
+
+/// A log's segments, oldest first.
+typealias SegmentList = [Segment]
+
+extension SegmentList {
+    func segment(endingAfter position: Position) -> Segment? { first { position < $0.end } }
+
+    /// Where the segment that holds `position` ends: a log is freed no more finely than that.
+    func endOfSegment(at position: Position) -> Position? { segment(endingAfter: position)?.end }
+
+    /// What the files take that are still needed by a reader at `position`.
+    func bytes(from position: Position) -> Int { reduce(0) { $0 + ($1.end > position ? $1.fileBytes : 0) } }
+}

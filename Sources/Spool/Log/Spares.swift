@@ -6,7 +6,7 @@ import WeirPlatform
 /// records in a spare do no harm: each is valid only at its old position, and a log's positions never repeat.
 final class Spares: Sendable {
     private static let suffix = ".spare"
-    private static let mostFiles = 4
+    private static let maxFiles = 4
 
     private let folder: String
     private let disk: any Disk
@@ -17,7 +17,7 @@ final class Spares: Sendable {
     /// Takes a freed segment's file out of the log.
     func keepOrRemove(_ path: String) throws(FileError) {
         let spare = path + Self.suffix
-        guard paths.withLock({ $0.count < Self.mostFiles }), (try? disk.rename(path, to: spare)) != nil else {
+        guard paths.withLock({ $0.count < Self.maxFiles }), (try? disk.rename(path, to: spare)) != nil else {
             return try disk.remove(path)
         }
         // Or else a crash could bring the old name back, over new contents.

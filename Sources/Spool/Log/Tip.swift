@@ -8,6 +8,12 @@ struct Tip: Equatable, Sendable {
 
     func cursor(of consumer: Consumer) -> Cursor { Cursor(position: end, total: totals[consumer] ?? 0) }
 
+    /// The oldest position that a consumer at `cursor` needs. One that has had all its points needs
+    /// nothing, however far behind its cursor is.
+    func neededFrom(_ cursor: Cursor, by consumer: Consumer) -> Position {
+        cursor.total >= totals[consumer] ?? 0 ? end : cursor.position
+    }
+
     /// Fills in the running totals of a record that is to follow.
     func number(_ record: inout Record) {
         record.totals = totals.sorted { $0.key.name < $1.key.name }.map { consumer, before in

@@ -113,7 +113,7 @@ public struct PendingSection: Sendable {
             }
         let isRolledUp = rollupPoints > 0
         return Section(
-            bucket: route.bucket,
+            bucket: route.bucket, token: route.token,
             consumers: route.upstreams.map(Consumer.upstream) + (isRolledUp ? [.rollup] : []),
             rules: route.rules, points: points, hasUnsigned: hasUnsigned, acceptedAt: acceptedAt,
             run: run, recentText: isRolledUp ? text : nil)

@@ -4,9 +4,10 @@ import WeirLineProtocol
 /// Orders the lines of many requests into the sections of one record, keeping each bucket's order.
 struct SectionBuilder {
     /// Lines that must stay in order. Those that are delivered raw and those that are only rolled up never
-    /// share a measurement, so the two kinds need no order between them.
+    /// share a measurement, and different tokens' requests in one sync are simultaneous, so neither has an order.
     private struct Stream: Hashable {
         let bucket: Bucket
+        let token: String
         let goesRaw: Bool
     }
 
@@ -33,7 +34,8 @@ struct SectionBuilder {
 
     private mutating func place(_ lines: PendingSection) {
         defer { expectedBytes -= lines.textBytes }
-        let stream = Stream(bucket: lines.route.bucket, goesRaw: !lines.route.upstreams.isEmpty)
+        let stream = Stream(
+            bucket: lines.route.bucket, token: lines.route.token, goesRaw: !lines.route.upstreams.isEmpty)
         // Most requests follow one for the same route, which saves hashing the bucket's name.
         let index = sections.last?.route == lines.route ? sections.count - 1 : lastSection[stream]
         let expected = lastSection.count == 1 ? expectedBytes : 0

@@ -3,11 +3,14 @@ import WeirLineProtocol
 /// Where lines go. It is fixed when they are accepted.
 public struct Route: Hashable, Sendable {
     public var bucket: Bucket
+    /// The name of the token whose share of the spool they use.
+    public var token: String
     /// Those that get the lines raw. None, for lines that are only rolled up.
     public var upstreams: [String]
     public var rules: RuleGeneration
 
-    public init(bucket: Bucket, upstreams: [String], rules: RuleGeneration) {
+    public init(bucket: Bucket, token: String, upstreams: [String], rules: RuleGeneration) {
+        self.token = token
         self.bucket = bucket
         self.upstreams = upstreams
         self.rules = rules
@@ -36,10 +39,13 @@ public struct Submission: Sendable {
 /// Finished rollup rows for one bucket.
 public struct Rows: Sendable {
     public var bucket: Bucket
+    /// The token whose share of the spool and of delivery they use.
+    public var token: String
     public var text: [UInt8]
     public var count: Int
 
-    public init(bucket: Bucket, text: [UInt8], count: Int) {
+    public init(bucket: Bucket, token: String = "", text: [UInt8], count: Int) {
+        self.token = token
         self.bucket = bucket
         self.text = text
         self.count = count
@@ -53,15 +59,18 @@ public enum WriteOutcome: Equatable, Sendable {
     case repeated(status: Int)
     /// Its key came earlier with another bucket or body.
     case keyConflict
-    case refused(Refusal)
+    case refused(SpoolRefusal)
 }
 
 /// Why the spool did not take a write.
-public enum Refusal: String, CaseIterable, Sendable {
+public enum SpoolRefusal: String, CaseIterable, Sendable {
     case spoolFull = "spool_full"
     case diskLow = "disk_low"
     case diskFailing = "disk_failing"
     case bucketHeld = "bucket_held"
+    case overShare = "spool_share"
+    case tooManyBuckets = "too_many_buckets"
+    case rollupBehind = "rollup_behind"
     case tooLarge = "too_large"
     case unroutable
     case stopping
@@ -73,6 +82,10 @@ public enum Refusal: String, CaseIterable, Sendable {
         case .diskLow: "the spool's disk has less room than min_free"
         case .diskFailing: "the spool's disk is failing"
         case .bucketHeld: "an upstream is not taking this bucket, and there is no more room to hold it"
+        case .overShare: "the spool is nearly full, and this token holds more than its share of max_size"
+        case .tooManyBuckets:
+            "this token already has \(SpoolLimits.maxWaitingBuckets) buckets waiting for an upstream, which is the limit"
+        case .rollupBehind: "this token is writing faster than its points can be rolled up"
         case .tooLarge: "the request is larger than the spool's max_size allows"
         case .unroutable: "the upstreams of this bucket have just been removed"
         case .stopping: "weir is stopping"

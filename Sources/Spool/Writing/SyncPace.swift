@@ -6,12 +6,12 @@ import WeirPlatform
 /// holds any number of them below 40,000 requests a second.
 struct SyncPace {
     private static let intervalPerRequest = Duration.microseconds(25)
-    private static let longestInterval = Duration.milliseconds(2)
+    private static let maxInterval = Duration.milliseconds(2)
 
     /// The next commit should not begin before this.
     private(set) var next = Instant(nanoseconds: .min)
 
     mutating func noteCommit(ofRequests requests: Int, begunAt start: Instant) {
-        next = start + min(Self.intervalPerRequest * requests, Self.longestInterval)
+        next = start + min(Self.intervalPerRequest * requests, Self.maxInterval)
     }
 }

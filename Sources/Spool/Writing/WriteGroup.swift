@@ -7,8 +7,9 @@ struct WriteGroup {
     /// What stands between a request and the log.
     struct Gate {
         var upstreams: [String]
-        /// Set when side logs have used up their room.
-        var blockedBuckets: [String: Set<Bucket>]
+        var buckets: BucketGate
+        var throttledTokens: Set<String>
+        var tokensOverShare: Set<String> = []
         var earlier: (IdempotencyKey) -> IdempotencyKey?
     }
 
@@ -47,7 +48,7 @@ struct WriteGroup {
     }
 
     /// `refusal` is nil if the record was stored.
-    func outcomes(refusal: Refusal?) -> [WriteOutcome] {
+    func outcomes(refusal: SpoolRefusal?) -> [WriteOutcome] {
         decisions.map { decision in
             switch decision {
             case .settled(let outcome): outcome
@@ -77,16 +78,16 @@ struct WriteGroup {
         return .dependsOnRecord(.stored)
     }
 
-    private mutating func refusal(of lines: PendingSection) -> Refusal? {
+    private mutating func refusal(of lines: PendingSection) -> SpoolRefusal? {
         let route = lines.route
+        if gate.tokensOverShare.contains(route.token) { return .overShare }
+        if lines.rollupPoints > 0, gate.throttledTokens.contains(route.token) { return .rollupBehind }
         guard route != lastOpenRoute, !route.upstreams.isEmpty else { return nil }
         // A reload may have come since the request was routed.
         guard route.upstreams.contains(where: gate.upstreams.contains) else {
             return lines.rollupPoints < lines.points ? .unroutable : nil
         }
-        if route.upstreams.contains(where: { gate.blockedBuckets[$0]?.contains(route.bucket) == true }) {
-            return .bucketHeld
-        }
+        if let refusal = gate.buckets.refusal(of: route) { return refusal }
         lastOpenRoute = route
         return nil
     }

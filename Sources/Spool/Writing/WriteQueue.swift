@@ -20,7 +20,6 @@ struct WriteQueue {
     var tickets: [Ticket] = []
     var isClosed = false
     var pace = SyncPace()
-    var nextProbe = Instant(nanoseconds: 0)
 
     /// The oldest requests, up to about `textBytes`. They stay in the queue until they are answered.
     func oldest(upTo textBytes: Int) -> (submissions: [Submission], textBytes: Int) {

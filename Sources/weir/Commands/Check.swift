@@ -80,8 +80,9 @@ private func probeAll(_ upstreams: [Upstream]) -> [String: Findings.Probe] {
     let results = Locked<[String: Findings.Probe]>([:])
     let threads = upstreams.map { upstream in
         Thread(name: "probe") {
-            let result = probe(upstream)
-            results.withLock { $0[upstream.name] = .init(ok: result.isReady, message: result.message) }
+            let problem = upstream.probe()
+            let success = upstream.api == .file ? "the folder can be written" : "answers"
+            results.withLock { $0[upstream.name] = .init(ok: problem == nil, message: problem ?? success) }
         }
     }
     for thread in threads { thread.join() }

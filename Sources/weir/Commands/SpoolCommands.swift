@@ -93,7 +93,7 @@ extension Command {
         do {
             discarded = try SpoolInspector.forget(
                 name, in: settings.directory,
-                limits: Spool.Limits(
+                limits: SpoolLimits(
                     maxBytes: settings.maxSize, minFreeBytes: 0, deadLetterBytes: settings.deadLetterSize))
         } catch SpoolError.inUse where !arguments.has(.directory) {
             discarded = try AdminClient(arguments).post(PointCount.self, "/forget", ["upstream": [name]])
@@ -190,7 +190,7 @@ private struct Verification: Encodable {
     let damage: [Damage]
     let brokenCheckpoints: Int
 
-    init(_ verdict: SpoolInspector.Verdict) {
+    init(_ verdict: SpoolInspector.Verification) {
         sound = verdict.isSound
         records = verdict.records
         points = verdict.points

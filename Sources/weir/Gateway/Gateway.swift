@@ -40,18 +40,19 @@ final class Gateway: GatewayControl {
         try refuseNewerRollupFormats(
             spoolDirectory: directory, on: SystemDisk(), store: SQLiteStore(path: statePath))
         spool = try Spool(
-            directory: directory, limits: Spool.Limits(configuration), disk: SystemDisk(), time: SystemTime(),
+            directory: directory, limits: SpoolLimits(configuration), disk: SystemDisk(), time: SystemTime(),
             logger: logger)
         let rules = try spool.configure(for: configuration)
         rollup = try RollupService(
-            spool: spool, store: SQLiteStore(path: statePath), limits: RollupLimits(configuration.spool),
+            spool: spool.rollup, store: SQLiteStore(path: statePath),
+            limits: RollupLimits(configuration.spool),
             logger: logger)
         spoolService = SpoolService(spool)
         delivery = DeliveryService(spool: spool, hookCommand: server.errorHook, logger: logger)
         delivery.configure(configuration.upstreams)
         ingest = try IngestService(
             table: RoutingTable(configuration), rules: rules, certificate: certificate,
-            threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool,
+            threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool.writer,
             time: SystemTime(),
             logger: logger)
     }
@@ -79,7 +80,7 @@ final class Gateway: GatewayControl {
     func startDraining() {
         ingest.drain()
         // Writes are stored in order, so the answer to an empty one comes after all that were in progress.
-        _ = spool.store([Submission(parts: [])])
+        _ = spool.writer.store([Submission(parts: [])])
         logger.info("draining: writes get 503 from now on")
     }
 
@@ -93,7 +94,7 @@ final class Gateway: GatewayControl {
     }
 
     func forget(upstream: String) throws -> Int {
-        let pending = spool.ledger(of: upstream).pending
+        let pending = spool.upstream(upstream).ledger.pending
         _ = try reload(forgetting: upstream)
         logger.warn("forgot an upstream", ["upstream": upstream, "pending": "\(pending)"])
         return pending

@@ -1,11 +1,11 @@
 import WeirConfig
-import WeirDelivery
 import WeirRollup
+import WeirRouting
 import WeirSpool
 
 // The spool knows nothing of the configuration file, so the two meet here.
 
-extension Spool.Limits {
+extension SpoolLimits {
     init(_ configuration: Configuration) {
         self.init(
             maxBytes: configuration.spool.maxSize, minFreeBytes: configuration.spool.minFree,
@@ -18,9 +18,12 @@ extension Spool {
     func configure(for configuration: Configuration, forgetting forgotten: String? = nil) throws(SpoolError)
         -> RuleGeneration
     {
-        try configure(
-            upstreams: configuration.upstreams.map(SpoolUpstream.init),
-            rules: RuleSet(configuration).encoded(),
-            forgetting: forgotten)
+        let routes = configuration.upstreams.map(UpstreamRoute.init)
+        let settings = SpoolConfiguration(
+            upstreams: configuration.upstreams.map {
+                SpoolUpstream(name: $0.name, dropsOldest: $0.whenFull == .dropOldest)
+            }, rules: RuleSet(configuration).encoded(), tokenCount: configuration.tokens.count,
+            maxBytes: configuration.spool.maxSize, routeRows: { routes.names(taking: .rollups, of: $0) })
+        return try configure(settings, forgetting: forgotten)
     }
 }

@@ -10,7 +10,7 @@ import WeirSpool
 /// The client port with no socket, thread or disk: requests go in as text, and time stands still.
 final class ClientPort {
     final class Store: WriteStore, @unchecked Sendable {
-        var refusal: Refusal?
+        var refusal: SpoolRefusal?
         let groupTextBytes = 2 << 10
         var outcome = WriteOutcome.stored
         var batches: [[Submission]] = []

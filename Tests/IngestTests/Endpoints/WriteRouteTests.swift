@@ -90,8 +90,8 @@ struct WriteRouteTests {
         #expect(port.stored == stored)
     }
 
-    @Test(arguments: Refusal.allCases)
-    func `what the spool refuses is not counted, and keeps a client's batch`(refusal: Refusal) throws {
+    @Test(arguments: SpoolRefusal.allCases)
+    func `what the spool refuses is not counted, and keeps a client's batch`(refusal: SpoolRefusal) throws {
         let port = ClientPort()
         port.store.outcome = .refused(refusal)
         let call = try port.request("POST /write?db=a", body: "t v=1 1\nbad".utf8)

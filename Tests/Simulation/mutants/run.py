@@ -44,15 +44,18 @@ MUTANTS = [
     ),
     Mutant(
         "counters saved apart from cursors",
-        "Delivery/Courier/Courier+Answers.swift",
-        "progress.delivered += batch.deliveredPoints",
-        "progress.delivered += batch.deliveredPoints\nspool.record(progress, of: name)",
+        "Delivery/Queue/UpstreamSender.swift",
+        "dispatcher.finish(requestID, with: verdict)",
+        """dispatcher.finish(requestID, with: verdict)
+        var progress = spool.progress
+        progress.delivered = backlog.counters.delivered
+        spool.record(progress)""",
     ),
     Mutant(
         "a segment freed before its checkpoint is durable",
-        "Spool/Checkpoint/Spool+Housekeeping.swift",
+        "Spool/Checkpoint/Checkpointer.swift",
         "try files.save(checkpoint)",
-        "try points.release(before: need(of: .points, in: checkpoint), includingLast: true)\n"
+        "try logs.points.release(before: checkpoint.oldestNeeded(in: .points), includingLast: true)\n"
         "try files.save(checkpoint)",
     ),
     Mutant(
@@ -64,9 +67,9 @@ MUTANTS = [
     ),
     Mutant(
         "new lines passing held ones",
-        "Delivery/Courier/Courier.swift",
-        "lane.sideIDs.isEmpty ? batchFromMemory",
-        "!lane.waiting.isEmpty && !lane.isHeld || lane.sideIDs.isEmpty ? batchFromMemory",
+        "Delivery/Queue/Dispatcher.swift",
+        "if backlog.sideLogs.holdsLines(of: queue) {",
+        "if backlog.sideLogs.holdsLines(of: queue), queue.backlog.isEmpty || queue.isHeld {",
     ),
     Mutant(
         "a key stored apart from its points",

@@ -4,6 +4,7 @@ import WeirPlatform
 
 /// The rules for a token's lines, compiled for one loop.
 final class TokenRules {
+    let name: String
     /// Nil where every measurement is allowed.
     let measurements: [Glob]?
     let maxAgeNanoseconds: Int64?
@@ -25,6 +26,7 @@ final class TokenRules {
         maxAgeNanoseconds = token.maxAge?.nanosecondCount
         maxFutureNanoseconds = token.maxFuture?.nanosecondCount
         series = token.maxSeries == nil ? nil : shared.series(ofToken: token.name)
+        name = token.name
         maxSeries = token.maxSeries ?? .max
         headerKeys = token.headerTags.keys.filter { token.tags[$0] == nil }.sorted()
         addedTagKeys = NameLookup(headerKeys + token.tags.keys)

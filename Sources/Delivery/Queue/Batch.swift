@@ -1,0 +1,125 @@
+import WeirCompression
+import WeirPlatform
+import WeirSpool
+
+/// Sections on their way to one bucket. They are counted all at once, when the last line is settled.
+final class Batch {
+    enum Origin {
+        /// The queue's oldest loaded sections.
+        case mainLog
+        case sideLogs(SideLogs.Prefix)
+    }
+
+    /// How much one request may hold.
+    struct Limit {
+        var textBytes: Int
+        var points = Int.max
+
+        /// Says of one section after another whether it still fits. The first always does.
+        func counter() -> (Section) -> Bool {
+            var (bytes, count) = (0, 0)
+            return { section in
+                let isFirst = count == 0
+                (bytes, count) = (bytes + section.run.textBytes, count + section.points)
+                return isFirst || (bytes <= textBytes && count <= points)
+            }
+        }
+    }
+
+    private enum Stage {
+        /// It goes in one request, in the compressed form that the spool has.
+        case whole
+        case storedWhole
+        case lineByLine(RejectedLineSearch)
+    }
+
+    private static let maxLetterBytes = 256 << 10
+
+    let origin: Origin
+    let sections: [Section]
+    private let signsUnsigned: Bool
+    private var stage = Stage.whole
+
+    init(_ sections: [Section], from origin: Origin, signsUnsigned: Bool) {
+        (self.sections, self.origin) = (sections, origin)
+        self.signsUnsigned = signsUnsigned && sections.contains(where: \.hasUnsigned)
+    }
+
+    /// Nil unless the batch has been taken apart.
+    var search: RejectedLineSearch? { if case .lineByLine(let search) = stage { search } else { nil } }
+
+    var isFinished: Bool {
+        switch stage {
+        case .whole: sections.isEmpty
+        case .storedWhole: true
+        case .lineByLine(let search): search.isFinished
+        }
+    }
+
+    /// The lines of the next request, or of the one in flight.
+    var currentPoints: Int { search?.currentPoints ?? sections.points }
+    var currentBytes: Int { search?.currentBytes ?? sections.reduce(0) { $0 + $1.run.textBytes } }
+    var deliveredPoints: Int { search.map { $0.lines.count - $0.rejected.count } ?? sections.points }
+
+    /// The memory that its queue's loaded sections do not already account for.
+    var ownMemoryBytes: Int {
+        if case .mainLog = origin { 0 } else { sections.reduce(0) { $0 + $1.memoryBytes } }
+    }
+
+    func exceeds(_ limit: Limit) -> Bool {
+        currentPoints > 1 && (currentBytes > limit.textBytes || currentPoints > limit.points)
+    }
+
+    func nextPayload(within limit: Limit) -> Payload {
+        while exceeds(limit) { takenApart().halve() }
+        if let search { return .text(search.currentText) }
+        guard signsUnsigned else { return .compressed(sections.map(\.run)) }
+        let lines = BatchLines(sections, signsUnsigned: true)
+        // Only a search keeps count of a section that could not be decompressed.
+        return .text(
+            lines.count == sections.points ? lines.asSent(0..<lines.count) : takenApart().currentText)
+    }
+
+    func stored() { if let search { search.stored() } else { stage = .storedWhole } }
+
+    @discardableResult
+    func takenApart() -> RejectedLineSearch {
+        let search = search ?? RejectedLineSearch(BatchLines(sections, signsUnsigned: signsUnsigned))
+        stage = .lineByLine(search)
+        return search
+    }
+
+    /// The rejected lines, as a letter for each token, bucket and reason.
+    func deadLetters(at now: Int64) -> [(section: Section, reason: String)] {
+        guard let search, !search.rejected.isEmpty else { return [] }
+        struct Heading: Hashable {
+            let source: Source
+            let reason: String
+        }
+        var letters: [(heading: Heading, lines: [Int], bytes: Int)] = []
+        var open: [Heading: Int] = [:]
+        for (line, reason) in search.rejected.sorted(by: { $0.key < $1.key }) {
+            let heading = Heading(source: sections[search.lines.section(of: line)].source, reason: reason)
+            if open[heading].map({ letters[$0].bytes >= Self.maxLetterBytes }) ?? true {
+                open[heading] = letters.count
+                letters.append((heading, [], 0))
+            }
+            let index = open[heading, default: 0]
+            letters[index].lines.append(line)
+            letters[index].bytes += search.lines.bytes(of: line)
+        }
+        let deflater = Deflater()
+        return letters.map { heading, lines, _ in
+            let text = search.lines.original(lines)
+            var section = Section(
+                source: heading.source, points: lines.count, acceptedAt: now,
+                run: deflater.compress(text.span))
+            section.hasUnsigned = sections.contains(where: \.hasUnsigned)
+            return (section, heading.reason)
+        }
+    }
+}
+
+extension Sequence<Section> {
+    var points: Int { reduce(0) { $0 + $1.points } }
+}

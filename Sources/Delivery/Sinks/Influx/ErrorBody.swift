@@ -1,0 +1,56 @@
+import FoundationEssentials
+import WeirHTTPClient
+
+/// The message of an upstream's error, from whichever shape its version uses.
+struct ErrorBody {
+    /// InfluxDB 3 lists the lines that it rejected.
+    struct LineError: Decodable, Equatable {
+        var errorMessage: String
+        var lineNumber: Int
+        /// Its first 20 bytes.
+        var originalLine: String?
+    }
+
+    private struct Shape: Decodable {
+        var error: String?
+        var message: String?
+        var line: Int?
+    }
+
+    private struct Details<Lines: Decodable>: Decodable { var data: Lines }
+
+    var message: String
+    var lineErrors: [LineError] = []
+    /// InfluxDB Cloud names the first bad line.
+    var line: Int?
+
+    init(_ reply: Reply) {
+        let decoder = JSONDecoder()
+        decoder.keyDecodingStrategy = .convertFromSnakeCase
+        let data = Data(reply.body)
+        guard let shape = try? decoder.decode(Shape.self, from: data),
+            let text = shape.error ?? shape.message
+        else {
+            let text = String(decoding: reply.body, as: UTF8.self)
+            message =
+                reply.isWebPage
+                ? "a web page, not InfluxDB's answer"
+                : text.split(whereSeparator: \.isNewline).joined(separator: " ")
+            return
+        }
+        (message, line) = (text, shape.line)
+        lineErrors =
+            (try? decoder.decode(Details<[LineError]>.self, from: data).data)
+            ?? (try? [decoder.decode(Details<LineError>.self, from: data).data]) ?? []
+        if let first = lineErrors.first { message += ": \(first.errorMessage)" }
+    }
+}
+
+extension Reply {
+    /// A proxy's error page or a login form. InfluxDB sends neither.
+    var isWebPage: Bool {
+        guard let first = body.first(where: { $0 > 0x20 }) else { return false }
+        return first == UInt8(ascii: "<")
+            || (contentType.lowercased().hasPrefix("text/html") && first != UInt8(ascii: "{"))
+    }
+}

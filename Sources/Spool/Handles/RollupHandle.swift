@@ -1,0 +1,100 @@
+import WeirCompression
+import WeirLineProtocol
+import WeirPlatform
+
+/// The rollup's access to the spool: it reads the points log, and is the only writer of the rows log.
+public final class RollupHandle: Sendable {
+    /// Held while a record of rows is built and appended.
+    private let appending = Locked(Deflater())
+    private let logs: LogSet
+    private let progress: ProgressStore
+    private let space: SpaceMonitor
+    private let checkpointer: Checkpointer
+    private let watchers: Watchers
+    private let damage: DamageReporter
+    private let time: any TimeSource
+    private let logger: Logger
+
+    init(
+        logs: LogSet, progress: ProgressStore, space: SpaceMonitor, checkpointer: Checkpointer,
+        watchers: Watchers, damage: DamageReporter, time: any TimeSource, logger: Logger
+    ) {
+        (self.logs, self.progress, self.space, self.checkpointer) = (logs, progress, space, checkpointer)
+        (self.watchers, self.damage, self.time, self.logger) = (watchers, damage, time, logger)
+    }
+
+    public var limits: SpoolLimits { logs.limits }
+
+    /// The generation of the rules in force.
+    public var ruleGeneration: RuleGeneration { progress.rules.last?.generation ?? .unruled }
+
+    /// A generation's rules, as they were configured. If those were lost with both copies of the
+    /// checkpoint, the rules in force are used in their place.
+    public func rules(of generation: RuleGeneration) -> [UInt8]? {
+        let known = progress.rules.filter { !$0.encoded.isEmpty }
+        return (known.first { $0.generation == generation } ?? known.last)?.encoded
+    }
+
+    public func watch(_ signal: Signal) { watchers.watch(for: .rollup) { signal.notify() } }
+
+    /// The number of the last rows that are on disk.
+    public var lastRowsSequence: UInt64 { logs.rows.syncedTip.sequence }
+
+    /// Where a rollup with no state starts. No row counts a point from here on.
+    public var rollupCursor: Cursor {
+        let (released, written) = (progress.rollupCursor, logs.rows.tip.rollupCursor)
+        return written.position > released.position ? written : released
+    }
+
+    /// Reads the points that rules take.
+    public func reader(from cursor: Cursor) -> LogReader {
+        // The rollup keeps its cursor in its own state, so it can outlive the log that it pointed into.
+        let start = cursor.position > logs.points.tip.end ? rollupCursor : cursor
+        return damage.reader(of: .points, for: .rollup, from: start)
+    }
+
+    /// The spool is filling, and a commit by the rollup would let some of it be freed.
+    public var wantsSpace: Bool { space.policyUnderPressure?.isWaitingForRollup ?? false }
+
+    /// Lets the points before `cursor` be freed. Call it once the state that counts them is durable.
+    public func release(upTo cursor: Cursor) {
+        if progress.advanceRollup(to: cursor) { checkpointer.noteProgress() }
+    }
+
+    /// Refuses these tokens' writes that a rule takes, until the next call.
+    public func throttle(_ tokens: Set<String>) { space.throttledTokens = tokens }
+
+    /// Stores rows for the upstreams that take them, unless rows with this number are there already.
+    /// They are synced when it returns.
+    public func appendRows(_ batches: [Rows], sequence: UInt64, rollupCursor: Cursor) throws(SpoolError) {
+        try appending.withLock { deflater throws(SpoolError) in
+            try SpoolError.wrap(checkpointer.saveConfigurationIfNeeded)
+            guard sequence > logs.rows.tip.sequence else { return }
+            let (routeRows, now) = (progress.configuration.routeRows, time.wallNanoseconds)
+            let sections = batches.filter { $0.count > 0 }.map { batch in
+                let consumers = routeRows(batch.bucket).map(Consumer.upstream)
+                if consumers.isEmpty {
+                    logger.warn("no upstream takes these rollup rows", ["bucket": batch.bucket.name])
+                }
+                return Section(
+                    bucket: batch.bucket, token: batch.token, consumers: consumers, points: batch.count,
+                    acceptedAt: now, run: deflater.compress(batch.text.span))
+            }
+            let draft = logs.rows.draft([
+                Record(acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
+            ])
+            // A segment's worth is left for moving held lines aside. But one record must pass whatever its
+            // size, or the rollup would never again let go of the points log.
+            let limits = logs.limits
+            guard logs.usedBytes + draft.size <= limits.maxBytes - limits.segmentBytes || logs.rows.bytes == 0
+            else { throw .full }
+            do throws(FileError) { try logs.rows.append(draft) } catch { throw .file(error) }
+        }
+        watchers.wake { $0 != .rollup }
+    }
+
+    /// Runs `work` between two records of rows.
+    func pausing(_ work: () throws(SpoolError) -> Void) throws(SpoolError) {
+        try appending.withLock { _ throws(SpoolError) in try work() }
+    }
+}

@@ -1,0 +1,132 @@
+import WeirLineProtocol
+
+/// Lines that an upstream with `drop_oldest` must give up.
+public enum Eviction: Equatable, Sendable {
+    /// The sections of a main log before a position. Those of the `spared` tokens move to side logs instead.
+    case main(Stream, before: Position, spared: Set<String>)
+    case side(id: Int, before: Position)
+}
+
+/// Decides who may use the spool's space and who must give some up, from a snapshot of how it is used.
+struct SpacePolicy {
+    struct MainLog {
+        var tip: Tip
+        var segments: SegmentList
+    }
+
+    var limits: SpoolLimits
+    var tokenCount: Int
+    var upstreams: [UpstreamUsage]
+    var points: MainLog
+    var rows: MainLog
+    var rollupCursor: Cursor
+    /// What tokens wrote lately, which an upstream may not have counted yet.
+    var recentWrites: RecentWrites
+    /// The size of a write that is waiting for room.
+    var wantedBytes: Int
+
+    private subscript(stream: Stream) -> MainLog { stream == .points ? points : rows }
+
+    /// The oldest position that any upstream needs.
+    private func need(of stream: Stream) -> Position {
+        let tip = self[stream].tip
+        return upstreams.map { $0.need(of: stream, tip: tip) }.min() ?? tip.end
+    }
+
+    private var sideBytes: Int { upstreams.reduce(0) { $0 + $1.sideBytes } }
+
+    /// What the logs will hold once the rollup and a checkpoint have caught up with the upstreams.
+    var bytesOnceFreed: Int {
+        Stream.allCases.reduce(sideBytes) { $0 + self[$1].segments.bytes(from: need(of: $1)) }
+    }
+
+    /// The upstreams' backlog, without the rounding to whole segments.
+    var backlogBytes: Int { Stream.allCases.reduce(sideBytes) { $0 + (self[$1].tip.end - need(of: $1)) } }
+
+    /// A commit by the rollup would let a segment be freed.
+    var isWaitingForRollup: Bool {
+        points.segments.bytes(from: points.tip.neededFrom(rollupCursor, by: .rollup))
+            > points.segments.bytes(from: need(of: .points))
+    }
+
+    /// Whether the write that is waiting will fit once delivered or evicted lines are freed.
+    var isRoomComing: Bool {
+        bytesOnceFreed + wantedBytes <= limits.writableBytes
+            || upstreams.contains { $0.dropsOldest && evictionForRoom(by: $0) != nil }
+    }
+
+    // MARK: Shares
+
+    /// What each token has pending at an upstream, whether or not the upstream has read it yet.
+    private func holdings(at upstream: UpstreamUsage) -> [String: Int] {
+        let unread = recentWrites.bytes(for: upstream.name, since: upstream.feeds[.points]?.cursor.position)
+        return upstream.tokens.mapValues(\.pendingBytes).merging(unread, uniquingKeysWith: +)
+    }
+
+    /// The tokens that may not write, given what each wants to add. An upstream with `drop_oldest` makes
+    /// room instead, so its backlog is not counted.
+    func tokensOverShare(adding incoming: [String: Int]) -> Set<String> {
+        guard bytesOnceFreed + incoming.values.reduce(0, +) > limits.unsharedBytes else { return [] }
+        var held: [String: Int] = [:]
+        for upstream in upstreams where !upstream.dropsOldest {
+            held.merge(holdings(at: upstream), uniquingKeysWith: max)
+        }
+        // A token that has the spool to itself is stopped by `writableBytes` alone.
+        guard !held.isEmpty, tokenCount > 1 else { return [] }
+        let share = limits.writableBytes / tokenCount
+        return Set(held.merging(incoming, uniquingKeysWith: +).filter { $0.value >= share }.keys)
+    }
+
+    // MARK: Compaction
+
+    /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
+    /// that holds them. Moving them to side logs then frees more than it copies.
+    func compactionBoundary(of name: String, in stream: Stream) -> Position? {
+        let log = self[stream]
+        let boundary = log.segments.endOfSegment(at: need(of: stream)) ?? log.tip.end
+        let pinning = upstreams.filter { $0.need(of: stream, tip: log.tip) < boundary }
+        // Every upstream that needs the segment must move its lines, and each makes a copy of its own.
+        let isWorthwhile = pinning.allSatisfy { upstream in
+            guard let feed = upstream.feeds[stream], let oldest = feed.oldestUnsettled else { return false }
+            return feed.cursor.position - oldest > feed.unsettledBytes * pinning.count + limits.maxBytes / 32
+        }
+        return isWorthwhile && pinning.contains { $0.name == name } ? boundary : nil
+    }
+
+    // MARK: Eviction
+
+    /// What an upstream should drop next, or nil if there is room or dropping would make none.
+    func eviction(by name: String) -> Eviction? {
+        guard let upstream = upstreams.first(where: { $0.name == name }) else { return nil }
+        if bytesOnceFreed + wantedBytes > limits.writableBytes { return evictionForRoom(by: upstream) }
+        guard upstreams.reduce(0, { $0 + $1.heldBytes }) > limits.heldBytes else { return nil }
+        let largest = upstream.tokens.max { ($0.value.heldBytes, $0.key) < ($1.value.heldBytes, $1.key) }
+        guard let token = largest?.value, token.heldBytes > 0 else { return nil }
+        return (token.largestSide[.points] ?? token.largestSide[.rows]).map(oldestSegment)
+    }
+
+    /// The largest token pays: first from its largest side log, then from the oldest segment of a main log.
+    private func evictionForRoom(by upstream: UpstreamUsage) -> Eviction? {
+        let held = holdings(at: upstream)
+        guard let largest = held.max(by: { ($0.value, $0.key) < ($1.value, $1.key) }) else { return nil }
+        let spared = Set(held.filter { $0.value * 2 < largest.value }.keys)
+        for stream in Stream.allCases {
+            if let side = upstream.tokens[largest.key]?.largestSide[stream] { return oldestSegment(of: side) }
+            let log = self[stream]
+            let own = upstream.need(of: stream, tip: log.tip)
+            guard own < log.tip.end else { continue }
+            // Only the oldest segment can be freed, and only if all who need it let it go. While raw
+            // points wait for that, rows are not touched.
+            let boundary = log.segments.endOfSegment(at: need(of: stream)) ?? log.tip.end
+            let isKept = upstreams.contains {
+                !$0.dropsOldest && $0.need(of: stream, tip: log.tip) < boundary
+            }
+            return own < boundary && !isKept ? .main(stream, before: boundary, spared: spared) : nil
+        }
+        return nil
+    }
+
+    private func oldestSegment(of side: Progress.Side) -> Eviction {
+        .side(id: side.id, before: min(side.cursor.position + limits.segmentBytes, side.end.position))
+    }
+}
