@@ -35,13 +35,14 @@ import WeirPlatform
         name: "r_{window}",
         toBucket: Bucket("longterm"), keepRaw: false, grace: .zero, reviseEvery: .seconds(120),
         reviseFor: .seconds(604_800))
-    let main = Upstream(
+    var main = Upstream(
         name: "main", url: "https://db:8086/influx", api: .v2, token: "tk", org: "o",
         caFile: "/etc/weir/cert.pem",
         buckets: ["mobile", "long*"], bucketMap: [Bucket("Home Assistant"): Bucket("home")], send: [.rollups],
         createBuckets: true, compression: .none, batchPoints: 9, flushInterval: .milliseconds(100),
         batchBytes: 10_240,
         timeout: .seconds(11), maxBackoff: .seconds(12), whenFull: .dropOldest)
+    main.maxPointsPerSecond = 700
     let old = Upstream(name: "old", url: "http://[::1]", api: .v1, username: "u", password: "p")
     #expect(
         loaded

@@ -21,7 +21,7 @@ final class Rig {
     init(limits: SpoolLimits = SpoolLimits(minFreeBytes: 0), _ change: (inout Upstream) -> Void = { _ in })
         throws
     {
-        var upstream = Upstream(name: "main", url: "", api: .v2, batchPoints: 3)
+        var upstream = Upstream(name: "main", url: "", api: .v2, compression: .none, batchPoints: 3)
         change(&upstream)
         self.limits = limits
         (spool, sender) = try Self.start(upstream, limits, disk, time, reported)
@@ -91,8 +91,12 @@ final class Rig {
 
     func finish(_ request: UpstreamRequest, _ answer: (UpstreamRequest) -> Reply?) {
         struct Unanswered: Error {}
-        let verdict = try? sender.upstream.sink.write(request).run { _ in
-            guard let reply = answer(request) else { throw Unanswered() }
+        let verdict = try? sender.upstream.sink.write(request).run { exchange in
+            // The sink may follow the write with an empty one.
+            let sent = UpstreamRequest(
+                id: request.id, bucket: request.bucket, payload: .text(Array(exchange.body.joined())),
+                isPartOfSearch: request.isPartOfSearch)
+            guard let reply = answer(sent) else { throw Unanswered() }
             return .success(reply)
         }
         if verdict == .stored { stored.append((request.bucket.name, request.lines)) }

@@ -112,7 +112,7 @@ func `a refusal just before the upstream is fixed costs no line`(status: Int) th
     let rig = try Rig()
     rig.write(to: ["a"])
     var refusal: Reply? = failure(status, "Bad Request")
-    for _ in 0..<2 { rig.run(after: .seconds(1)) { _ in refusal.take() ?? Reply(status: 204) } }
+    for _ in 0..<3 { rig.run(after: .seconds(1)) { _ in refusal.take() ?? Reply(status: 204) } }
     try rig.checkpoint()
     #expect(rig.sender.status.ledger == Ledger(enqueued: 1, delivered: 1))
 }

@@ -87,7 +87,7 @@ def test_past_dead_letter_size_the_oldest_letters_go(weir, scripted):
     ]
     assert 1 < len(kept) < 10
     assert kept == list(range(20 - len(kept), 20))
-    assert "the oldest dead letters are gone" in gateway.log
+    assert "the oldest dead letters were deleted" in gateway.log
     wait_until(
         lambda: (
             sum(path.stat().st_size for path in gateway.data.glob("upstreams/main/dead/*")) < 66_000

@@ -81,7 +81,10 @@ def test_held_buckets_may_take_half_the_spool_and_the_others_go_on(weir, scripte
     missing = Answer(404, {"error": "database not found"})
     upstream = scripted(lambda got: missing if got.bucket == "held" else 204)
     gateway = weir(upstream=upstream.upstream(), spool={"max_size": "2MiB"})
+    gateway.write(bulky(0)).expect(204)
+    gateway.wait_until_delivered()
     taken = fill(gateway, "held")
+    gateway.write(bulky(0), "a new name").expect(503)
     for at in range(1200):
         gateway.write(bulky(at)).expect(204)
     assert gateway.health()["status"] == "warn"

@@ -11,7 +11,7 @@ import WeirSimulated
         first, first, rig.submission("m v=2 2\n", key: "k"),
         rig.submission("m v=3 3\n", key: "k", token: "other"))
     #expect(outcomes == [.stored, .repeated(status: 204), .keyConflict, .stored])
-    #expect(try rig.texts() == ["m v=1 1\nm v=3 3\n"])
+    #expect(try rig.texts() == ["m v=1 1\n", "m v=3 3\n"])
 }
 
 @Test func `a key lasts 24 hours`() throws {

@@ -45,7 +45,7 @@ struct InfluxSink: Sink {
                 ifBucketIsMissing(message)
             case .verdict(.rejected(let rejection)) where !rejection.isAboutData && !request.isPartOfSearch:
                 checkWithEmptyWrite(answer.verdict, of: request)
-            case .verdict(.tooLarge):
+            case .verdict(.tooLarge) where !request.isPartOfSearch:
                 checkWithEmptyWrite(answer.verdict, of: request)
             case .verdict(let verdict):
                 .finished(verdict)
