@@ -45,3 +45,30 @@ func `globs for other names are not tried`(start: String, end: String) {
         #expect(tried <= 1 && index.values(matching: name) == expected, "\(name)")
     }
 }
+
+private struct Rule: SelectiveRule {
+    let selector: PointSelector
+}
+
+@Test(arguments: [
+    ("cpu,env=prod v=1", [0, 1, 2]),
+    ("net0,env=staging,host=test-1 v=1", [0, 1]),
+    ("netstat v=1", [0, 2, 3]),
+    (#"mem,env=dev,host=a\ b\,c v=1"#, [2, 4]),
+])
+func `lists, where and unless select a point once each`(line: String, expected: [Int]) {
+    let selectors = [
+        PointSelector(buckets: ["a*", "*b"], measurements: ["cpu", "net*", "*stat"]),
+        PointSelector(required: [.init(key: "env", values: ["prod", "staging"])]),
+        PointSelector(excluded: [.init(key: "host", values: ["test-*"]), .init(key: "x", values: ["?*"])]),
+        PointSelector(required: [.init(key: "env", values: [""])]),
+        PointSelector(required: [.init(key: "env", values: ["dev"]), .init(key: "host", values: ["a b,c"])]),
+    ]
+    let rules = RuleMatcher(selectors.map(Rule.init)).rules(for: Bucket("ab"))
+    let bytes = Array(line.utf8)
+    var (scanner, position) = (LineScanner(), LinePosition())
+    let outcome = scanner.scan(bytes.span, at: &position)
+    let found = rules.matches(
+        bytes.span.extracting(scanner.measurement), tags: scanner.tags.span, in: bytes.span)
+    #expect(outcome == .point && found == expected)
+}
