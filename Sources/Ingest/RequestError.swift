@@ -97,12 +97,14 @@ struct RequestError: Error, Equatable {
     }
 
     static func forbidden(_ bucket: Bucket) -> Self {
-        Self(403, .forbidden, "this token may not write to \"\(bucket)\"")
+        Self(403, .forbidden, "this token may not write to \"\(bucket.name.showingInvisibles)\"")
     }
 
     /// Telegraf keeps its batch on "database not found", so nothing is lost while the operator adds the bucket.
     static func noUpstream(_ bucket: Bucket) -> Self {
-        Self(404, .noUpstream, "database not found: no upstream takes the bucket \"\(bucket)\"")
+        Self(
+            404, .noUpstream,
+            "database not found: no upstream takes the bucket \"\(bucket.name.showingInvisibles)\"")
     }
 
     static func exceedsMemoryShare(bytes: Int) -> Self {

@@ -24,3 +24,42 @@ public struct Bucket: Hashable, Comparable, Sendable, CustomStringConvertible {
 
     public func hash(into hasher: inout Hasher) { hasher.combine(name) }
 }
+
+/// InfluxDB 1.x's spellings.
+///
+/// A write to `db=m&rp=autogen` counts as one to `m` for every rule, and for every upstream but 1.x. There
+/// it must reach `autogen`, even if another policy is the default. So its points are stored under a third
+/// name, `m/autogen or default`.
+extension Bucket {
+    private static let explicitAutogenSuffix = "/autogen or default"
+
+    /// The parts before and after the first slash.
+    public var databaseAndPolicy: (database: String, policy: String?) {
+        let parts = name.utf8.split(
+            separator: UInt8(ascii: "/"), maxSplits: 1, omittingEmptySubsequences: false
+        )
+        .map { String(decoding: $0, as: UTF8.self) }
+        return (parts.first ?? name, parts.dropFirst().first { !$0.isEmpty })
+    }
+
+    /// `m` for `m/autogen`, and nil for any other name.
+    public var databaseIfAutogen: Bucket? { database(before: "/autogen") }
+
+    /// `m` for `m/autogen or default`, and nil for any other name.
+    public var databaseIfExplicitAutogen: Bucket? { database(before: Self.explicitAutogenSuffix) }
+
+    /// The name that rules, schemas and maps match.
+    public var withoutExplicitAutogen: Bucket { databaseIfExplicitAutogen ?? self }
+
+    /// `m/autogen or default` for `m`. A name that has a policy stays as it is.
+    public var withExplicitAutogen: Bucket {
+        name.utf8.contains(UInt8(ascii: "/")) ? self : Bucket(name + Self.explicitAutogenSuffix)
+    }
+
+    private func database(before suffix: String) -> Bucket? {
+        guard let slash = name.utf8.firstIndex(of: UInt8(ascii: "/")), slash > name.startIndex,
+            name.utf8[slash...].elementsEqual(suffix.utf8)
+        else { return nil }
+        return Bucket(String(decoding: name.utf8[..<slash], as: UTF8.self))
+    }
+}

@@ -7,12 +7,14 @@ public struct UpstreamRoute: Equatable, Sendable {
     private let buckets: [Glob]
     private let streams: Set<Upstream.Stream>
     private let bucketMap: [Bucket: Bucket]
+    private let hasRetentionPolicies: Bool
 
     public init(_ upstream: Upstream) {
         name = upstream.name
         buckets = upstream.buckets
         streams = upstream.send
         bucketMap = upstream.bucketMap
+        hasRetentionPolicies = upstream.api == .v1
     }
 
     /// Whether the upstream takes a bucket's raw points, or its rollup rows. `bucket` is the client's name.
@@ -21,14 +23,17 @@ public struct UpstreamRoute: Equatable, Sendable {
     }
 
     /// The upstream's own name for a bucket.
-    public func mapped(_ bucket: Bucket) -> Bucket { bucketMap[bucket] ?? bucket }
+    public func mapped(_ bucket: Bucket) -> Bucket {
+        guard let database = bucket.databaseIfExplicitAutogen else { return bucketMap[bucket] ?? bucket }
+        let name = bucketMap[database] ?? database
+        return hasRetentionPolicies ? name.withExplicitAutogen : name
+    }
 
     /// The upstream's names, old and new, for the buckets that `bucket_map` sent elsewhere under `earlier`.
     public func remappedBuckets(since earlier: UpstreamRoute) -> Set<Bucket> {
         guard bucketMap != earlier.bucketMap else { return [] }
-        let moved = Set(bucketMap.keys).union(earlier.bucketMap.keys).filter {
-            mapped($0) != earlier.mapped($0)
-        }
+        let named = Set(bucketMap.keys).union(earlier.bucketMap.keys)
+        let moved = named.union(named.map(\.withExplicitAutogen)).filter { mapped($0) != earlier.mapped($0) }
         return Set(moved.flatMap { [mapped($0), earlier.mapped($0)] })
     }
 }

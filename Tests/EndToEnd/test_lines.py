@@ -104,7 +104,7 @@ def test_a_body_as_people_save_it_is_stored_as_a_clean_one(shared, bucket, saved
         ("t v=1 0\\", "timestamp"),
         ('t f="a"b', "after its closing quote"),
         ('t msg="never closed', 'field "msg" has a string with no closing quote'),
-        ("t time=5,v=1", "reserved name"),
+        ("t time=5", "reserved name"),
         ("t,time=5 v=1", "reserved name"),
         ("t\udce9 v=1", "UTF-8"),
     ],

@@ -33,10 +33,12 @@ struct PlainScanner {
         repeat {
             try require(!isAt("\t\0"))
             let key = try name(until: ", =", unescaping: ", =\"", isFieldKey: true)
-            try require(take("=") && !key.elementsEqual("time".utf8))
+            try require(take("="))
             point.fields[key] = take("\"") ? try string() : try value(token())
             try require(isAt(", \t\0\r\n"))
         } while take(",")
+        point.fields[Array("time".utf8)] = nil
+        try require(!point.fields.isEmpty)
         skip(" \t\0")
         if !isAt("\r\n") {
             let written = token()

@@ -26,6 +26,8 @@ public struct Token: Equatable, Sendable {
     public var tags: [String: String]
     /// From a tag's key to the header that gives its value.
     public var headerTags: [String: String]
+    /// The name of the upstream that gets the token's queries and management calls.
+    public var passThrough: String?
 
     public init(
         name: String,
@@ -63,5 +65,9 @@ public struct Token: Equatable, Sendable {
         self.headerTags = headerTags
     }
 
-    public func mayWrite(to bucket: Bucket) -> Bool { buckets.anyMatches(bucket.name) }
+    /// Permission for a database covers its policy `autogen`, which many clients name by default.
+    public func mayWrite(to bucket: Bucket) -> Bool {
+        buckets.anyMatches(bucket.name)
+            || bucket.databaseIfAutogen.map { buckets.anyMatches($0.name) } == true
+    }
 }

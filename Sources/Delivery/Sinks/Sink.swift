@@ -51,7 +51,7 @@ public enum SinkStep {
 public struct UpstreamRequest: Sendable {
     public let id: Int
     /// As the upstream names it.
-    public let bucket: Bucket
+    public internal(set) var bucket: Bucket
     public let payload: Payload
     /// Part of its batch has been rejected before, so the sink need not check again why.
     public let isPartOfSearch: Bool

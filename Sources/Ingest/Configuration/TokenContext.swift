@@ -17,7 +17,7 @@ final class TokenContext {
     let account: TokenAccount
     let recorder: RequestRecorder
     private let table: RoutingTable
-    private var routesByName: [ArraySlice<UInt8>: BucketRoutes] = [:]
+    private var destinationsByName: [ArraySlice<UInt8>: Destination] = [:]
 
     init(
         _ token: Token, in configuration: IngestShared.VersionedConfiguration, rules: TokenRules,
@@ -31,19 +31,38 @@ final class TokenContext {
     }
 
     /// Throws unless the name is valid, the token may write to it, and an upstream takes it.
-    func routes(toBucketNamed name: ArraySlice<UInt8>) throws(RequestError) -> BucketRoutes {
-        if let routes = routesByName[name] { return routes }
-        guard name.count <= 255, !name.contains(where: { $0 < 32 || $0 == 127 }),
+    func destination(named name: ArraySlice<UInt8>) throws(RequestError) -> Destination {
+        if let destination = destinationsByName[name] { return destination }
+        guard !name.contains(where: { $0 < 32 || $0 == 127 }),
             let text = String(validating: name, as: UTF8.self)
         else { throw .badBucketName }
-        let bucket = Bucket(text)
+        let destination = try destination(for: Bucket(text))
+
+        if destinationsByName.count >= Self.maxCachedBuckets { destinationsByName.removeAll() }
+        // A copy, since the slice would keep its whole request head alive.
+        destinationsByName[Array(text.utf8)[...]] = destination
+        return destination
+    }
+
+    private func destination(for stored: Bucket) throws(RequestError) -> Destination {
+        let bucket = stored.withoutExplicitAutogen
+        guard bucket.name.utf8.count <= 255 else { throw .badBucketName }
         guard settings.mayWrite(to: bucket) else { throw .forbidden(bucket) }
         let routes = table.routes(for: bucket)
-        guard routes.isRoutable else { throw .noUpstream(bucket) }
-
-        if routesByName.count >= Self.maxCachedBuckets { routesByName.removeAll() }
-        // A copy, since the slice would keep its whole request head alive.
-        routesByName[Array(text.utf8)[...]] = routes
-        return routes
+        if routes.isRoutable, settings.buckets.anyMatches(bucket.name) {
+            return Destination(routes: routes, explicitAutogen: stored == bucket ? nil : stored)
+        }
+        // `db/autogen` that is allowed only as a spelling of `db` must not escape the rules for `db`.
+        guard let database = bucket.databaseIfAutogen, settings.mayWrite(to: database) else {
+            throw .noUpstream(bucket)
+        }
+        return try destination(for: database.withExplicitAutogen)
     }
+}
+
+/// Where a token's writes to one bucket name go.
+struct Destination {
+    let routes: BucketRoutes
+    /// The name that the points are stored under, if the write asked for `autogen`. See `Bucket`.
+    let explicitAutogen: Bucket?
 }

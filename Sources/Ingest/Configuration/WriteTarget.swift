@@ -1,4 +1,5 @@
 import WeirHTTP
+import WeirLineProtocol
 import WeirRouting
 
 /// What a write's URL, credentials and content type resolve to: its format, token, bucket and parameters.
@@ -6,6 +7,7 @@ final class WriteTarget {
     let endpoint: any WriteEndpoint
     let token: TokenContext
     let routes: BucketRoutes
+    let explicitAutogen: Bucket?
     let parameters: WriteParameters
     /// In its initial state. Each write works on a copy.
     let decoder: any BodyDecoder
@@ -16,7 +18,8 @@ final class WriteTarget {
         endpoint: any WriteEndpoint, token: TokenContext, bucketName: ArraySlice<UInt8>,
         parameters: WriteParameters
     ) throws(RequestError) {
-        routes = try token.routes(toBucketNamed: bucketName)
+        let destination = try token.destination(named: bucketName)
+        (routes, explicitAutogen) = (destination.routes, destination.explicitAutogen)
         (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
         decoder = endpoint.decoder(for: token.settings)
         success = endpoint.success
@@ -26,7 +29,8 @@ final class WriteTarget {
     func resolved(in configuration: LoopConfiguration) throws(RequestError) -> WriteTarget {
         guard let token = configuration.token(named: token.settings.name) else { throw .unknownSecret }
         return try WriteTarget(
-            endpoint: endpoint, token: token, bucketName: Array(routes.bucket.name.utf8)[...],
+            endpoint: endpoint, token: token,
+            bucketName: Array((explicitAutogen ?? routes.bucket).name.utf8)[...],
             parameters: parameters)
     }
 }

@@ -163,6 +163,12 @@ final class WriteExchange: Exchange {
 
         // With a key, the spool is asked even so: this may repeat a write whose lines are now too old.
         guard (storesValidLines && results.accepted > 0) || key != nil else { return respondWithResults() }
+        if let stored = target.explicitAutogen {
+            for index in results.outputs.indices
+            where results.outputs[index].route.bucket == target.routes.bucket {
+                results.outputs[index].route.bucket = stored
+            }
+        }
         let outputs = target.token.account.taps.isWatched ? results.outputs : results.takeOutputs()
         loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
@@ -192,8 +198,11 @@ final class WriteExchange: Exchange {
         let isStored = storesValidLines
         let results = exchange(&results, with: WriteResults())
         target.token.recorder.record(results, isStored: isStored, from: quota.client, startedAt: startedAt)
-        guard results.rejected > 0 else { return respond(style.finished(target.success)) }
-        respond(style.finished(target.endpoint.response(forRejectionsIn: results, isStored: isStored)))
+        var response =
+            results.rejected == 0
+            ? target.success : target.endpoint.response(forRejectionsIn: results, isStored: isStored)
+        if results.timeFieldsRemoved > 0 { response.addHeader("Weir-Warning", timeFieldWarning) }
+        respond(style.finished(response))
     }
 
     private func respondToRepeat(hadRejections: Bool) {
@@ -211,7 +220,8 @@ final class WriteExchange: Exchange {
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
         let text = storesValidLines ? results.outputs.first?.text : nil
         // The lines stay charged to the token until the client has read them.
-        let response = DryRunReport(text: text ?? [], errors: results.errors).response(keepingAlive: self)
+        var response = DryRunReport(text: text ?? [], errors: results.errors).response(keepingAlive: self)
+        if results.timeFieldsRemoved > 0 { response.addHeader("Weir-Warning", timeFieldWarning) }
         respond(style.finished(response))
     }
 

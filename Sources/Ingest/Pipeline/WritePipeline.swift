@@ -68,6 +68,7 @@ struct WritePipeline {
         in buffers: inout PipelineWorkspace.Buffers
     ) -> Progress {
         defer {
+            results.timeFieldsRemoved += buffers.scanner.takeRemovedTimeFields()
             buffers.output.removeAll()
             buffers.scanner.trim()
         }

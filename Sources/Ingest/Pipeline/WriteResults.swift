@@ -8,6 +8,8 @@ struct WriteResults {
     /// The accepted lines, with one element for each route.
     var outputs: [Lines] = []
     var accepted = 0
+    /// How many lines had a field named `time`, which was removed.
+    var timeFieldsRemoved = 0
     private(set) var rejected = 0
     private(set) var rejections = RejectionCounts()
     /// The first rejected lines.
@@ -45,10 +47,10 @@ struct WriteResults {
     }
 
     /// The message for a write with rejected lines. `isStored` tells whether its other lines are stored.
-    func summary(isStored: Bool) -> String {
+    func summary(isStored: Bool, afterEachLine suffix: String = "") -> String {
         let stored = isStored ? accepted : 0
         let counts = "\(rejected) of \(accepted + rejected) lines refused, \(stored) stored"
-        let shown = errors.prefix(Self.maxErrorsShown).map { "line \($0.line): \($0.message)" }
+        let shown = errors.prefix(Self.maxErrorsShown).map { "line \($0.line): \($0.message)\(suffix)" }
         let more = rejected > shown.count ? ["and \(rejected - shown.count) more"] : []
         return ([stored > 0 ? "partial write: \(counts)" : counts] + shown + more).joined(separator: "\n")
     }

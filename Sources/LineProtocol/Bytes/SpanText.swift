@@ -8,15 +8,8 @@ extension Span<UInt8> {
     public func quoted(at range: Range<Int>) -> String {
         var end = Swift.min(range.upperBound, range.lowerBound + 64)
         while end < range.upperBound, end > range.lowerBound, byte(at: end) & 0xC0 == 0x80 { end -= 1 }
-        var result = "\""
-        for scalar in string(at: range.lowerBound..<end).unicodeScalars {
-            switch scalar.properties.generalCategory {
-            case .control, .format, .lineSeparator, .paragraphSeparator:
-                result += scalar.escaped(asASCII: true)
-            default: result.unicodeScalars.append(scalar)
-            }
-        }
-        return result + (end < range.upperBound ? "...\"" : "\"")
+        return "\"" + string(at: range.lowerBound..<end).showingInvisibles
+            + (end < range.upperBound ? "...\"" : "\"")
     }
 
     func contains(_ wanted: UInt8, in range: Range<Int>) -> Bool {
@@ -47,5 +40,22 @@ extension Span<UInt8> {
 extension [UInt8] {
     mutating func appendBytes(_ bytes: Span<UInt8>) {
         bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
+    }
+}
+
+extension String {
+    /// With an escape, such as `\u{00A0}`, for each character that cannot be seen or looks like a space.
+    public var showingInvisibles: String {
+        unicodeScalars.map { $0.isInvisible ? $0.escaped(asASCII: true) : String($0) }.joined()
+    }
+}
+
+extension Unicode.Scalar {
+    var isInvisible: Bool {
+        switch properties.generalCategory {
+        case .control, .format, .lineSeparator, .paragraphSeparator: true
+        case .spaceSeparator: self != " "
+        default: properties.isDefaultIgnorableCodePoint
+        }
     }
 }

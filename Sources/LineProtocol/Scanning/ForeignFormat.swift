@@ -49,9 +49,10 @@ public enum ForeignFormat: Sendable {
 }
 
 extension LineError {
-    /// The error message. It also names the format that the line seems to be in, if that is another one.
+    /// The error message. It names a `HiddenCause` instead, or the other format that the line seems to be in.
     public func message(in text: Span<UInt8>, lineAt start: Int) -> String {
         let line = text.extracting(text.restOfLine(from: start)).extracting(first: 4096)
+        if let cause = HiddenCause.message(forBadLine: line) { return cause }
         guard let format = ForeignFormat(badLine: line) else { return message(in: text) }
         return "\(format.message) (\(message(in: text)))"
     }

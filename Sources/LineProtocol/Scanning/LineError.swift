@@ -38,7 +38,7 @@ public struct LineError: Error, Equatable, Sendable {
         case .fieldWithoutValue:
             "field \(name) has no value"
                 + (self.value.isEmpty ? "" : "; a space in \(value) needs a backslash")
-        case .fieldNamedTime: #"field "time" has a reserved name; rename it"#
+        case .fieldNamedTime: #"field "time" has a reserved name, and the line has no other field; rename it"#
         case .blankBeforeFieldKey: "field \(name) starts with a tab or a NUL; remove it"
         case .invalidValue:
             "field \(name) has the value \(value), which is not a number (1.5, 2i, 3u), a boolean, "
@@ -66,3 +66,7 @@ public struct LineError: Error, Equatable, Sendable {
         }
     }
 }
+
+/// What to tell the writer of a line whose other fields were kept.
+public let timeFieldWarning =
+    #"a field named "time" was removed, as InfluxDB cannot store it; rename it to keep it"#

@@ -27,7 +27,7 @@ public struct LineScanner: ~Copyable {
     /// The measurement and the tags.
     public private(set) var seriesKey = 0..<0
     public private(set) var tags = ReusableBuffer<Tag>()
-    /// Of fields with the same key, only the last.
+    /// Of fields with the same key, only the last. A field named `time` is left out, as InfluxDB leaves it out.
     public private(set) var fields = ReusableBuffer<Field>()
     /// As written, in the request's precision.
     public private(set) var timestamp: Int64?
@@ -45,6 +45,7 @@ public struct LineScanner: ~Copyable {
     var newlinesInStrings = 0
     /// The key of the last field whose string ran past a newline, and how many newlines came before it.
     var lastMultilineField: (key: Range<Int>, earlierNewlines: Int)?
+    private var removedTimeFields = 0
     private var repeats = RepeatFilter()
     private var shape = LineShape()
     /// Never used. A struct with an atomic is borrowed by its address, where any other of this size is
@@ -63,6 +64,9 @@ public struct LineScanner: ~Copyable {
         advance(&position, past: newline, in: text)
         return .point
     }
+
+    /// How many lines have lost a field named `time` since the last call.
+    public mutating func takeRemovedTimeFields() -> Int { exchange(&removedTimeFields, with: 0) }
 
     /// Gives back the memory that a line with very many tags or fields took.
     public mutating func trim() {
@@ -235,6 +239,7 @@ public struct LineScanner: ~Copyable {
         let longestKey = LineLimits.seriesAndFieldKeyBytes &- seriesKey.count
         let limit = measurement.lowerBound &+ LineLimits.lineBytes
         var (suspects, lastSuspect) = (0, 0)
+        var hasTimeField = false
         var index = start &- 1
         repeat {
             let keyStart = index &+ 1
@@ -244,7 +249,7 @@ public struct LineScanner: ~Copyable {
                 throw badFieldKey(key, in: text)
             }
             guard equals &- keyStart <= longestKey else { throw LineError(.keyTooLong) }
-            guard !text.isTime(key) else { throw LineError(.fieldNamedTime) }
+            if text.isTime(key) { hasTimeField = true }
             // InfluxDB would drop the blank if this field came first, as it may in a finished line or a row.
             guard !text.byte(at: keyStart).isBlank else { throw LineError(.blankBeforeFieldKey, name: key) }
             if _slowPath(hasEscapes), text.hasPairedBackslashesBeforeSeparator(in: key) {
@@ -258,6 +263,7 @@ public struct LineScanner: ~Copyable {
             fields.append(field)
         } while text.byte(at: index) == ASCII.comma
         if _slowPath(suspects > 0) { dropSupersededFields(text, suspects, lastSuspect) }
+        if _slowPath(hasTimeField) { try dropTimeField(text) }
         return index
     }
 
@@ -327,6 +333,19 @@ public struct LineScanner: ~Copyable {
             tags[$0].key
         }
         if let first = repeated.last { throw LineError(.repeatedTag, name: tags[first].key) }
+    }
+
+    @inline(never)
+    private mutating func dropTimeField(_ text: Span<UInt8>) throws(LineError) {
+        guard fields.count > 1 else { throw LineError(.fieldNamedTime) }
+        var kept = 0
+        for index in fields.indices where !text.isTime(fields[index].key) {
+            fields[kept] = fields[index]
+            kept += 1
+        }
+        fields.truncate(to: kept)
+        fieldsAreFinished = false
+        removedTimeFields += 1
     }
 
     @inline(never)

@@ -58,7 +58,8 @@ struct PointsReader {
             // A section whose rules or text cannot be read adds nothing, and so counts as lost.
             let text = self.text ?? (try? section.text()) ?? []
             let source = memtable.index.source(
-                bucket: section.bucket, generation: section.rules.number, plans: plans ?? RulePlans())
+                bucket: section.bucket.withoutExplicitAutogen, generation: section.rules.number,
+                plans: plans ?? RulePlans())
             var isFull = false
             while inside.offset < text.count, budget > 0, !isFull {
                 let (end, points) = memtable.addLines(

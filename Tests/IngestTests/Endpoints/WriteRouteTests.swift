@@ -9,7 +9,8 @@ import WeirSpool
 
 struct WriteRouteTests {
     @Test(arguments: [
-        ("/write?db=a", "a", "5"), ("/write?db=a&rp=", "a", "5"), ("/write?db=a&rp=autogen", "a", "5"),
+        ("/write?db=a", "a", "5"), ("/write?db=a&rp=", "a", "5"),
+        ("/write?db=a&rp=autogen", "a/autogen or default", "5"),
         ("/write?db=a&rp=week&precision=u", "a/week", "5000"),
         ("//write?db=a+b&precision=h", "a b", "18000000000000"),
         ("/api/v2/write?org=o&bucket=a%2Fb&rp=x&precision=us", "a/b", "5000"),

@@ -99,16 +99,6 @@ struct InfluxRequests: Sendable {
     }
 }
 
-extension Bucket {
-    fileprivate var databaseAndPolicy: (database: String, policy: String?) {
-        let parts = name.utf8.split(
-            separator: UInt8(ascii: "/"), maxSplits: 1, omittingEmptySubsequences: false
-        )
-        .map { String(decoding: $0, as: UTF8.self) }
-        return (parts.first ?? name, parts.dropFirst().first { !$0.isEmpty })
-    }
-}
-
 /// Clients choose bucket names, so one must stay a name in InfluxQL.
 private func quotedIdentifier(_ name: String) -> String {
     let escaped = name.unicodeScalars.map {

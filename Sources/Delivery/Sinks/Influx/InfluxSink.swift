@@ -1,5 +1,6 @@
 import WeirConfig
 import WeirHTTPClient
+import WeirLineProtocol
 import WeirPlatform
 
 /// InfluxDB, and the servers that take its write routes.
@@ -15,7 +16,11 @@ struct InfluxSink: Sink {
     var takesUnsignedAsIntegers: Bool { requests.version == .v1 }
 
     func write(_ request: UpstreamRequest) -> SinkStep {
-        send(request) { message in
+        if let database = request.bucket.databaseIfExplicitAutogen {
+            // Clients send `rp=autogen` by default, also to databases that have no such policy.
+            return send(request.to(Bucket("\(database)/autogen"))) { _ in write(request.to(database)) }
+        }
+        return send(request) { message in
             guard createsBuckets else { return .finished(.hold(.bucket, message)) }
             // Whatever comes of creating it, the next write shows whether the bucket is there.
             return createBucket(for: request) { failure in

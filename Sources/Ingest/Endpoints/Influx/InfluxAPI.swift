@@ -39,8 +39,9 @@ enum InfluxAPI: WriteEndpoint {
             throw .badParameter(
                 self == .v2 ? "bucket is required: add ?bucket=NAME" : "database is required: add ?db=NAME")
         }
-        guard self == .v1, let policy = query["rp"], !policy.isEmpty, !policy.equals("autogen") else {
-            return name
+        guard self == .v1, let policy = query["rp"], !policy.isEmpty else { return name }
+        if policy.equals("autogen"), let database = String(validating: name, as: UTF8.self) {
+            return Array(Bucket(database).withExplicitAutogen.name.utf8)[...]
         }
         return (Array(name) + "/".utf8 + policy)[...]
     }
@@ -49,15 +50,25 @@ enum InfluxAPI: WriteEndpoint {
 
     // MARK: Responses
 
+    private static let refusedLinePhrase = " (unable to parse)"
+    private static let forbiddenPhrase = " (user is not authorized to write to database)"
+
     var success: Response { .influx(status: 204) }
 
     func response(for error: RequestError) -> Response {
+        guard self == .v1 else { return errorResponse(status: error.status, message: error.message) }
+        // InfluxDB's Java client ignores the status, and resends unless it finds one of InfluxDB's phrases.
+        let phrase =
+            error == .repeated
+            ? Self.refusedLinePhrase : error.cause == .forbidden ? Self.forbiddenPhrase : ""
         // Telegraf's 1.x output discards a batch on any 4xx.
-        errorResponse(status: error.status == 429 && self == .v1 ? 503 : error.status, message: error.message)
+        return errorResponse(
+            status: error.status == 429 ? 503 : error.status, message: error.message + phrase)
     }
 
     func response(forRejectionsIn results: WriteResults, isStored: Bool) -> Response {
-        let summary = results.summary(isStored: isStored)
+        let summary = results.summary(
+            isStored: isStored, afterEachLine: self == .v1 ? Self.refusedLinePhrase : "")
         guard self == .v3 else { return errorResponse(status: 400, message: summary) }
         let details = results.errors.map { error in
             #"{"error_message":\#(JSON.quoted(error.message)),"line_number":\#(error.line),"#
