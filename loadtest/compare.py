@@ -10,10 +10,11 @@ import os
 import signal
 import statistics
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, closing
 from pathlib import Path
+from typing import TypeVar
 
 from harness import ROOT
 
@@ -22,6 +23,9 @@ from .servers import Contender
 from .workloads import WORKLOADS, Workload
 
 TURN_SECONDS = 0.1
+
+Server = TypeVar("Server", bound=Contender)
+Result = TypeVar("Result")
 
 
 def parse_options() -> argparse.Namespace:
@@ -44,13 +48,10 @@ def start(rig: Rig, build: str, options: argparse.Namespace) -> AbstractContextM
     return rig.weir(binary=Path(build).absolute(), rollup=rules)
 
 
-def measure_in_turns(
-    rig: Rig, servers: Sequence[Contender], workload: Workload, seconds: float
-) -> list[Run]:
+def in_turns(servers: Sequence[Server], measure: Callable[[Server], Result]) -> list[Result]:
+    """Measures all at once, while only one at a time may run."""
     with ThreadPoolExecutor(len(servers)) as pool:
-        runs = [
-            pool.submit(rig.measure, each, workload, seconds * len(servers)) for each in servers
-        ]
+        runs = [pool.submit(measure, server) for server in servers]
         try:
             for server in servers:
                 os.kill(server.pid, signal.SIGSTOP)
@@ -63,6 +64,12 @@ def measure_in_turns(
             for server in servers:
                 os.kill(server.pid, signal.SIGCONT)
         return [run.result() for run in runs]
+
+
+def measure_in_turns(
+    rig: Rig, servers: Sequence[Contender], workload: Workload, seconds: float
+) -> list[Run]:
+    return in_turns(servers, lambda server: rig.measure(server, workload, seconds * len(servers)))
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from typing import Any
 
 from harness import SECRET, free_port
 
+from . import buckets as many_buckets
 from . import usage
 from .load import LedgerError, require_equal
 from .rig import Rig, Run, Sent
@@ -221,7 +222,21 @@ def soak(rig: Rig, options: Namespace) -> list[Figure]:
     return figures
 
 
+def buckets(rig: Rig, options: Namespace) -> list[Figure]:
+    """the cost of a request with 10,000 buckets waiting, against 1,000"""
+    sizes = (many_buckets.FEW, many_buckets.MANY)
+    draining = [many_buckets.draining_cost(rig, count) for count in sizes]
+    writing = many_buckets.writing_costs(rig, options)
+    return [
+        Figure(f"Cost of {what}, against 1,000", 100 * many / few, "%")
+        for what, (few, many) in {
+            "delivering a request with 10,000 buckets waiting": draining,
+            "a write beside 10,000 held buckets": writing,
+        }.items()
+    ]
+
+
 SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
-    for scenario in (latency, memory, million, idle, backlog, limits, soak)
+    for scenario in (latency, memory, million, idle, backlog, limits, buckets, soak)
 }

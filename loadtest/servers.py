@@ -92,6 +92,10 @@ http {{
     server {{
         listen 127.0.0.1:{port};
         location / {{ {action} }}
+        location /some-missing {{
+            if ($arg_db ~ ^missing) {{ return 404 '{{"error":"database not found"}}'; }}
+            {action}
+        }}
         location /answer {{ return 204; }}
     }}
 }}

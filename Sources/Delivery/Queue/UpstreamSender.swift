@@ -10,7 +10,7 @@ public final class UpstreamSender {
     /// With up to this many queues, the spool is given their progress after every step.
     private static let fewQueues = 16
     /// With more, saves are this far apart for each queue, so that they take a steady share of the time.
-    private static let saveIntervalPerQueue = Duration.microseconds(200)
+    private static let saveIntervalPerQueue = Duration.microseconds(100)
 
     private let spool: UpstreamHandle
     private let backlog: UpstreamBacklog
@@ -22,6 +22,7 @@ public final class UpstreamSender {
     /// After the spool's disk has failed a read or a write.
     private var diskBackoff = Backoff()
     private var nextSave = Instant(nanoseconds: .min)
+    private var savedQueueCount = 0
     private var hasUnsavedChanges = true
 
     public init(
@@ -80,9 +81,7 @@ public final class UpstreamSender {
             wakeTimes.append(due.wakeAt)
             hasUnsavedChanges = hasUnsavedChanges || due.hasWorked
         }
-        if hasFewQueues || (now >= nextSave && (hasUnsavedChanges || spool.isUnderPressure)) {
-            save()
-        }
+        if maySave, hasUnsavedChanges || spool.isUnderPressure || hasFewQueues { save() }
 
         if hasUnsavedChanges { wakeTimes.append(nextSave) }
         wakeTimes.append(diskBackoff.failures > 0 ? diskBackoff.until : backlog.reclaimer.wakeTime)
@@ -106,6 +105,7 @@ public final class UpstreamSender {
         backlog.reclaimer.planCompaction(of: all)
         dispatcher.health.survey(
             all, isPaused: isPaused, oldestAcceptedAt: all.lazy.compactMap(backlog.oldestAcceptedAt).min())
+        savedQueueCount = all.count
         (hasUnsavedChanges, nextSave) = (false, time.now + Self.saveIntervalPerQueue * all.count)
     }
 
@@ -143,7 +143,7 @@ public final class UpstreamSender {
     }
 
     private func evict() throws(FileError) {
-        guard spool.isUnderPressure, hasFewQueues || time.now >= nextSave else { return }
+        guard spool.isUnderPressure, maySave else { return }
         save()
         while let eviction = spool.nextEviction() {
             let before = spool.progress
@@ -154,6 +154,11 @@ public final class UpstreamSender {
     }
 
     private var hasFewQueues: Bool { backlog.queues.count <= Self.fewQueues }
+
+    /// A flood of new buckets is reported early, so that the spool can stop it at its limit.
+    private var maySave: Bool {
+        hasFewQueues || time.now >= nextSave || backlog.queues.count > savedQueueCount + savedQueueCount / 8
+    }
 
     /// A changed `bucket_map` applies once the queues that it concerns have no request in flight, so that none
     /// is overtaken. Until then this returns their buckets, which must not send.

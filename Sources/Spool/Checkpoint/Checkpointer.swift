@@ -53,7 +53,7 @@ public final class Checkpointer: Sendable {
             if progress.isDirty {
                 // A checkpoint lists every waiting bucket, so with thousands of them it is saved less often.
                 let buckets = progress.usage.reduce(0) { $0 + $1.entryCount }
-                state.nextCheckpoint = now + min(Self.interval * (1 + buckets / 1000), .seconds(5))
+                state.nextCheckpoint = now + min(Self.interval * (1 + buckets / 2000), .seconds(5))
                 (state.lastChange, state.hasMoreToFree) = (now, true)
                 guard (try? save(to: &state.files)) != nil else { return Self.interval }
             }

@@ -53,8 +53,9 @@ public struct UpstreamHandle: Sendable {
                     acceptedAt: section.acceptedAt, sequence: item.sequence, reason: item.reason,
                     sections: [section])
             })
-        if case .side(_, let stream, _) = log, logs.usedBytes + draft.size > limits.maxBytes {
-            // Lines in the oldest segment may exceed `max_size` for a moment, since only moving them frees room.
+        if case .side(_, let stream, _) = log, logs.usedBytes + draft.size > limits.unsharedBytes {
+            // Lines take their room twice until the main log is freed. So a spool that is nearly full moves only
+            // those of its oldest segment, which may exceed `max_size` for a moment.
             let main = logs[stream]
             let oldest = main.segments.endOfSegment(at: main.start) ?? main.start
             guard let first = items.first, first.sequence < UInt64(oldest.offset) else { throw .full }

@@ -9,7 +9,7 @@ public struct Entry: Sendable {
     public var lostPoints = 0
     public var sequence: UInt64 = 0
     public var reason = ""
-    /// Each section's part of the record's own header and totals, for counting what it takes on disk.
+    /// What each section takes on disk besides its lines, here or once it is moved to a side log.
     public var overheadBytes = 0
 }
 
@@ -60,12 +60,12 @@ public final class LogReader {
             case .record(let record, let position):
                 guard let total = record.totals.first(where: { $0.consumer == consumer }) else { continue }
                 let compressedBytes = record.sections.reduce(0) { $0 + $1.run.bytes.count }
+                let overhead = (walker.position - position - compressedBytes) / max(record.sections.count, 1)
                 let entry = Entry(
                     position: position, sections: sections(of: record),
                     lostPoints: loss(before: total.before),
                     sequence: record.sequence, reason: record.reason,
-                    overheadBytes: (walker.position - position - compressedBytes)
-                        / max(record.sections.count, 1))
+                    overheadBytes: max(overhead, Record.minOverheadBytes))
                 cursor = Cursor(position: walker.position, total: total.before + total.added)
                 if !entry.sections.isEmpty || entry.lostPoints > 0 { return entry }
                 (missing, isReported) = (nil, false)

@@ -29,6 +29,8 @@ struct Record: Sendable {
 
     static let magic: [UInt8] = [0xF7, 0x77, 0x52]
     static let headerBytes = 16
+    /// About what a record of one section takes besides its lines.
+    static let minOverheadBytes = 80
 
     var acceptedAt: Int64
     /// Rows: the rollup's number for them. Side logs: the section's place in its main log. Dead

@@ -84,7 +84,7 @@ final class SpaceMonitor: Sendable {
         return state.withLock { state in
             guard state.diskFreeBytes >= limits.minFreeBytes else { return .never(.diskLow) }
             let needed = logs.usedBytes + bytes
-            if needed > limits.unsharedBytes {
+            if needed > limits.maxBytes / 2 {
                 let incoming = Dictionary(
                     record.sections.map { ($0.token, $0.run.bytes.count) }, uniquingKeysWith: +)
                 let tokens = policy(state).tokensOverShare(adding: incoming).intersection(incoming.keys)

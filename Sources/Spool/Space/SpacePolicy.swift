@@ -57,6 +57,8 @@ struct SpacePolicy {
 
     // MARK: Shares
 
+    private var equalShare: Int { limits.writableBytes / tokenCount }
+
     /// What each token has pending at an upstream, whether or not the upstream has read it yet.
     private func holdings(at upstream: UpstreamUsage) -> [String: Int] {
         let unread = recentWrites.bytes(for: upstream.name, since: upstream.feeds[.points]?.cursor.position)
@@ -66,15 +68,25 @@ struct SpacePolicy {
     /// The tokens that may not write, given what each wants to add. An upstream with `drop_oldest` makes
     /// room instead, so its backlog is not counted.
     func tokensOverShare(adding incoming: [String: Int]) -> Set<String> {
-        guard bytesOnceFreed + incoming.values.reduce(0, +) > limits.unsharedBytes else { return [] }
+        // Very small sections grow when they move to side logs, so they are counted at that size.
+        let onceMoved =
+            sideBytes + (upstreams.map { $0.feeds.values.reduce(0) { $0 + $1.unsettledBytes } }.max() ?? 0)
+        guard max(bytesOnceFreed, onceMoved) + incoming.values.reduce(0, +) > limits.unsharedBytes else {
+            return []
+        }
         var held: [String: Int] = [:]
         for upstream in upstreams where !upstream.dropsOldest {
             held.merge(holdings(at: upstream), uniquingKeysWith: max)
         }
         // A token that has the spool to itself is stopped by `writableBytes` alone.
         guard !held.isEmpty, tokenCount > 1 else { return [] }
-        let share = limits.writableBytes / tokenCount
-        return Set(held.merging(incoming, uniquingKeysWith: +).filter { $0.value >= share }.keys)
+        return Set(held.merging(incoming, uniquingKeysWith: +).filter { $0.value >= equalShare }.keys)
+    }
+
+    /// The token that holds the most at any upstream, if that is over an equal share.
+    var largestTokenOverShare: String? {
+        let largest = upstreams.flatMap(holdings).max { ($0.value, $0.key) < ($1.value, $1.key) }
+        return largest.flatMap { $0.value >= equalShare ? $0.key : nil }
     }
 
     // MARK: Compaction

@@ -24,8 +24,9 @@ public struct SpoolLimits: Equatable, Sendable {
     /// Above this, the tokens that hold most of the held buckets' lines can add no more.
     var heldBytes: Int { maxBytes / 2 }
     public var segmentBytes: Int { min(maxBytes / 32, 16 << 20) }
-    /// What a side log is charged for its folder and its file's last block.
-    var sideLogOverheadBytes: Int { min(maxBytes / 8192, 8192) }
+    /// What a side log is charged for its folder and its file's last block. A small spool charges less, so that
+    /// one token's waiting buckets never take over a sixteenth of it in this way.
+    var sideLogOverheadBytes: Int { min(maxBytes / 16 / Self.maxWaitingBuckets, 8192) }
 
     func tuning(of log: LogName) -> Log.Tuning {
         switch log {

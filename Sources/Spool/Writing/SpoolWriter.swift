@@ -128,7 +128,12 @@ public final class SpoolWriter: Sendable {
             case .now:
                 return group.outcomes(refusal: append(record, draft) ? nil : .diskFailing)
             case .later:
-                return nil
+                // Requests are stored in order, so the largest token's must not keep another's waiting.
+                let waiting = queue.withLock { $0.tokens }
+                guard waiting.count > 1, let largest = space.policyUnderPressure?.largestTokenOverShare,
+                    record.sections.contains(where: { $0.token == largest })
+                else { return nil }
+                gate.tokensOverShare.insert(largest)
             case .without(let tokens):
                 gate.tokensOverShare.formUnion(tokens)
             case .never(let refusal):

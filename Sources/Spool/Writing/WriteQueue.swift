@@ -21,6 +21,9 @@ struct WriteQueue {
     var isClosed = false
     var pace = SyncPace()
 
+    /// The tokens that have a request waiting.
+    var tokens: Set<String> { Set(tickets.flatMap(\.unanswered).flatMap(\.parts).map(\.route.token)) }
+
     /// The oldest requests, up to about `textBytes`. They stay in the queue until they are answered.
     func oldest(upTo textBytes: Int) -> (submissions: [Submission], textBytes: Int) {
         var group: [Submission] = []
