@@ -90,7 +90,7 @@ sanitize-thread sanitize-address: sanitize-%: client-apps
 		--scratch-path .build/$* --product weir
 	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
 
-fuzz: ## Fuzz the HTTP parser and the line scanner (ARGS go to Tests/Fuzz/run.sh)
+fuzz: ## Fuzz the parsers of HTTP, lines, remote write and OTLP (ARGS go to Tests/Fuzz/run.sh)
 	@$(PROVIDE) build
 	Tests/Fuzz/run.sh $(ARGS)
 

@@ -64,22 +64,27 @@ let gatewayTargets: [Target] = [
     cLibrary("ISAL", debian: "libisal-dev"),
     cLibrary("Memory", debian: "libc6-dev"),
     cLibrary("OpenSSL", debian: "libssl-dev"),
+    cLibrary("Snappy", debian: "libsnappy-dev"),
     cLibrary("SQLite", debian: "libsqlite3-dev"),
     cLibrary("System", debian: "libc6-dev"),
     cLibrary("UV", debian: "libuv1-dev"),
     cLibrary("XXHash", debian: "libxxhash-dev"),
+    cLibrary("YAJL", debian: "libyajl-dev"),
+    .target(name: "CWeirCharconv", path: "Sources/C/CWeirCharconv"),
     .target(name: "CWeirTOML", path: "Sources/C/CWeirTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
 
     module("LineProtocol"),
     module("Platform", c: ["OpenSSL", "System", "UV", "XXHash"]),
-    module("Compression", uses: ["Platform"], c: ["Deflate", "ISAL", "Zlib"]),
+    module("Compression", uses: ["Platform"], c: ["Deflate", "ISAL", "Snappy", "Zlib"]),
+    module("Decoders", uses: ["LineProtocol", "Platform"], c: ["Charconv", "YAJL"]),
     module("HTTP", uses: ["Platform"]),
     module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
     module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML"]),
     module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
     module(
-        "Ingest", uses: ["Compression", "Config", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"]),
+        "Ingest",
+        uses: ["Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"]),
     module(
         "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),
     module(
@@ -115,7 +120,10 @@ let gatewayTargets: [Target] = [
     tests(of: "Spool", using: ["Compression", "LineProtocol", "Platform", "Simulated"]),
     tests(
         of: "Ingest",
-        using: ["Compression", "Config", "HTTP", "LineProtocol", "Platform", "Routing", "Simulated", "Spool"]),
+        using: [
+            "Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Simulated",
+            "Spool",
+        ]),
     tests(of: "Rollup", using: ["Config", "LineProtocol", "Platform", "Routing", "Simulated", "Spool"]),
     tests(
         of: "Delivery",

@@ -27,10 +27,11 @@ fi
 
 flags=(-O -g -wmo -parse-as-library -swift-version 6 -warnings-as-errors -enable-testing
     -enable-experimental-feature Lifetimes "-sanitize=fuzzer,address" -module-cache-path .build/fuzz/cache)
-for map in Sources/C/*/module.modulemap; do flags+=(-I "$(dirname "$map")"); done
+for map in Sources/C/*/module.modulemap Sources/C/*/include/module.modulemap; do flags+=(-I "$(dirname "$map")"); done
 
 build() {
-    local target=$1 out=$2 module objects=() sources
+    local target=$1 out=$2 module objects=("$2/charconv.o") sources
+    g++ -O2 -fPIC -c -I Sources/C/CWeirCharconv/include Sources/C/CWeirCharconv/*.cpp -o "$out/charconv.o"
     while read -r module; do
         mapfile -t sources < <(find "Sources/$module" -name '*.swift')
         swiftc "${flags[@]}" -I "$out" -module-name "Weir$module" -emit-module-path "$out/Weir$module.swiftmodule" \
@@ -38,7 +39,7 @@ build() {
         objects+=("$out/$module.o")
     done <"Tests/Fuzz/$target/modules"
     swiftc "${flags[@]}" -I "$out" -module-name "Fuzz$target" "Tests/Fuzz/$target"/*.swift "${objects[@]}" \
-        -o "$out/fuzzer"
+        -lstdc++ -o "$out/fuzzer"
 }
 
 for target in "${targets[@]}"; do

@@ -107,7 +107,7 @@ for group in "$@"; do
     build)
         command -v swift >/dev/null || die "Swift is missing; see https://www.swift.org/install/linux/"
         install_packages g++ python3 libcurl4-openssl-dev libdeflate-dev libisal-dev libsqlite3-dev \
-            libssl-dev libtomlplusplus-dev libuv1-dev libxxhash-dev zlib1g-dev
+            libsnappy-dev libssl-dev libtomlplusplus-dev libuv1-dev libxxhash-dev libyajl-dev zlib1g-dev
         ;;
     influxdb)
         unpack influxdb influxd
@@ -117,6 +117,7 @@ for group in "$@"; do
         unpack influxdb influxd
         unpack influxdb-client influx
         unpack prometheus prometheus promtool
+        unpack victoria-metrics vmagent
         python_packages requirements.txt
         ;;
     load)

@@ -56,6 +56,9 @@ extension Exposition {
             "requests_refused_total", "Requests that were refused as a whole, by cause.",
             RequestErrorCause.allCases.map { ([("cause", $0.rawValue)], ingest.refusals[$0] ?? 0) })
         counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
+        counter(
+            "values_skipped_total", "NaN, infinities and stale markers from Prometheus and OpenTelemetry.",
+            byToken(\.skippedValues))
         counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
         counter(
             "lines_refused_total", "Lines refused, by cause.",

@@ -68,6 +68,8 @@ extension Token {
             pointsPerSecond: table.optional("points_per_second", .rate),
             burstPoints: table.optional("burst_points", .rate))
         table.read("anonymous", .flag, into: &isAnonymous)
+        defaultBucket = table.optional("default_bucket", .name).map(Bucket.init)
+        table.read("resource_tags", ValueParser.glob.list, into: &resourceTags)
         table.read("measurements", ValueParser.glob.nonEmptyList, into: &measurements)
         maxBody = table.optional("max_body", .size(atLeast: 1, atMost: 1 << 30))
         bytesPerSecond = table.optional("bytes_per_second", .size(atLeast: 1, atMost: 1 << 40))
@@ -85,6 +87,11 @@ extension Token {
             table.report(
                 "secret",
                 "[[token]] needs secret, secret_sha256 or anonymous = true; `weir token NAME` makes a secret")
+        }
+        if let defaultBucket, !buckets.isEmpty, !mayWrite(to: defaultBucket) {
+            table.report(
+                "default_bucket",
+                "default_bucket is \(defaultBucket.name.quoted), which is not in this token's buckets")
         }
         if table.has("burst_points"), !table.has("points_per_second") {
             table.report("burst_points", "burst_points needs points_per_second")

@@ -10,6 +10,13 @@ public struct Token: Equatable, Sendable {
     /// Takes requests with no secret or an unknown one.
     public var isAnonymous: Bool
     public var buckets: [Glob]
+    /// For a request that names no bucket.
+    public var defaultBucket: Bucket?
+    /// The attributes of an OpenTelemetry resource that become tags.
+    public var resourceTags: [Glob] = [
+        "service.name", "service.namespace", "service.instance.id", "service.version",
+        "deployment.environment*", "host.name", "container.name", "cloud.region", "k8s.*.name",
+    ]
     public var measurements: [Glob]
     /// Measured after decompression.
     public var maxBody: Int?

@@ -13,6 +13,7 @@ final class WriteTarget {
     let decoder: any BodyDecoder
     /// Made once, since nearly every write gets this response.
     let success: Response
+    let recognizesRepeatedBodies: Bool
 
     init(
         endpoint: any WriteEndpoint, token: TokenContext, bucketName: ArraySlice<UInt8>,
@@ -23,6 +24,7 @@ final class WriteTarget {
         (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
         decoder = endpoint.decoder(for: token.settings)
         success = endpoint.success
+        recognizesRepeatedBodies = endpoint.recognizesRepeatedBodies
     }
 
     /// The same target under a configuration that was loaded after the write began.

@@ -7,7 +7,7 @@ import WeirLineProtocol
 /// To add a format, write its `WriteEndpoint` and its `BodyDecoder` in one file, and list it here.
 /// Tokens, limits, rules, dry runs and storage then apply to it unchanged.
 let writeEndpoints: [any WriteEndpoint.Type] = [
-    InfluxAPI.self
+    RemoteWriteAPI.self, OTLPAPI.self, InfluxAPI.self,
 ]
 
 /// Shapes errors for one kind of client.
@@ -32,6 +32,10 @@ protocol WriteEndpoint: ErrorFormat, Sendable {
 
     func decoder(for token: Token) -> any BodyDecoder
 
+    /// Whether a write that repeats an earlier one's token, bucket and body is a resend, which rollups skip.
+    /// The default is false: lines without timestamps are new points each time.
+    var recognizesRepeatedBodies: Bool { get }
+
     /// The response to a write with no rejected line.
     var success: Response { get }
 
@@ -40,6 +44,8 @@ protocol WriteEndpoint: ErrorFormat, Sendable {
 }
 
 extension WriteEndpoint {
+    var recognizesRepeatedBodies: Bool { false }
+
     func decompressor(for encoding: ArraySlice<UInt8>?) throws(RequestError) -> (any Decompressor)? {
         guard let encoding, !encoding.isEmpty, !encoding.equalsIgnoringCase("identity") else { return nil }
         if encoding.equalsIgnoringCase("gzip") || encoding.equalsIgnoringCase("x-gzip") {

@@ -173,12 +173,18 @@ final class WriteExchange: Exchange {
         loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
 
+    private var isRolledUp: Bool { results.outputs.contains { $0.rollupPoints > 0 } }
+
     private func idempotencyKey(of bytes: Span<UInt8>) -> IdempotencyKey? {
-        guard let key = options.idempotencyKey else { return nil }
+        let needsBodyKey = target.recognizesRepeatedBodies && isRolledUp
+        guard options.idempotencyKey != nil || needsBodyKey else { return nil }
         let bucket = Array(target.routes.bucket.name.utf8)
+        let (token, fingerprint) = (
+            target.token.settings.name, hash64(bytes, seed: hash64(bucket.span, seed: 0))
+        )
+        guard let key = options.idempotencyKey else { return IdempotencyKey(token: token, body: fingerprint) }
         return IdempotencyKey(
-            token: target.token.settings.name, key: key.span,
-            fingerprint: hash64(bytes, seed: hash64(bucket.span, seed: 0)),
+            token: token, key: key.span, fingerprint: fingerprint,
             status: results.rejected == 0 ? 204 : 400)
     }
 

@@ -10,6 +10,8 @@ public struct TokenTotals: Equatable, Sendable {
     public var rejected = 0
     /// Requests refused by a rate limit.
     public var throttled = 0
+    /// NaN, infinities and stale markers from Prometheus and OpenTelemetry.
+    public var skippedValues = 0
 
     public init() {}
 }
@@ -57,6 +59,7 @@ public struct IngestStatus: Sendable {
             counts.accepted += counters.counts.accepted
             counts.rejected += counters.counts.rejected
             counts.throttled += counters.counts.throttled
+            counts.skippedValues += counters.counts.skippedValues
             tokens[name] = counts
         }
         refusals.merge(counters.refusals, uniquingKeysWith: +)

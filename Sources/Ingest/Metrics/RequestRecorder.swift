@@ -22,6 +22,7 @@ final class RequestRecorder {
         counters.withLock { counters in
             counters.countRequest(startedAt: start, answeredAt: now)
             if isStored { counters.counts.accepted += results.accepted }
+            counters.counts.skippedValues += results.skippedValues
             guard results.rejected > 0 else { return }
             counters.counts.rejected += results.rejected
             counters.rejections.add(results.rejections)

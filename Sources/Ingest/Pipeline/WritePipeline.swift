@@ -22,7 +22,7 @@ struct WritePipeline {
 
     private var rules: PointRules
     private let workspace: PipelineWorkspace
-    private let maxOutputBytes: Int
+    let maxOutputBytes: Int
     private var lineNumber = 1
     /// The output for lines that are only rolled up, once there is one.
     private var rollupOnlyOutput: Int?
@@ -54,6 +54,9 @@ struct WritePipeline {
         }
         lineNumber += 1
     }
+
+    /// Counts values that a decoder left out because no line can hold them. They are not errors.
+    mutating func countSkippedValues(_ count: Int) { results.skippedValues += count }
 
     /// Moves the results out, which saves a copy. The pipeline must not be used afterwards.
     mutating func finish() -> WriteResults {

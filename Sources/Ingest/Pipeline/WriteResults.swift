@@ -10,6 +10,7 @@ struct WriteResults {
     var accepted = 0
     /// How many lines had a field named `time`, which was removed.
     var timeFieldsRemoved = 0
+    var skippedValues = 0
     private(set) var rejected = 0
     private(set) var rejections = RejectionCounts()
     /// The first rejected lines.

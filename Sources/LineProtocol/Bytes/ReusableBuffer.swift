@@ -101,6 +101,14 @@ extension ReusableBuffer<UInt8> {
         }
     }
 
+    /// Appends the first `count` bytes of `block`.
+    @inline(always) mutating func append(block: Bytes16, count: Int) {
+        precondition(count >= 0 && count <= 16)
+        makeRoom(for: 16)
+        UnsafeMutableRawPointer(storage + used).storeBytes(of: block, as: Bytes16.self)
+        used &+= count
+    }
+
     /// Appends the lowest `count` bytes of `word`, lowest first.
     @inline(always) mutating func append(word: UInt64, count: Int) {
         precondition(count >= 0 && count <= 8)

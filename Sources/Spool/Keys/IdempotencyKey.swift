@@ -1,6 +1,9 @@
 import WeirPlatform
 
 /// A client's `Idempotency-Key`, and what is needed to answer a repeat of its request.
+///
+/// For senders that have no such header, the hash of the body stands in. That is only a guess at what the
+/// sender meant, so such a repeat is delivered again, which is harmless, and only the rollup skips it.
 public struct IdempotencyKey: Equatable, Sendable {
     let token: String
     /// The start of the key's SHA-256. The key itself is never stored.
@@ -14,6 +17,14 @@ public struct IdempotencyKey: Equatable, Sendable {
         let digest = sha256(key).prefix(8).reduce(UInt64(0)) { $0 << 8 | UInt64($1) }
         self.init(token: token, digest: digest, fingerprint: fingerprint, status: UInt16(clamping: status))
     }
+
+    /// A key for a request that has none. `body` is a stable hash of the bucket and the inflated body.
+    public init(token: String, body: UInt64) {
+        self.init(token: token, digest: body, fingerprint: body, status: 0)
+    }
+
+    /// A body's key has no answer to repeat.
+    var isOfBody: Bool { status == 0 }
 
     init(token: String, digest: UInt64, fingerprint: UInt64, status: UInt16) {
         self.token = token

@@ -6,7 +6,7 @@ import WeirPlatform
 /// log, and the points log is not freed past a key that has not been copied.
 final class KeyStore: Sendable {
     private struct State {
-        var table: KeyTable
+        var table: KeyTables
         /// By the position of their record in the points log.
         var uncopied: [(record: Position, keys: [StoredKey])] = []
         var logStart: Position
@@ -23,7 +23,7 @@ final class KeyStore: Sendable {
         log: Log, start: Position, points: Log, uncopiedFrom: Position, capacity: Int
     ) throws(FileError) {
         self.log = log
-        var state = State(table: KeyTable(capacity: capacity), logStart: start)
+        var state = State(table: KeyTables(capacity: capacity), logStart: start)
         var damage = 0
         var walker = LogWalker(log, from: start)
         while let step = try walker.next() {

@@ -84,3 +84,31 @@ struct KeyTable {
             storedAtSeconds: value.storedAtSeconds)
     }
 }
+
+/// Keeps clients' own keys apart from the keys of bodies. Every request from Prometheus brings one of the
+/// latter, and they must not evict a key that a client relies on.
+struct KeyTables {
+    private var ofClients: KeyTable
+    private var ofBodies: KeyTable
+
+    /// Each kind has this capacity.
+    init(capacity: Int) {
+        (ofClients, ofBodies) = (KeyTable(capacity: capacity), KeyTable(capacity: capacity))
+    }
+
+    var count: Int { ofClients.count + ofBodies.count }
+    var all: [StoredKey] { ofClients.all + ofBodies.all }
+
+    func earlier(than request: IdempotencyKey, nowSeconds: UInt32) -> IdempotencyKey? {
+        (request.isOfBody ? ofBodies : ofClients).earlier(than: request, nowSeconds: nowSeconds)
+    }
+
+    mutating func insert(_ stored: StoredKey) {
+        if stored.key.isOfBody { ofBodies.insert(stored) } else { ofClients.insert(stored) }
+    }
+
+    mutating func expire(nowSeconds: UInt32) {
+        ofClients.expire(nowSeconds: nowSeconds)
+        ofBodies.expire(nowSeconds: nowSeconds)
+    }
+}

@@ -26,7 +26,7 @@ public struct PendingSection: Sendable {
     /// An upstream's batch is made of whole sections, so they are kept well under a batch's usual size.
     static let targetBytes = 1 << 20
 
-    public let route: Route
+    public private(set) var route: Route
     public private(set) var points: Int
     /// How many of the points a rollup rule takes.
     public private(set) var rollupPoints: Int
@@ -79,6 +79,15 @@ public struct PendingSection: Sendable {
     }
 
     // MARK: On the spool's writer
+
+    /// The same lines for the upstreams alone. Nil if they are only for the rollup.
+    var withoutRollup: PendingSection? {
+        guard !route.upstreams.isEmpty else { return nil }
+        var lines = self
+        // With another route, they cannot join a section that the rollup reads.
+        (lines.route.rules, lines.rollupPoints) = (.unruled, 0)
+        return lines
+    }
 
     /// Calls `body` with these lines, cut into pieces of about `targetBytes` if they are larger.
     func split(_ body: (PendingSection) -> Void) {

@@ -59,9 +59,16 @@ struct WriteGroup {
 
     private mutating func decide(_ submission: Submission) -> Decision {
         if let key = submission.key {
-            if let stored = gate.earlier(key) { return .settled(stored.outcome(for: key)) }
+            if let stored = gate.earlier(key) {
+                return key.isOfBody ? decide(resend: submission) : .settled(stored.outcome(for: key))
+            }
             if let twin = keysByName[KeyName(token: key.token, digest: key.digest)] {
-                return .dependsOnRecord(twin.outcome(for: key))
+                guard key.isOfBody else { return .dependsOnRecord(twin.outcome(for: key)) }
+                // Even with nothing of its own to store, it is not on disk until its twin is.
+                if case .settled(.refused(let refusal)) = decide(resend: submission) {
+                    return .settled(.refused(refusal))
+                }
+                return .dependsOnRecord(.stored)
             }
         }
         // A request with no lines only asks after its key, which stays free for a corrected one.
@@ -76,6 +83,10 @@ struct WriteGroup {
         }
         needsRecord = true
         return .dependsOnRecord(.stored)
+    }
+
+    private mutating func decide(resend: Submission) -> Decision {
+        decide(Submission(sections: resend.parts.compactMap(\.withoutRollup)))
     }
 
     private mutating func refusal(of lines: PendingSection) -> SpoolRefusal? {

@@ -35,9 +35,10 @@ enum InfluxAPI: WriteEndpoint {
     }
 
     func bucketName(in query: Parameters, for token: Token) throws(RequestError) -> ArraySlice<UInt8> {
-        guard let name = query[self == .v2 ? "bucket" : "db"], !name.isEmpty else {
-            throw .badParameter(
-                self == .v2 ? "bucket is required: add ?bucket=NAME" : "database is required: add ?db=NAME")
+        let key: StaticString = self == .v2 ? "bucket" : "db"
+        guard let name = query[key], !name.isEmpty else {
+            return try token.defaultBucketName(
+                orAsk: "\(self == .v2 ? "bucket" : "database") is required: add ?\(key)=NAME")
         }
         guard self == .v1, let policy = query["rp"], !policy.isEmpty else { return name }
         if policy.equals("autogen"), let database = String(validating: name, as: UTF8.self) {
