@@ -112,7 +112,7 @@ public final class RollupEngine {
         self.seed = seed
         self.logger = logger
         schedule = FlushSchedule(commitInterval: limits.commitInterval)
-        counters.counted = spool.rollupCursor
+        counters.positions = [.init(counted: spool.rollupCursor)]
     }
 
     /// Loads the state now, and throws if a newer weir wrote it. Any other failure is retried by `step`.
@@ -139,8 +139,8 @@ public final class RollupEngine {
     /// Asks for every point accepted so far to be rolled up, and every changed row put in the spool.
     /// That is done when `isFlushing` turns false.
     public func flush() {
-        let status = status
-        flushRequest = .reading(upTo: status.counted.total + status.backlog)
+        let reader = spool.reader(from: spool.rollupCursor)
+        flushRequest = .reading(upTo: reader.cursor.total + reader.backlog)
     }
 
     public var isFlushing: Bool { flushRequest != nil }
@@ -154,15 +154,18 @@ public final class RollupEngine {
         store.store.close()
     }
 
-    public var status: RollupStatus {
+    public var status: RollupStatus { snapshot.updated(from: spool, now: time.wallNanoseconds) }
+
+    /// The status without the backlog and the lag, which cost more to find.
+    var snapshot: RollupStatus {
         var status = counters
         status.lastError = storeRetry.lastError ?? appendRetry.lastError ?? readRetry.lastError
         if let session = state.session {
-            status.counted = session.reader.bookmark.counted
+            status.positions = [.init(counted: session.reader.bookmark.counted)]
             status.lostPoints += session.reader.lostPoints - session.committedLostPoints
             status.memoryBytes = session.memtable.usedBytes
         }
-        return status.updated(from: spool)
+        return status
     }
 
     private func advance() throws(StoreError) -> Wake {
@@ -273,7 +276,7 @@ public final class RollupEngine {
         let header = session.windows.header
         session.committed = header
         spool.release(upTo: header.bookmark.cursor)
-        counters.counted = header.bookmark.counted
+        counters.positions = [.init(counted: header.bookmark.counted)]
         counters.liveWindows = header.windowCount
         counters.stateBytes = header.windowBytes
         let lost = session.reader.lostPoints - session.committedLostPoints

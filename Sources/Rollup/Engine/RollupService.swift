@@ -45,13 +45,15 @@ public final class RollupService: Sendable {
         try engine.open()
         self.spool = spool
         self.time = time
-        shared = Locked(Shared(status: engine.status))
+        shared = Locked(Shared(status: engine.snapshot))
         spool.watch(changed)
         let owned = ThreadOwned(engine: engine)
         thread.withLock { $0 = Thread(name: "weir-rollup") { self.run(owned.engine) } }
     }
 
-    public var status: RollupStatus { shared.withLock { $0.status }.updated(from: spool) }
+    public var status: RollupStatus {
+        shared.withLock { $0.status }.updated(from: spool, now: time.wallNanoseconds)
+    }
 
     /// Completes, on the rollup's thread, once every point accepted so far is rolled up and every changed
     /// row is in the spool. It fails if the disk does, if the spool has no room, or if weir stops first.
@@ -96,7 +98,7 @@ public final class RollupService: Sendable {
             if stopBy != nil { engine.beginStopping() }
 
             let wake = engine.step()
-            let status = engine.status
+            let status = engine.snapshot
             shared.withLock { $0.status = status }
 
             // A single failure may be transient, or may be damage that the engine recovers from.
