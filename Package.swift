@@ -62,6 +62,7 @@ let gatewayTargets: [Target] = [
     cLibrary("Curl", debian: "libcurl4-openssl-dev"),
     cLibrary("Deflate", debian: "libdeflate-dev"),
     cLibrary("ISAL", debian: "libisal-dev"),
+    cLibrary("MaxMind", debian: "libmaxminddb-dev"),
     cLibrary("Memory", debian: "libc6-dev"),
     cLibrary("OpenSSL", debian: "libssl-dev"),
     cLibrary("Snappy", debian: "libsnappy-dev"),
@@ -84,7 +85,8 @@ let gatewayTargets: [Target] = [
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
     module(
         "Ingest",
-        uses: ["Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"]),
+        uses: ["Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"],
+        c: ["MaxMind"]),
     module(
         "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),
     module(

@@ -35,7 +35,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="make bench ARGS=",
         description=__doc__,
-        epilog="scenarios:\n" + "\n".join(f"  {name:9}{text}" for name, text in SUMMARIES.items()),
+        epilog="scenarios:\n" + "\n".join(f"  {name:11}{text}" for name, text in SUMMARIES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

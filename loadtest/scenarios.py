@@ -3,22 +3,25 @@
 import math
 import resource
 import statistics
+import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from harness import SECRET, free_port
+from harness.mmdb import write_mmdb
 
 from . import buckets as many_buckets
 from . import usage
 from .load import LedgerError, require_equal
 from .rig import Rig, Run, Sent
 from .servers import DRAIN_SECONDS
-from .workloads import MOBILE, PHONE_SERIES, Workload, every_phone
+from .workloads import MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
 
 # Long enough for two 10 s windows to close and be written.
 CLOSING_SECONDS = 30
@@ -194,6 +197,64 @@ def limits(rig: Rig, options: Namespace) -> list[Figure]:
     return [Figure(what, 100 * limited / plain, "%")]
 
 
+# Every line is changed, and none is dropped, which would only save work.
+TYPICAL_TRANSFORMS = [
+    {"name": "tags", "drop_tags": ["pid", "mode", "request_*"]},
+    {"name": "fields", "measurement": "cpu", "drop_fields": ["usage_guest*"]},
+    {"name": "names", "measurement": "mem", "rename_measurement": "memory"},
+    {"name": "site", "rename_tags": {"host": "node"}, "set_tags": {"site": "berlin"}},
+    {"name": "route", "measurement": ["disk", "net*"], "to_bucket": "{bucket}_io"},
+]
+# Half name other measurements, and half select by a tag alone.
+IDLE_TRANSFORMS = [
+    {"name": f"idle{n}", "drop": True}
+    | ({"measurement": f"other{n}*"} if n % 2 else {"where": {"host": f"other{n}*"}})
+    for n in range(100)
+]
+
+
+def transforms(rig: Rig, options: Namespace) -> list[Figure]:
+    """the rate with five transforms, with a hundred that match nothing, and with GeoIP"""
+
+    def shares(workload: Workload, *setups: dict[str, Any], **load: Any) -> list[float]:
+        """Each later setup's rate as a percentage of the first's, measured in turns."""
+
+        def rate(sections: dict[str, Any]) -> float:
+            with rig.weir(**sections) as weir:
+                run = rig.measure(weir, workload, options.seconds or 5, advance=1, **load)
+                return run.lines_per_cpu_second
+
+        turns = [[rate(setup) for setup in setups] for _ in range(options.runs)]
+        return [
+            statistics.median(100 * turn[n] / turn[0] for turn in turns)
+            for n in range(1, len(setups))
+        ]
+
+    typical, idle = shares(
+        TELEGRAF, {}, {"transform": TYPICAL_TRANSFORMS}, {"transform": IDLE_TRANSFORMS}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        networks = {
+            f"10.{n >> 8}.{n & 255}.0/24": {"country": {"iso_code": f"{n % 100:02}"}}
+            for n in range(1 << 16)
+        }
+        database = write_mmdb(Path(folder) / "country.mmdb", networks)
+        server = {"threads": 1, "trusted_proxies": ["127.0.0.0/8"]}
+        token = {"name": "app", "secret": SECRET, "buckets": ["*"]}
+        located = {
+            "server": server | {"geoip": database},
+            "token": token | {"geo_tags": {"country": "country.iso_code"}},
+        }
+        [geoip] = shares(
+            MOBILE, {"server": server}, located, headers={"X-Forwarded-For": "10.1.2.3"}
+        )
+    return [
+        Figure("Rate on `telegraf` with five transforms, against none", typical, "%"),
+        Figure("Rate on `telegraf` with 100 transforms that match nothing", idle, "%"),
+        Figure("Rate on `mobile` with a GeoIP tag, against none", geoip, "%"),
+    ]
+
+
 def soak(rig: Rig, options: Namespace) -> list[Figure]:
     """whether memory, descriptors and disk level off over 15 minutes"""
     seconds, rate = options.seconds or 900, _half_of_top_rate(rig, options)
@@ -238,5 +299,5 @@ def buckets(rig: Rig, options: Namespace) -> list[Figure]:
 
 SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
-    for scenario in (latency, memory, million, idle, backlog, limits, buckets, soak)
+    for scenario in (latency, memory, million, idle, backlog, limits, transforms, buckets, soak)
 }

@@ -4,8 +4,8 @@ extension Configuration {
         var found: [String] = []
         if tokens.isEmpty { found.append("there is no [[token]], so every write gets 401") }
         if upstreams.isEmpty { found.append("there is no [[upstream]], so every write gets 404") }
-        let taken = upstreams.flatMap(\.buckets) + rollups.map(\.bucket)
         for token in tokens {
+            let taken = routedBuckets + movedBuckets(of: token)
             let name = "the token \(token.name.quoted)"
             for bucket in token.buckets where !upstreams.isEmpty && !taken.contains(where: bucket.overlaps) {
                 found.append("\(name) may write to \(bucket.pattern.quoted), which no upstream takes")
@@ -25,7 +25,7 @@ extension Configuration {
                 found.append("\(name) has a write route in its url; weir adds that itself")
             }
         }
-        return found + joinedRollupWarnings
+        return found + joinedRollupWarnings + patternWarnings + transformWarnings
     }
 
     /// A rule aggregates each bucket separately, so rows that `bucket_map` sends to one bucket collide.

@@ -12,13 +12,15 @@ public final class IngestService: Sendable {
 
     /// Serves from the moment it returns, so the spool must be configured. `threads` is at least 1.
     public init(
-        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, threads: Int,
+        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, geoIP: GeoDatabase?,
+        threads: Int,
         spool: SpoolWriter,
         time: any TimeSource, logger: Logger
     ) throws(NetworkError) {
         let configured = table.configuration.server
         let shared = IngestShared(
-            table: table, rules: rules, loops: threads, store: spool, time: time, logger: logger)
+            table: table, rules: rules, geoIP: geoIP, loops: threads, store: spool, time: time, logger: logger
+        )
         var settings = HTTPServer.Settings()
         settings.threads = threads
         settings.maxConnections = configured.maxConnections
@@ -50,8 +52,10 @@ public final class IngestService: Sendable {
     public var address: SocketAddress { server.address }
 
     /// Applies to new requests and connections. Counters and rate limits are kept, by token name.
-    public func update(table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?) {
-        shared.update(table: table, rules: rules)
+    public func update(
+        table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, geoIP: GeoDatabase?
+    ) {
+        shared.update(table: table, rules: rules, geoIP: geoIP)
         server.useCertificate(certificate)
         self.certificate.withLock { $0 = certificate }
     }

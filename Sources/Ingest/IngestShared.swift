@@ -22,6 +22,7 @@ final class IngestShared: Sendable {
         let version: Int
         let table: RoutingTable
         let rules: RuleGeneration
+        let geoIP: GeoDatabase?
     }
 
     let store: any WriteStore
@@ -42,13 +43,14 @@ final class IngestShared: Sendable {
     private let accounts = Locked<[String: TokenAccount]>([:])
 
     init(
-        table: RoutingTable, rules: RuleGeneration, loops: Int, store: any WriteStore, time: any TimeSource,
+        table: RoutingTable, rules: RuleGeneration, geoIP: GeoDatabase? = nil, loops: Int,
+        store: any WriteStore, time: any TimeSource,
         logger: Logger
     ) {
         (self.loops, self.store, self.time, self.logger) = (loops, store, time, logger)
         memory = MemoryBudget(limit: table.configuration.server.maxInFlight)
         unauthenticated = TokenAccount(name: nil, loops: loops, memory: memory)
-        current = Locked(VersionedConfiguration(version: 0, table: table, rules: rules))
+        current = Locked(VersionedConfiguration(version: 0, table: table, rules: rules, geoIP: geoIP))
     }
 
     var configuration: VersionedConfiguration { current.withLock { $0 } }
@@ -61,13 +63,15 @@ final class IngestShared: Sendable {
     /// Each loop calls this once, for its index into the counters of every account.
     func takeLoopIndex() -> Int { loopsStarted.add(1, ordering: .relaxed).oldValue }
 
-    func update(table: RoutingTable, rules: RuleGeneration) {
+    func update(table: RoutingTable, rules: RuleGeneration, geoIP: GeoDatabase? = nil) {
         current.withLock { current in
-            current = VersionedConfiguration(version: current.version + 1, table: table, rules: rules)
+            current = VersionedConfiguration(
+                version: current.version + 1, table: table, rules: rules, geoIP: geoIP)
             currentVersion.store(current.version, ordering: .releasing)
         }
         let limited = table.configuration.tokens.filter { $0.maxSeries != nil }
         lines.forgetSeries(ofTokensOtherThan: Set(limited.map(\.name)))
+        lines.forgetValues(ofTagsOtherThan: LimitedTag.all(in: table.configuration))
     }
 
     func startDraining() { draining.store(true, ordering: .sequentiallyConsistent) }
@@ -97,9 +101,23 @@ final class IngestShared: Sendable {
             for counters in account.counters { counters.withLock { status.add($0, ofToken: account.name) } }
         }
         status.keepNewestRefusals()
+        addTransformsAndTags(to: &status)
         status.isDraining = isDraining
         status.requestMemoryBytes = memory.used
         status.requestMemoryLimit = memory.limit
         return status
+    }
+
+    private func addTransformsAndTags(to status: inout IngestStatus) {
+        let (settings, accounts) = (configuration.table.configuration, accounts.withLock { $0 })
+        for transform in settings.transforms { status.transforms[transform.name] = TransformCounts() }
+        for account in accounts.values {
+            account.transformCounts.withLock {
+                for (name, counts) in $0 { status.transforms[name]?.add(counts) }
+            }
+        }
+        status.missingTags = settings.tokens.flatMap {
+            accounts[$0.name]?.tagSightings.missingTags(of: $0) ?? []
+        }
     }
 }

@@ -11,6 +11,15 @@ public struct Bucket: Hashable, Comparable, Sendable, CustomStringConvertible {
         isASCII = name.utf8.allSatisfy { $0 < 0x80 }
     }
 
+    /// A name that came from a client. Nil unless it is UTF-8, of at most 255 bytes, with no control character.
+    public init?(validating name: ArraySlice<UInt8>) {
+        guard !name.contains(where: { $0 < 32 || $0 == 127 }),
+            let text = String(validating: name, as: UTF8.self)
+        else { return nil }
+        self.init(text)
+        guard withoutExplicitAutogen.name.utf8.count <= 255 else { return nil }
+    }
+
     public var description: String { name }
 
     public static func == (left: Bucket, right: Bucket) -> Bool {

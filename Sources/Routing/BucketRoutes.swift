@@ -16,6 +16,8 @@ public final class BucketRoutes: Sendable {
     public let rawUpstreams: [String]
     /// False if no upstream takes any of the bucket's points, raw or rolled up.
     public let isRoutable: Bool
+    /// By position in `configuration.transforms`, whatever tokens they name.
+    public let transforms: RuleMatcher.BucketRules
 
     private let rules: RuleMatcher.BucketRules
     private let effects: [RollupRouting.Effect]
@@ -23,12 +25,16 @@ public final class BucketRoutes: Sendable {
     /// Whether an upstream takes the rows that are written to this bucket itself.
     private let hasRowUpstream: Bool
 
-    init(bucket: Bucket, upstreams: [UpstreamRoute], rollups: RollupRouting, schemas: RuleMatcher) {
+    init(
+        bucket: Bucket, upstreams: [UpstreamRoute], rawOnlyTo names: [String]?, rollups: RollupRouting,
+        schemas: RuleMatcher, transforms: RuleMatcher
+    ) {
         self.bucket = bucket
+        self.transforms = transforms.rules(for: bucket)
         self.schemas = schemas.rules(for: bucket)
         rules = rollups.matcher.rules(for: bucket)
         effects = rollups.effects
-        rawUpstreams = upstreams.names(taking: .raw, of: bucket)
+        rawUpstreams = upstreams.names(taking: .raw, of: bucket).filter { names?.contains($0) ?? true }
         hasRowUpstream = upstreams.contains { $0.takes(.rollups, of: bucket) }
         isRoutable = !rawUpstreams.isEmpty || rollups.deliversRows(of: bucket, hasRowUpstream: hasRowUpstream)
     }
@@ -45,6 +51,11 @@ public final class BucketRoutes: Sendable {
         }
         if fate.goesRaw { fate.hasDestination = true }
         return fate
+    }
+
+    /// The positions in `configuration.rollups` of the rules that take a point. `tags` are positions in `text`.
+    public func rollupIndices(for measurement: Span<UInt8>, tags: Span<Tag>, in text: Span<UInt8>) -> [Int] {
+        rules.matches(measurement, tags: tags, in: text)
     }
 
     /// The position in `configuration.schemas` of the first schema that applies.

@@ -15,6 +15,7 @@ public final class RoutingTable: Sendable {
     private let upstreams: [UpstreamRoute]
     private let rollups: RollupRouting
     private let schemas: RuleMatcher
+    private let transforms: RuleMatcher
 
     public init(_ configuration: Configuration) {
         var secretsByHash: [Int: [(secret: Secret, token: Int)]] = [:]
@@ -33,6 +34,7 @@ public final class RoutingTable: Sendable {
         upstreams = configuration.upstreams.map(UpstreamRoute.init)
         rollups = RollupRouting(configuration.rollups, upstreams: upstreams)
         schemas = RuleMatcher(configuration.schemas)
+        transforms = RuleMatcher(configuration.transforms)
     }
 
     /// The position in `configuration.tokens` of the token with this secret. It does not fall back to
@@ -50,9 +52,12 @@ public final class RoutingTable: Sendable {
         upstreams.names(taking: stream, of: bucket)
     }
 
-    /// Allocates, so keep the result for as long as this table is in use.
-    public func routes(for bucket: Bucket) -> BucketRoutes {
-        BucketRoutes(bucket: bucket, upstreams: upstreams, rollups: rollups, schemas: schemas)
+    /// Allocates, so keep the result for as long as this table is in use. `rawOnlyTo` is a transform's
+    /// `to_upstreams`: of the upstreams that take the bucket, only those named get its raw points.
+    public func routes(for bucket: Bucket, rawOnlyTo names: [String]? = nil) -> BucketRoutes {
+        BucketRoutes(
+            bucket: bucket, upstreams: upstreams, rawOnlyTo: names, rollups: rollups, schemas: schemas,
+            transforms: transforms)
     }
 
     private static func hash(_ bytes: Span<UInt8>) -> Int {

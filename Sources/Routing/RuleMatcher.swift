@@ -10,6 +10,8 @@ extension RollupRule: SelectiveRule {
     public var selector: PointSelector { PointSelector(buckets: [bucket], measurements: [measurement]) }
 }
 
+extension Transform: SelectiveRule {}
+
 extension Schema: SelectiveRule {
     public var selector: PointSelector { PointSelector(buckets: [bucket], measurements: [measurement]) }
 }

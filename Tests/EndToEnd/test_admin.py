@@ -90,7 +90,9 @@ def test_stats_and_metrics_count_the_same_traffic(weir, certificate):
     stats = gateway.wait_until_delivered()
 
     assert stats["version"] == "0.1.0"
-    assert stats["tokens"] == {name: {"requests": 2, "accepted": 2, "rejected": 1, "throttled": 1}}
+    assert stats["tokens"] == {
+        name: {"requests": 2, "accepted": 2, "rejected": 1, "filtered": 0, "throttled": 1}
+    }
     ledger = {
         "state": "ok",
         "enqueued": 2,

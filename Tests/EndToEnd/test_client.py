@@ -18,6 +18,7 @@ import pytest
 from harness import BUCKET, ROOT, SECRET, Answer, free_port, wait_until
 from harness.app import App, client_program
 from harness.influx import quoted
+from harness.mmdb import write_mmdb
 
 MANUAL = (ROOT / "docs/mobile.md").read_text()
 APP_SECRET = "secret-that-ships-in-the-app"
@@ -33,6 +34,7 @@ def mobile(weir, db):
     """The manual's gateway, not yet started. Only the database's name is the test's own."""
     env = {"IOS_TOKEN": APP_SECRET, "INFLUX_URL": db.server.url}
     gateway = weir(manual_block("toml"), env=env, start=False)
+    write_mmdb(gateway.folder / "country.mmdb", {"192.0.2.0/24": {"country": {"iso_code": "NZ"}}})
     gateway.configure(upstream=gateway.config["upstream"][0] | {"bucket_map": {"mobile": db.name}})
     return gateway
 
@@ -71,7 +73,9 @@ def test_every_flushed_point_counts_once_through_an_outage_kills_and_a_lost_answ
 
     def forward(received):
         names = ("Authorization", "Content-Encoding", "Sent-At", "Idempotency-Key")
-        headers = {name: received.headers[name] for name in names} | {"CF-IPCountry": "NZ"}
+        headers = {name: received.headers[name] for name in names} | {
+            "X-Forwarded-For": "192.0.2.1"
+        }
         body = gzip.compress(received.body)
         answer = mobile.request(
             "POST", received.path, body, params=received.params, headers=headers
@@ -325,7 +329,7 @@ def test_an_app_with_common_module_names_builds_with_the_client_and_only_zlib(tm
         for path in (ROOT / "Sources/C").glob("*/*.*")
         if "CWeirSystem" not in path.parts
     )
-    libraries = r"#include <((?:uv|curl|openssl|isa-l|sqlite3|xxhash|toml)[^>]*)>"
+    libraries = r"#include <((?:uv|curl|openssl|isa-l|maxminddb|sqlite3|xxhash|toml)[^>]*)>"
     headers = set(re.findall(libraries, shims))
     assert len(headers) >= 7
     for header in headers:

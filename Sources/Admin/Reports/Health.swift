@@ -16,7 +16,7 @@ public struct Health: Codable, Sendable {
 
     public struct Check: Codable, Sendable {
         public enum Name: String, Codable, CaseIterable, Sendable {
-            case writes, spool, upstreams, rollup, certificate, configuration
+            case writes, spool, upstreams, rollup, tags, certificate, configuration
         }
 
         public let name: Name
@@ -42,7 +42,7 @@ public struct Health: Codable, Sendable {
             + (snapshot.ingest.certificateExpiry.map {
                 [Self.certificate(secondsLeft: Double($0) - Double(wallSeconds))]
             } ?? [])
-            + [Self.configuration(snapshot.lastReload)]
+            + Self.tags(snapshot.ingest) + [Self.configuration(snapshot.lastReload)]
         status = checks.map(\.status).max() ?? .pass
 
         headline = Self.headline(status, snapshot, rates)

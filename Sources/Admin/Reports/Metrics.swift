@@ -13,6 +13,7 @@ extension Exposition {
         gauge("start_time_seconds", "When the process started, in Unix time.", startSeconds)
         add(health, snapshot)
         add(snapshot.ingest)
+        add(transforms: snapshot.ingest.transforms)
         add(snapshot.spool)
         add(snapshot.rollup)
         add(snapshot.upstreams)
@@ -60,10 +61,22 @@ extension Exposition {
             "values_skipped_total", "NaN, infinities and stale markers from Prometheus and OpenTelemetry.",
             byToken(\.skippedValues))
         counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
+        counter("points_filtered_total", "Points that transforms dropped, by token.", byToken(\.filtered))
         counter(
             "lines_refused_total", "Lines refused, by cause.",
             LineRejectionCause.allCases.map { ([("cause", $0.label)], ingest.rejections[$0]) })
         histogram("request_duration_seconds", "Time to answer a write.", [([], ingest.requestTimes)])
+    }
+
+    private mutating func add(transforms: [String: TransformCounts]) {
+        func each(_ count: KeyPath<TransformCounts, Int>) -> [(Labels, Int)] {
+            transforms.sorted { $0.key < $1.key }.map { ([("transform", $0.key)], $0.value[keyPath: count]) }
+        }
+        counter("transform_points_total", "Points that the transform selected.", each(\.matched))
+        counter("transform_dropped_total", "Points that it dropped, or left with no field.", each(\.dropped))
+        counter(
+            "transform_replaced_values_total", "Tag values that its max_tag_values replaced.",
+            each(\.replacedValues))
     }
 
     private mutating func add(_ spool: SpoolStatus) {

@@ -18,6 +18,7 @@ public struct Stats: Codable, Sendable {
         public var requests: Int
         public var accepted: Int
         public var rejected: Int
+        public var filtered: Int
         public var throttled: Int
     }
 
@@ -86,6 +87,7 @@ extension Stats {
             tokens: snapshot.ingest.tokens.mapValues {
                 Token(
                     requests: $0.requests, accepted: $0.accepted, rejected: $0.rejected,
+                    filtered: $0.filtered,
                     throttled: $0.throttled)
             },
             upstreams: Dictionary(snapshot.upstreams.map { ($0.name, Upstream($0)) }) { $1 }, health: health,

@@ -218,9 +218,11 @@ function setTap(isOn) {
   tap.onopen = () => ($("tap-state").textContent = "Listening");
   tap.onerror = () => ($("tap-state").textContent = "Disconnected");
   tap.onmessage = ({ data }) => {
-    const { time, accepted, line, message } = JSON.parse(data);
+    const { time, accepted, line, message, bucket, upstreams, filtered_by } = JSON.parse(data);
     $("tap").prepend(eventRow(formatTime(time), line && element("code", "", line),
-      !accepted && element("span", "toned fail", `Refused: ${message}`)));
+      bucket && element("span", "quiet", `Bucket ${bucket}, to ${upstreams.join(", ") || "rollups only"}`),
+      filtered_by && element("span", "quiet", `Filtered by ${filtered_by}`),
+      !accepted && !filtered_by && element("span", "toned fail", `Refused: ${message}`)));
     $("tap").children[200]?.remove();
   };
 }

@@ -1,6 +1,8 @@
 import WeirHTTP
 import WeirIngest
+import WeirLineProtocol
 import WeirPlatform
+import WeirSpool
 
 /// One line that a token sent: as it was stored, or as it came if it was refused.
 public struct TapEvent: Codable, Sendable {
@@ -10,12 +12,20 @@ public struct TapEvent: Codable, Sendable {
     public let line: String?
     /// Why it was refused.
     public let message: String?
+    /// Where it went, if a transform applies to the token and the request's bucket.
+    public let bucket: String?
+    public let upstreams: [String]?
+    /// The transform that dropped it. Such a line is neither accepted nor refused.
+    public let filteredBy: String?
 
     init(_ sample: Tap.Sample) {
         time = formatTimestamp(sample.wallNanoseconds)
-        accepted = sample.refusal == nil
+        accepted = sample.refusal == nil && sample.filteredBy == nil
         line = sample.line
         message = sample.refusal
+        bucket = sample.route?.bucket.withoutExplicitAutogen.name
+        upstreams = sample.route?.upstreams
+        filteredBy = sample.filteredBy
     }
 }
 

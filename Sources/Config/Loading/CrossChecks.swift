@@ -56,7 +56,7 @@ enum CrossChecks {
             }
     }
 
-    private static func reportDuplicates<Value, Identity: Hashable>(
+    static func reportDuplicates<Value, Identity: Hashable>(
         in entries: [Entry<Value>], key: String, of identities: (Value) -> [Identity],
         message: (_ first: Entry<Value>) -> String
     ) {

@@ -59,16 +59,20 @@ extension Configuration {
         let server = root.table("server", ServerSettings.init)
         let spool = root.table("spool") { SpoolSettings($0, folder: context.substitution.folder) }
         let tokens = root.tables("token", Token.init)
+        let transforms = root.tables("transform", Transform.init)
         let schemas = root.tables("schema", Schema.init)
         let rules = root.tables("rollup", RollupRule.init)
         let upstreams = root.tables("upstream", Upstream.init)
         self.init(
-            server: server, spool: spool, tokens: tokens.map(\.value), schemas: schemas.map(\.value),
+            server: server, spool: spool, tokens: tokens.map(\.value), transforms: transforms.map(\.value),
+            schemas: schemas.map(\.value),
             rollups: rules.map(\.value), upstreams: upstreams.map(\.value))
         // Placeholders for invalid values would conflict with each other, and be reported as more problems.
         guard context.problems.isEmpty else { return }
         CrossChecks.check(tokens: tokens)
+        CrossChecks.checkGeoTags(of: tokens, server: server)
         CrossChecks.check(upstreams: upstreams)
+        CrossChecks.check(transforms: transforms, against: self.upstreams)
         CrossChecks.check(rules: rules, against: self.upstreams)
     }
 

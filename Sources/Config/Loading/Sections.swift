@@ -32,6 +32,7 @@ extension ServerSettings {
         instance = table.optional("instance", .lineText)
         table.read("error_hook", .command, into: &errorHook)
         table.read("log_format", .choice, into: &logFormat)
+        geoIP = table.optional("geoip", .path)
 
         if table.has("tls_cert") != table.has("tls_key") {
             table.report(
@@ -82,6 +83,7 @@ extension Token {
         let headers = ValueParser.headerName.dictionary(
             keys: .tagKey, example: #"{ country = "CF-IPCountry" }"#)
         table.read("header_tags", headers, into: &headerTags)
+        table.read("geo_tags", .geoTags, into: &geoTags)
 
         if !table.has("secret"), !table.has("secret_sha256"), !isAnonymous {
             table.report(
@@ -98,6 +100,9 @@ extension Token {
         }
         for key in headerTags.keys.sorted() where tags[key] != nil {
             table.report("header_tags", "the tag \(key.quoted) is in both tags and header_tags; keep one")
+        }
+        for key in geoTags.keys.sorted() where tags[key] != nil {
+            table.report("geo_tags", "the tag \(key.quoted) is in both tags and geo_tags; keep one")
         }
     }
 }

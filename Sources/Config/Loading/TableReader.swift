@@ -21,6 +21,7 @@ final class LoadContext {
 
     private func describe(unknown key: String, under heading: String) -> String {
         let start = "unknown key \(key.quoted)" + (heading.isEmpty ? "" : " in \(heading)")
+        if let advice = TelegrafKeys.advice(for: key) { return "\(start); \(advice)" }
         let otherTables = knownKeys.filter { !$0.key.isEmpty && $0.value.contains(key) }.keys.sorted()
         let known = knownKeys[heading] ?? []
         let nearest = Spelling.nearest(to: key, among: known)

@@ -3,6 +3,7 @@ public struct Configuration: Equatable, Sendable {
     public var server: ServerSettings
     public var spool: SpoolSettings
     public var tokens: [Token]
+    public var transforms: [Transform]
     public var schemas: [Schema]
     public var rollups: [RollupRule]
     public var upstreams: [Upstream]
@@ -11,6 +12,7 @@ public struct Configuration: Equatable, Sendable {
         server: ServerSettings = ServerSettings(),
         spool: SpoolSettings = SpoolSettings(),
         tokens: [Token] = [],
+        transforms: [Transform] = [],
         schemas: [Schema] = [],
         rollups: [RollupRule] = [],
         upstreams: [Upstream] = []
@@ -18,6 +20,7 @@ public struct Configuration: Equatable, Sendable {
         self.server = server
         self.spool = spool
         self.tokens = tokens
+        self.transforms = transforms
         self.schemas = schemas
         self.rollups = rollups
         self.upstreams = upstreams

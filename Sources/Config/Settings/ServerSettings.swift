@@ -37,6 +37,8 @@ public struct ServerSettings: Equatable, Sendable {
     /// A program and its arguments; empty for none.
     public var errorHook: [String]
     public var logFormat: LogFormat
+    /// The path of a MaxMind DB file.
+    public var geoIP: String?
 
     public init(
         listen: ListenAddress = ListenAddress(host: "127.0.0.1", port: 8186),

@@ -35,6 +35,8 @@ public struct Token: Equatable, Sendable {
     public var headerTags: [String: String]
     /// The name of the upstream that gets the token's queries and management calls.
     public var passThrough: String?
+    /// From a tag's key to a path in the client's GeoIP record.
+    public var geoTags: [String: String] = [:]
 
     public init(
         name: String,
@@ -71,6 +73,14 @@ public struct Token: Equatable, Sendable {
         self.tags = tags
         self.headerTags = headerTags
     }
+
+    /// The keys of `header_tags` and `geo_tags`, whose values differ between requests.
+    public var requestTagKeys: [String] {
+        Set(headerTags.keys).union(geoTags.keys).subtracting(tags.keys).sorted()
+    }
+
+    /// The keys of all the tags that the token sets. A client cannot set these.
+    public var ownTagKeys: [String] { requestTagKeys + tags.keys }
 
     /// Permission for a database covers its policy `autogen`, which many clients name by default.
     public func mayWrite(to bucket: Bucket) -> Bool {

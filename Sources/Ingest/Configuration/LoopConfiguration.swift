@@ -17,13 +17,19 @@ final class LoopConfiguration {
         let current = shared.configuration
         let settings = current.table.configuration
         let schemas = settings.schemas.map(SchemaRules.init)
+        let transforms = settings.transforms.map(CompiledTransform.init)
         (version, table) = (current.version, current.table)
         trustedProxies = TrustedProxies(networks: settings.server.trustedProxies)
         cors = CORS(origins: settings.server.corsOrigins)
         tokens = settings.tokens.map { token in
             let account = shared.account(of: token.name)
+            let rules = TokenRules(
+                token,
+                transforms: TokenTransforms(
+                    token, from: transforms, table: current.table, shared: shared.lines),
+                schemas: schemas, shared: shared.lines)
             return TokenContext(
-                token, in: current, rules: TokenRules(token, schemas: schemas, shared: shared.lines),
+                token, in: current, rules: rules,
                 account: account, recorder: shared.recorder(for: account, loopIndex: loopIndex))
         }
     }

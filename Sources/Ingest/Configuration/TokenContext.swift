@@ -11,6 +11,8 @@ final class TokenContext {
     let configurationVersion: Int
     let ruleGeneration: RuleGeneration
     let rules: TokenRules
+    /// Nil for a token with no `header_tags` or `geo_tags`.
+    let requestTags: RequestTags?
     /// Nil for a token with no rate limit, whose requests then take no shared lock.
     let rates: RateLimits?
     let sizes: SizeLimits
@@ -26,37 +28,18 @@ final class TokenContext {
         (settings, self.rules, self.account, self.recorder) = (token, rules, account, recorder)
         (configurationVersion, ruleGeneration) = (configuration.version, configuration.rules)
         table = configuration.table
+        requestTags = RequestTags(token, database: configuration.geoIP, sightings: account.tagSightings)
         rates = RateLimits(token)
         sizes = SizeLimits(server: table.configuration.server, token: token)
     }
 
-    /// Throws unless the name is valid, the token may write to it, and an upstream takes it.
     func destination(named name: ArraySlice<UInt8>) throws(RequestError) -> Destination {
         if let destination = destinationsByName[name] { return destination }
-        guard !name.contains(where: { $0 < 32 || $0 == 127 }),
-            let text = String(validating: name, as: UTF8.self)
-        else { throw .badBucketName }
-        let destination = try destination(for: Bucket(text))
-
+        let destination = try Destination(named: name, for: settings, rules: rules, in: table)
         if destinationsByName.count >= Self.maxCachedBuckets { destinationsByName.removeAll() }
         // A copy, since the slice would keep its whole request head alive.
-        destinationsByName[Array(text.utf8)[...]] = destination
+        destinationsByName[Array(name)[...]] = destination
         return destination
-    }
-
-    private func destination(for stored: Bucket) throws(RequestError) -> Destination {
-        let bucket = stored.withoutExplicitAutogen
-        guard bucket.name.utf8.count <= 255 else { throw .badBucketName }
-        guard settings.mayWrite(to: bucket) else { throw .forbidden(bucket) }
-        let routes = table.routes(for: bucket)
-        if routes.isRoutable, settings.buckets.anyMatches(bucket.name) {
-            return Destination(routes: routes, explicitAutogen: stored == bucket ? nil : stored)
-        }
-        // `db/autogen` that is allowed only as a spelling of `db` must not escape the rules for `db`.
-        guard let database = bucket.databaseIfAutogen, settings.mayWrite(to: database) else {
-            throw .noUpstream(bucket)
-        }
-        return try destination(for: database.withExplicitAutogen)
     }
 }
 
@@ -65,4 +48,25 @@ struct Destination {
     let routes: BucketRoutes
     /// The name that the points are stored under, if the write asked for `autogen`. See `Bucket`.
     let explicitAutogen: Bucket?
+
+    /// Throws unless the name is valid, the token may write to it, and its points have somewhere to go.
+    init(named name: ArraySlice<UInt8>, for token: Token, rules: TokenRules, in table: RoutingTable)
+        throws(RequestError)
+    {
+        guard let stored = Bucket(validating: name) else { throw .badBucketName }
+        let bucket = stored.withoutExplicitAutogen
+        guard token.mayWrite(to: bucket) else { throw .forbidden(bucket) }
+        let routes = table.routes(for: bucket)
+        let isRoutable = routes.isRoutable || rules.transforms?.mayMovePoints(from: bucket) == true
+        if isRoutable, token.buckets.anyMatches(bucket.name) {
+            (self.routes, explicitAutogen) = (routes, stored == bucket ? nil : stored)
+            return
+        }
+        // `db/autogen` that is allowed only as a spelling of `db` must not escape the rules for `db`.
+        guard let database = bucket.databaseIfAutogen, token.mayWrite(to: database) else {
+            throw .noUpstream(bucket)
+        }
+        self = try Destination(
+            named: Array(database.withExplicitAutogen.name.utf8)[...], for: token, rules: rules, in: table)
+    }
 }

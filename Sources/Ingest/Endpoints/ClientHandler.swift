@@ -73,6 +73,7 @@ final class ClientHandler: RequestHandler {
         do throws(RequestError) {
             var options = try WriteOptions(head)
             options.headerTags = proxies.tags(token.settings.headerTags, of: head, from: peer)
+            token.requestTags?.complete(&options.headerTags, for: client)
             let decompressor = try target.endpoint.decompressor(for: head["content-encoding"])
             let body = try RequestBody(framing: head.framing, decompressor: decompressor, limits: token.sizes)
             guard !shared.isDraining else { throw .draining }

@@ -143,7 +143,8 @@ final class WriteExchange: Exchange {
         let request = WriteRequest(
             routes: target.routes, ruleGeneration: token.ruleGeneration,
             precision: target.parameters.precision, arrival: arrivalNanoseconds, now: startedAt,
-            sentAt: options.sentAt, headerTags: options.headerTags, isDryRun: options.isDryRun)
+            sentAt: options.sentAt, headerTags: options.headerTags, isDryRun: options.isDryRun,
+            isTapped: token.account.taps.isWatched)
         let pipeline = WritePipeline(
             request, rules: token.rules, maxOutputBytes: token.sizes.rewritten.bytes,
             workspace: loop.workspace)
@@ -155,7 +156,7 @@ final class WriteExchange: Exchange {
     private var storesValidLines: Bool { target.parameters.acceptsPartial || results.rejected == 0 }
 
     private func store(key: IdempotencyKey?) throws(RequestError) {
-        quota.settle(points: results.accepted + results.rejected, at: now)
+        quota.settle(points: results.accepted + results.rejected + results.filtered, at: now)
         body.discard()
         quota.release(keepingBytes: results.heldBytes)
         guard !options.isDryRun else { return respondToDryRun() }
@@ -224,9 +225,8 @@ final class WriteExchange: Exchange {
 
     private func respondToDryRun() {
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
-        let text = storesValidLines ? results.outputs.first?.text : nil
         // The lines stay charged to the token until the client has read them.
-        var response = DryRunReport(text: text ?? [], errors: results.errors).response(keepingAlive: self)
+        var response = DryRunReport(results, storesValidLines: storesValidLines).response(keepingAlive: self)
         if results.timeFieldsRemoved > 0 { response.addHeader("Weir-Warning", timeFieldWarning) }
         respond(style.finished(response))
     }

@@ -8,6 +8,9 @@ final class TokenAccount: Sendable {
     let memory: MemoryBudget
     let limiter = Locked(RateLimiter())
     let taps = TapList()
+    let tagSightings = TagSightings()
+    /// By the transform's name.
+    let transformCounts = Locked<[String: TransformCounts]>([:])
     /// One for each loop, so that only a status request ever waits for the lock.
     let counters: [Locked<TokenCounters>]
 

@@ -8,6 +8,8 @@ public struct TokenTotals: Equatable, Sendable {
     public var accepted = 0
     /// Lines refused.
     public var rejected = 0
+    /// Points that transforms dropped.
+    public var filtered = 0
     /// Requests refused by a rate limit.
     public var throttled = 0
     /// NaN, infinities and stale markers from Prometheus and OpenTelemetry.
@@ -50,6 +52,9 @@ public struct IngestStatus: Sendable {
     public var isDraining = false
     /// In seconds since 1970. Nil without TLS.
     public var certificateExpiry: Int64?
+    /// By name, for each transform of the configuration.
+    public var transforms: [String: TransformCounts] = [:]
+    public var missingTags: [MissingTag] = []
 
     public init() {}
 
@@ -58,6 +63,7 @@ public struct IngestStatus: Sendable {
             counts.requests += counters.counts.requests
             counts.accepted += counters.counts.accepted
             counts.rejected += counters.counts.rejected
+            counts.filtered += counters.counts.filtered
             counts.throttled += counters.counts.throttled
             counts.skippedValues += counters.counts.skippedValues
             tokens[name] = counts

@@ -27,6 +27,7 @@ final class RequestRecorder {
             counters.counts.rejected += results.rejected
             counters.rejections.add(results.rejections)
         }
+        if isStored, let transformed = results.transformed, !transformed.counts.isEmpty { count(transformed) }
         if let error = results.errors.first {
             let message = "line \(error.line): \(error.message)"
             report("lines refused", cause: error.cause.label, message, line: error.excerpt, from: client)
@@ -36,8 +37,14 @@ final class RequestRecorder {
             let refused = results.errors.prefix(room).map {
                 Tap.Sample(wallNanoseconds: wall, line: $0.excerpt, refusal: $0.message)
             }
-            let stored = results.acceptedLines(limit: isStored ? room - refused.count : 0)
-            return stored.map { Tap.Sample(wallNanoseconds: wall, line: $0, refusal: nil) } + refused
+            return Tap.Sample.of(results, limit: isStored ? room - refused.count : 0, at: wall) + refused
+        }
+    }
+
+    private func count(_ transformed: TransformResults) {
+        if transformed.filtered > 0 { counters.withLock { $0.counts.filtered += transformed.filtered } }
+        account.transformCounts.withLock { totals in
+            transformed.forEachCount { totals[$0, default: TransformCounts()].add($1) }
         }
     }
 

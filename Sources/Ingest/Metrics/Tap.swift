@@ -1,5 +1,7 @@
 import Synchronization
+import WeirLineProtocol
 import WeirPlatform
+import WeirSpool
 
 /// A live sample of one token's lines, for as long as this is kept. Between two calls of `take` it keeps
 /// only the first few, so a busy token costs no more to watch than a quiet one.
@@ -12,11 +14,33 @@ public final class Tap: Sendable {
         public let line: String?
         /// Why it was refused, or nil if it was stored.
         public let refusal: String?
+        /// Where a stored line went, if transforms had a say in that.
+        public private(set) var route: Route?
+        /// The transform that dropped the line.
+        public private(set) var filteredBy: String?
 
         init(wallNanoseconds: Int64, line: String?, refusal: String?) {
             self.wallNanoseconds = wallNanoseconds
             self.line = line.map { String(decoding: $0.utf8.prefix(Self.maxLineBytes), as: UTF8.self) }
             self.refusal = refusal
+        }
+
+        /// The first stored and dropped lines of a write, with a share for each of its destinations.
+        static func of(_ results: WriteResults, limit: Int, at wall: Int64) -> [Sample] {
+            let share = max(1, limit / max(1, results.outputs.count + (results.filtered > 0 ? 1 : 0)))
+            let stored = results.outputs.prefix(limit).flatMap { output in
+                finishedLines(in: output.text, limit: share).map { line in
+                    var sample = Sample(wallNanoseconds: wall, line: line, refusal: nil)
+                    if results.transformed != nil { sample.route = output.route }
+                    return sample
+                }
+            }
+            let dropped = (results.transformed?.droppedLines ?? []).map { dropped in
+                var sample = Sample(wallNanoseconds: wall, line: dropped.excerpt, refusal: nil)
+                sample.filteredBy = dropped.transform
+                return sample
+            }
+            return Array((stored + dropped).prefix(limit))
         }
     }
 

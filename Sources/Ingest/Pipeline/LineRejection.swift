@@ -1,3 +1,4 @@
+import WeirConfig
 import WeirLineProtocol
 
 /// Why a line is rejected. It holds only positions and numbers: a message is built for the few that are shown.
@@ -16,6 +17,12 @@ enum LineRejection: Error {
     case tooManySeries(limit: Int)
     case reservedTag(Range<Int>?)
     case noDestination(measurement: Range<Int>)
+    /// As `noDestination`, for a point that was transformed.
+    case notRoutable(Bucket)
+    case forbiddenBucket(Bucket)
+    case slashInBucketTag
+    case badBucketName
+    case tooManyBuckets(limit: Int)
 
     var cause: LineRejectionCause {
         switch self {
@@ -35,7 +42,8 @@ enum LineRejection: Error {
         case .keyTooLong: .tooLong
         case .tooManySeries: .maxSeries
         case .reservedTag: .reservedName
-        case .noDestination: .noDestination
+        case .noDestination, .notRoutable: .noDestination
+        case .forbiddenBucket, .slashInBucketTag, .badBucketName, .tooManyBuckets: .bucket
         }
     }
 
@@ -68,6 +76,15 @@ enum LineRejection: Error {
                 + #" starts with "weir_", which is reserved on points that are rolled up; rename it"#
         case .noDestination(let name):
             "no upstream takes the measurement \(text.quoted(at: name)) in this bucket, raw or rolled up"
+        case .notRoutable(let bucket):
+            "after its transforms, no upstream takes this line in the bucket \(bucket.name.quoted), raw or rolled up"
+        case .forbiddenBucket(let bucket):
+            "a tag routes this line to the bucket \(bucket.name.quoted), which this token may not write to"
+        case .slashInBucketTag: #"a tag that chooses this line's bucket has a "/" in its value"#
+        case .badBucketName:
+            "the bucket that this line is routed to would have a name of over 255 bytes, or with a control character"
+        case .tooManyBuckets(let limit):
+            "this request is already routed to \(limit) buckets, which is the limit; send smaller requests"
         }
     }
 }

@@ -6,6 +6,8 @@ public enum LineRejectionCause: Int, CaseIterable, Sendable {
     case tooLong, reservedName
     case timestampRange, tooOld, tooNew
     case measurement, schema, maxSeries, noDestination
+    /// A transform would route the line to a bucket that it may not go to.
+    case bucket
 
     /// For metrics and the status page.
     public var label: String {
@@ -21,6 +23,7 @@ public enum LineRejectionCause: Int, CaseIterable, Sendable {
         case .schema: "schema"
         case .maxSeries: "max_series"
         case .noDestination: "no_destination"
+        case .bucket: "bucket"
         }
     }
 }

@@ -5,6 +5,7 @@ final class PipelineWorkspace {
     struct Buffers: ~Copyable {
         var scanner = LineScanner()
         var output = SliceOutput()
+        var transforms = TransformBuffers()
         var state: LoopLineState
     }
 

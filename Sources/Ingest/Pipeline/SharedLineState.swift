@@ -7,6 +7,7 @@ final class SharedLineState: Sendable {
     private let lastLateArrival = Atomic<Int64>(.min)
     private let uniqueCounter: Atomic<Int>
     private let seriesByToken = Locked<[String: SeriesSet]>([:])
+    private let valuesByTag = Locked<[LimitedTag: SeriesSet]>([:])
 
     /// The counter starts anywhere, so that replicas and restarts do not run in step.
     init() { uniqueCounter = Atomic(.random(in: 0..<1_000_000)) }
@@ -45,6 +46,18 @@ final class SharedLineState: Sendable {
             sets[name] = set
             return set
         }
+    }
+
+    func values(of tag: LimitedTag) -> SeriesSet {
+        valuesByTag.withLock { sets in
+            let set = sets[tag] ?? SeriesSet()
+            sets[tag] = set
+            return set
+        }
+    }
+
+    func forgetValues(ofTagsOtherThan tags: Set<LimitedTag>) {
+        valuesByTag.withLock { $0 = $0.filter { tags.contains($0.key) } }
     }
 
     func forgetSeries(ofTokensOtherThan names: Set<String>) {

@@ -54,6 +54,15 @@ struct SliceOutput: ~Copyable {
         }
     }
 
+    /// Adds the slice's runs to `order`. It follows `move`.
+    func appendRuns(to order: inout LineOrder) {
+        for index in earlier.indices {
+            let run = earlier[index]
+            order.runs.append(
+                LineOrder.Run(output: run.output, bytes: run.end - run.start, points: run.points))
+        }
+    }
+
     mutating func removeAll() {
         text.removeAll(keepingAtMostBytes: 512 << 10)
         earlier.removeAll(keepingAtMostBytes: 128 << 10)

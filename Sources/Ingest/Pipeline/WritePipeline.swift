@@ -3,7 +3,7 @@ import WeirPlatform
 import WeirRouting
 import WeirSpool
 
-/// Checks, rewrites and routes the lines of one write. It knows nothing of how they arrived.
+/// Checks, transforms and routes the lines of one write. It knows nothing of how they arrived.
 ///
 /// Line protocol goes in, a slice at a time. Out come the rejected lines, and one output of finished lines
 /// for each route, which the spool stores together in one record.
@@ -21,6 +21,12 @@ struct WritePipeline {
     private(set) var results: WriteResults
 
     private var rules: PointRules
+    /// Nil unless a transform applies to the write's token and bucket.
+    private let transformer: Transformer?
+    private let ownRoutes: BucketRoutes
+    /// Whether `rules` are set up for the last transformed line, and not for the write's own text.
+    private var isRedirected = false
+    private let isTapped: Bool
     private let workspace: PipelineWorkspace
     let maxOutputBytes: Int
     private var lineNumber = 1
@@ -36,6 +42,9 @@ struct WritePipeline {
             defaultRoute: Route(
                 bucket: request.routes.bucket, token: token.name, upstreams: request.routes.rawUpstreams,
                 rules: request.ruleGeneration))
+        transformer = Transformer(request, token: token)
+        results.transformed = transformer?.results
+        (ownRoutes, isTapped) = (request.routes, request.isTapped)
         self.maxOutputBytes = maxOutputBytes
         self.workspace = workspace
     }
@@ -60,7 +69,12 @@ struct WritePipeline {
 
     /// Moves the results out, which saves a copy. The pipeline must not be used afterwards.
     mutating func finish() -> WriteResults {
-        results.outputs.removeAll { $0.points == 0 }
+        if let transformed = results.transformed, let order = transformed.order, !rules.isDryRun {
+            results.outputs = order.regroup(results.outputs)
+            transformed.order = nil
+        }
+        // A dry run's order refers to the outputs by their positions.
+        if results.transformed?.order == nil { results.outputs.removeAll { $0.points == 0 } }
         return exchange(&results, with: WriteResults())
     }
 
@@ -74,6 +88,7 @@ struct WritePipeline {
             results.timeFieldsRemoved += buffers.scanner.takeRemovedTimeFields()
             buffers.output.removeAll()
             buffers.scanner.trim()
+            if transformer != nil { buffers.transforms.scanner.trim() }
         }
         let followsOtherText = offset == 0 && lineNumber > 1
         if followsOtherText { rules.forgetText() }
@@ -86,12 +101,16 @@ struct WritePipeline {
             let start = position
             do throws(LineRejection) {
                 switch buffers.scanner.scan(text, at: &position) {
-                case .point: try add(buffers.scanner, in: text, to: &buffers.output, state: &buffers.state)
+                case .point:
+                    if let transformer, try addTransformed(by: transformer, at: start, in: text, &buffers) {
+                        break
+                    }
+                    try add(buffers.scanner, in: text, to: &buffers.output, state: &buffers.state)
                 case .nothing: break
                 case .invalid(let error): throw .syntax(error)
                 }
             } catch {
-                reject(error, at: start, in: text)
+                reject(error, of: text, from: start.offset, at: start, in: text)
             }
         }
         (offset, lineNumber) = (position.offset, position.number)
@@ -102,6 +121,10 @@ struct WritePipeline {
             followsOtherText
             ? 2 : offset < text.count ? min(1.05 * Double(text.count) / Double(offset), 8) : 1
         buffers.output.move(to: &results.outputs, growth: growth, maxBytes: maxOutputBytes)
+        if var order = results.transformed?.order.take() {
+            buffers.output.appendRuns(to: &order)
+            results.transformed?.order = order
+        }
         results.accepted = results.outputs.reduce(0) { $0 + $1.points }
         return offset < text.count ? .unfinished : .finished
     }
@@ -113,9 +136,63 @@ struct WritePipeline {
         let time = try rules.time(of: line, shared: state.shared)
         let fate = try rules.fate(of: line, in: text)
         output.select(
-            output: fate.goesRaw || rules.isDryRun
+            output: fate.goesRaw || (rules.isDryRun && transformer == nil)
                 ? Self.defaultOutput : rollupOnlyOutput ?? addRollupOnlyOutput())
         let hasUnsigned = try rules.append(line, at: time, in: text, to: &output.text, state: &state)
+        output.countPoint(isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
+    }
+
+    /// Returns false, having added nothing, if no transform selects the point that was just scanned.
+    @inline(never) private mutating func addTransformed(
+        by transformer: Transformer, at start: LinePosition, in text: Span<UInt8>,
+        _ buffers: inout PipelineWorkspace.Buffers
+    ) throws(LineRejection) -> Bool {
+        let time = try rules.time(of: buffers.scanner, shared: buffers.state.shared)
+        switch try transformer.apply(
+            to: buffers.scanner, in: text, buffers: &buffers.transforms, state: &buffers.state)
+        {
+        case .unchanged:
+            if isRedirected { rules.redirect(to: ownRoutes, isTransformed: false) }
+            isRedirected = false
+            return false
+        case .dropped(let transform):
+            let results = transformer.results
+            results.filtered += 1
+            guard rules.isDryRun || isTapped, results.droppedLines.count < maxErrors else { break }
+            results.droppedLines.append(
+                .init(
+                    line: start.number, transform: results.name(ofTransform: transform),
+                    excerpt: text.excerpt(ofLineAt: start.offset)))
+        case .transformed(let destination):
+            buffers.transforms.line.removeAll(keepingAtMostBytes: 64 << 10)
+            buffers.transforms.point.write(to: &buffers.transforms.line, from: buffers.scanner, in: text)
+            do {
+                try add(
+                    transformed: buffers.transforms.line, scanner: &buffers.transforms.scanner, at: time,
+                    for: destination, by: transformer, to: &buffers.output, state: &buffers.state)
+            } catch {
+                reject(error, of: buffers.transforms.line.span, from: 0, at: start, in: text)
+            }
+        }
+        return true
+    }
+
+    /// A transformed line is scanned again, so it passes every check that a client's own line must.
+    private mutating func add(
+        transformed line: borrowing LineBuffer, scanner: inout LineScanner, at time: Int64,
+        for destination: Transformer.Target, by transformer: Transformer, to output: inout SliceOutput,
+        state: inout LoopLineState
+    ) throws(LineRejection) {
+        let text = line.span
+        var position = LinePosition()
+        if case .invalid(let error) = scanner.scan(text, at: &position) { throw .syntax(error) }
+        rules.redirect(to: destination.routes, isTransformed: true)
+        isRedirected = true
+        let fate = try rules.fate(of: scanner, in: text)
+        guard fate.hasDestination else { throw .notRoutable(destination.routes.bucket) }
+        output.select(
+            output: try transformer.outputs.index(for: destination, goesRaw: fate.goesRaw, in: &results))
+        let hasUnsigned = try rules.append(scanner, at: time, in: text, to: &output.text, state: &state)
         output.countPoint(isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
     }
 
@@ -127,14 +204,16 @@ struct WritePipeline {
         return index
     }
 
+    /// The rejection's positions are in `checked`, which is `text` itself unless the line was transformed.
     @inline(never) private mutating func reject(
-        _ rejection: LineRejection, at line: LinePosition, in text: Span<UInt8>
+        _ rejection: LineRejection, of checked: Span<UInt8>, from offset: Int, at line: LinePosition,
+        in text: Span<UInt8>
     ) {
         let times = rules.times
         results.reject(rejection.cause, maxErrors: maxErrors) {
             RejectedLine(
                 line: line.number, cause: rejection.cause,
-                message: rejection.message(in: text, lineAt: line.offset, times: times),
+                message: rejection.message(in: checked, lineAt: offset, times: times),
                 excerpt: text.excerpt(ofLineAt: line.offset))
         }
     }

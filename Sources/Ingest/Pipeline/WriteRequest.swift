@@ -14,8 +14,10 @@ struct WriteRequest {
     var now: Instant
     /// When the client sent it, in Unix milliseconds by the client's clock.
     var sentAt: Int64?
-    /// Values for the token's `header_tags`, by tag key and not escaped. Only a trusted proxy's belong here.
+    /// Values for the token's `header_tags` and `geo_tags`, by tag key and not escaped. None is the client's own.
     var headerTags: [(key: String, value: String)] = []
-    /// A dry run uses none of `max_series`, keeps all its lines in one output, and reports far more errors.
+    /// A dry run uses none of `max_series`, keeps the order of all its lines, and reports far more errors.
     var isDryRun = false
+    /// Whether a tap is open, which shows a few of the lines that transforms drop.
+    var isTapped = false
 }

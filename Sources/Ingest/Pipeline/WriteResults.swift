@@ -11,6 +11,8 @@ struct WriteResults {
     /// How many lines had a field named `time`, which was removed.
     var timeFieldsRemoved = 0
     var skippedValues = 0
+    /// Nil unless a transform applies to the write's token and bucket.
+    var transformed: TransformResults?
     private(set) var rejected = 0
     private(set) var rejections = RejectionCounts()
     /// The first rejected lines.
@@ -20,10 +22,16 @@ struct WriteResults {
 
     init(defaultRoute: Route) { outputs = [Lines(emptyFor: defaultRoute)] }
 
+    /// Points that transforms dropped.
+    var filtered: Int { transformed?.filtered ?? 0 }
+
     var textBytes: Int { outputs.reduce(0) { $0 + $1.text.count } }
 
     /// The memory that the finished lines hold, and an allowance for the message and excerpt of each error.
-    var heldBytes: Int { outputs.reduce(errors.count * 512) { $0 + $1.text.capacity } }
+    var heldBytes: Int {
+        outputs.reduce(errors.count * 512) { $0 + $1.text.capacity }
+            + (transformed?.heldBytes(for: outputs) ?? 0)
+    }
 
     /// Adds an output for `route` if there is none. It searches, so a caller keeps the index.
     mutating func indexOfOutput(for route: Route) -> Int {
@@ -50,7 +58,7 @@ struct WriteResults {
     /// The message for a write with rejected lines. `isStored` tells whether its other lines are stored.
     func summary(isStored: Bool, afterEachLine suffix: String = "") -> String {
         let stored = isStored ? accepted : 0
-        let counts = "\(rejected) of \(accepted + rejected) lines refused, \(stored) stored"
+        let counts = "\(rejected) of \(accepted + rejected + filtered) lines refused, \(stored) stored"
         let shown = errors.prefix(Self.maxErrorsShown).map { "line \($0.line): \($0.message)\(suffix)" }
         let more = rejected > shown.count ? ["and \(rejected - shown.count) more"] : []
         return ([stored > 0 ? "partial write: \(counts)" : counts] + shown + more).joined(separator: "\n")

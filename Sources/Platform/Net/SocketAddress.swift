@@ -51,7 +51,7 @@ public struct SocketAddress: Hashable, Sendable, CustomStringConvertible {
 
     var family: CInt { address.isVersion4 ? AF_INET : AF_INET6 }
 
-    func withSystemAddress(_ body: (UnsafePointer<sockaddr>, socklen_t) -> CInt) -> CInt {
+    public func withSystemAddress(_ body: (UnsafePointer<sockaddr>, socklen_t) -> CInt) -> CInt {
         func pass<Address>(_ value: Address) -> CInt {
             withUnsafePointer(to: value) { pointer in
                 pointer.withMemoryRebound(to: sockaddr.self, capacity: 1) {

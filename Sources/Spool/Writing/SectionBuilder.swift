@@ -3,8 +3,8 @@ import WeirLineProtocol
 
 /// Orders the lines of many requests into the sections of one record, keeping each bucket's order.
 struct SectionBuilder {
-    /// Lines that must stay in order. Those that are delivered raw and those that are only rolled up never
-    /// share a measurement, and different tokens' requests in one sync are simultaneous, so neither has an order.
+    /// Lines that must stay in order. Those that are delivered raw and those that are only rolled up share no
+    /// consumer that needs their order (see ingest's `LineOrder`), and different tokens' requests in one sync are simultaneous, so neither has an order.
     private struct Stream: Hashable {
         let bucket: Bucket
         let token: String

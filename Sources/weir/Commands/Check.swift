@@ -1,6 +1,7 @@
 import Glibc
 import WeirConfig
 import WeirDelivery
+import WeirIngest
 import WeirPlatform
 
 extension Command {
@@ -14,6 +15,7 @@ extension Command {
         do throws(ConfigError) {
             configuration = try Configuration.load(file: file)
             try checkCertificate(of: configuration, file: file)
+            _ = try configuration.loadGeoDatabase(file: file)
         } catch {
             guard arguments.has(.json) else { throw error }
             try Console.printJSON(Findings(valid: false, problems: error.problems))
@@ -28,10 +30,12 @@ extension Command {
             for warning in findings.warnings { Console.printError("warning: \(warning)") }
             let counts = [
                 Rounded.count(configuration.tokens.count, "token"),
+                configuration.transforms.isEmpty
+                    ? nil : Rounded.count(configuration.transforms.count, "transform"),
                 Rounded.count(configuration.schemas.count, "schema"),
                 Rounded.count(configuration.rollups.count, "rollup"),
                 Rounded.count(configuration.upstreams.count, "upstream"),
-            ]
+            ].compactMap { $0 }
             Console.print("\(file) is valid: \(counts.joined(separator: ", ")).")
             let rows = findings.upstreams.sorted { $0.key < $1.key }.map {
                 [$0, $1.ok ? "ok" : "FAILED", $1.message]
@@ -65,6 +69,15 @@ private func checkCertificate(of configuration: Configuration, file: String) thr
         _ = try TLSContext(certificateFile: tls.certificate, keyFile: tls.key)
     } catch {
         throw ConfigError(file: file, cause: error.description)
+    }
+}
+
+extension Configuration {
+    /// `file` is where this configuration came from, for the error.
+    func loadGeoDatabase(file: String) throws(ConfigError) -> GeoDatabase? {
+        do { return try GeoDatabase.load(for: server) } catch {
+            throw ConfigError(file: file, cause: error.description)
+        }
     }
 }
 

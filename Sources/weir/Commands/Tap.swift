@@ -51,7 +51,11 @@ private func onlyToken(of gateway: AdminClient) throws -> String {
 
 extension TapEvent {
     fileprivate var text: String {
-        let parts = [time, accepted ? "accepted" : "REFUSED ", line, message.map { "(\($0))" }]
+        let outcome = accepted ? "accepted" : filteredBy == nil ? "REFUSED " : "filtered"
+        let receivers =
+            upstreams.flatMap { $0.isEmpty ? nil : "to \($0.joined(separator: ", "))" } ?? "only rolled up"
+        let note = message ?? filteredBy.map { "by \($0)" } ?? bucket.map { "bucket \($0), \(receivers)" }
+        let parts = [time, outcome, line, note.map { "(\($0))" }]
         return parts.compactMap { $0?.printable }.joined(separator: "  ")
     }
 }

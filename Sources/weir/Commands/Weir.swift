@@ -4,7 +4,8 @@ extension Command {
         name: "weir",
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
         subcommands: [
-            .serve, .initialise, .token, .check, .lint, .send, .status, .tap, .spool, .dead, .drain,
+            .serve, .initialise, .token, .check, .lint, .tryLines, .send, .status, .tap, .spool, .dead,
+            .drain,
             .completions, .man,
         ])
 }

@@ -35,6 +35,7 @@ final class Gateway: GatewayControl {
         settings = Locked(Settings(configuration: configuration))
         let (server, directory) = (configuration.server, configuration.spool.directory)
         let certificate = try IngestService.certificate(for: server)
+        let geoIP = try GeoDatabase.load(for: server)
 
         let statePath = "\(directory)/rollup.db"
         try refuseNewerRollupFormats(
@@ -51,7 +52,7 @@ final class Gateway: GatewayControl {
         delivery = DeliveryService(spool: spool, hookCommand: server.errorHook, logger: logger)
         delivery.configure(configuration.upstreams)
         ingest = try IngestService(
-            table: RoutingTable(configuration), rules: rules, certificate: certificate,
+            table: RoutingTable(configuration), rules: rules, certificate: certificate, geoIP: geoIP,
             threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool.writer,
             time: SystemTime(),
             logger: logger)
@@ -108,9 +109,10 @@ final class Gateway: GatewayControl {
                 // All that can fail comes before the first change.
                 let (next, needsRestart) = configuration.reloaded(from: try Configuration.load(file: file))
                 let certificate = try IngestService.certificate(for: next.server)
+                let geoIP = try GeoDatabase.load(for: next.server)
                 let rules = try spool.configure(for: next, forgetting: forgotten)
                 delivery.configure(next.upstreams)
-                ingest.update(table: RoutingTable(next), rules: rules, certificate: certificate)
+                ingest.update(table: RoutingTable(next), rules: rules, certificate: certificate, geoIP: geoIP)
 
                 settings.withLock {
                     $0 = Settings(configuration: next, lastReload: .applied(needsRestart: needsRestart))

@@ -25,7 +25,7 @@ struct TestPipeline {
             upstreams: [Upstream(name: "main", url: "/out", api: .file, send: send)])
         configuration.server.maxInflated = maxInflated
         table = RoutingTable(configuration)
-        rules = TokenRules(token, schemas: schemas.map(SchemaRules.init), shared: shared)
+        rules = TokenRules(token, transforms: nil, schemas: schemas.map(SchemaRules.init), shared: shared)
         workspace = PipelineWorkspace(shared: shared)
     }
 

@@ -6,15 +6,17 @@ import WeirRouting
 /// Applies the rules of one request to each point that has parsed. The first rule broken is the one
 /// reported, in this order: age, measurement, schema, `max_series`, routing.
 struct PointRules {
-    private let routes: BucketRoutes
+    private var routes: BucketRoutes
     let times: TimeRules
     let isDryRun: Bool
     private let token: TokenRules
     private let addedTags: AddedTags
     private let tokenNeedsSeriesKey: Bool
-    private let dependsOnMeasurement: Bool
+    /// The token's `measurements`, or nil while the lines are the result of transforms.
+    private var allowedMeasurements: [Glob]?
+    private var dependsOnMeasurement: Bool
     private let hour: Int64
-    private let measurementSeed: UInt64
+    private var measurementSeed: UInt64
 
     /// The time of unstamped lines, taken when the first one needs it.
     private var stamp: Int64?
@@ -34,16 +36,30 @@ struct PointRules {
         self.token = token
         addedTags = token.addedTags(with: request.headerTags)
         tokenNeedsSeriesKey = !token.addedTagKeys.isEmpty || token.series != nil
+        allowedMeasurements = token.measurements
         dependsOnMeasurement = routes.hasRules || routes.hasSchemas || token.measurements != nil
         fate = routes.fate(of: Span())
         hour = SeriesSet.hour(of: request.now)
-        if let series = token.series {
-            series.advance(to: hour)
-            var bucket = routes.bucket.name
-            measurementSeed = bucket.withUTF8 { hash64($0.span, seed: series.seed) }
-        } else {
-            measurementSeed = 0
+        token.series?.advance(to: hour)
+        measurementSeed = Self.seed(for: routes.bucket, in: token.series)
+    }
+
+    private static func seed(for bucket: Bucket, in series: SeriesSet?) -> UInt64 {
+        guard let series else { return 0 }
+        var name = bucket.name
+        return name.withUTF8 { hash64($0.span, seed: series.seed) }
+    }
+
+    /// The next lines come from another text and scanner, and are for the bucket of `next`.
+    mutating func redirect(to next: BucketRoutes, isTransformed: Bool) {
+        if next !== routes {
+            routes = next
+            measurementSeed = Self.seed(for: next.bucket, in: token.series)
         }
+        allowedMeasurements = isTransformed ? nil : token.measurements
+        dependsOnMeasurement = next.hasRules || next.hasSchemas || allowedMeasurements != nil
+        if !dependsOnMeasurement { fate = next.fate(of: Span()) }
+        (measurement, schema, unchangedShape) = (0..<0, nil, nil)
     }
 
     /// Forgets positions in the current text, before the lines of another.
@@ -73,7 +89,7 @@ struct PointRules {
         to line: borrowing LineScanner, in text: Span<UInt8>
     ) throws(LineRejection) {
         let found = line.withText(of: line.measurement, as: .measurement, in: text) { name in
-            token.measurements?.anyMatches(name) ?? true
+            allowedMeasurements?.anyMatches(name) ?? true
                 ? (fate: routes.fate(of: name), schema: routes.schemaIndex(for: name)) : nil
         }
         guard let found else { throw .measurementNotAllowed(line.measurement) }

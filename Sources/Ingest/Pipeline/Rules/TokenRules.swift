@@ -9,18 +9,21 @@ final class TokenRules {
     let measurements: [Glob]?
     let maxAgeNanoseconds: Int64?
     let maxFutureNanoseconds: Int64?
+    /// Nil if no transform applies to the token.
+    let transforms: TokenTransforms?
     /// Every `[[schema]]`, in the order of the configuration.
     let schemas: [SchemaRules]
     let series: SeriesSet?
     let maxSeries: Int
-    /// The keys of `tags` and `header_tags`, under which a client's own tags are removed.
+    /// The keys of `tags`, `header_tags` and `geo_tags`, under which a client's own tags are removed.
     let addedTagKeys: NameLookup
     private let fixedTags: AddedTags
     private let headerKeys: [String]
     /// Headers such as a country have few values, and rendering their tags costs more than a short request.
     private var cachedTags: [[String]: AddedTags] = [:]
 
-    init(_ token: Token, schemas: [SchemaRules], shared: SharedLineState) {
+    init(_ token: Token, transforms: TokenTransforms?, schemas: [SchemaRules], shared: SharedLineState) {
+        self.transforms = transforms
         self.schemas = schemas
         measurements = token.measurements.matchEverything ? nil : token.measurements
         maxAgeNanoseconds = token.maxAge?.nanosecondCount
@@ -28,8 +31,8 @@ final class TokenRules {
         series = token.maxSeries == nil ? nil : shared.series(ofToken: token.name)
         name = token.name
         maxSeries = token.maxSeries ?? .max
-        headerKeys = token.headerTags.keys.filter { token.tags[$0] == nil }.sorted()
-        addedTagKeys = NameLookup(headerKeys + token.tags.keys)
+        headerKeys = token.requestTagKeys
+        addedTagKeys = NameLookup(token.ownTagKeys)
         var tags = AddedTags(seed: series?.seed ?? 0)
         for (key, value) in token.tags.sorted(by: <) { tags.add(key, value) }
         fixedTags = tags
@@ -54,6 +57,8 @@ struct AddedTags {
     let seed: UInt64
     /// `,key=value` for each, escaped.
     private(set) var text: [UInt8] = []
+    /// Where each lies in `text`.
+    private(set) var parts: [(key: Range<Int>, value: Range<Int>)] = []
     /// Their share of a series' hash.
     private(set) var hash: UInt64 = 0
     private(set) var hasBackslash = false
@@ -66,7 +71,9 @@ struct AddedTags {
         let (key, value) = (escape(key.utf8, as: .tag), escape(value.utf8, as: .tag))
         guard !key.isEmpty, !value.isEmpty else { return }
         let tag = key + [UInt8(ascii: "=")] + value
+        let start = text.count + 1
         text += [UInt8(ascii: ",")] + tag
+        parts.append((start..<start + key.count, text.count - value.count..<text.count))
         hash &+= hash64(tag.span, seed: seed)
         hasBackslash = hasBackslash || tag.contains(UInt8(ascii: "\\"))
         hasReservedKey = hasReservedKey || isReservedForRollups(key.indices, in: key.span)
