@@ -1,8 +1,8 @@
 """A token with no limits tries to use up each shared resource, beside a bystander.
 
-Both write through the real binary to a real InfluxDB. The bystander must get 204s, its points within
-two seconds, whole rows at most ten seconds late, and must keep its one dead letter. Run with `-s` to
-see the figures.
+Both write through the real binary to a real InfluxDB. The bystander must get 204s, its points
+within two seconds and whole rows at most ten seconds late, and must keep its one dead letter. Run
+with `-s` to see the figures.
 """
 
 import json
