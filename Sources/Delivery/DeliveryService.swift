@@ -47,7 +47,10 @@ public final class DeliveryService: Sendable {
     }
 
     /// Gives answers that are on their way a moment to arrive, which saves sending them again.
-    public func stop() { stop(workers.withLock { $0 }, within: .seconds(2)) }
+    public func stop() {
+        stop(workers.withLock { $0 }, within: .seconds(2))
+        hook?.stop(within: .seconds(1))
+    }
 
     private func stop(_ stopping: [UpstreamWorker], within grace: Duration) {
         let deadline = SystemTime().now + grace

@@ -42,24 +42,36 @@ public final class ErrorHook: Sendable {
 
     private let waiting = Locked<[HookEvent]>([])
     private let signal = Signal()
+    /// Set once weir is stopping.
+    private let stopBy = Locked<Instant?>(nil)
     private let logger: Logger
+    private let thread: Thread
 
     public init(command: [String], logger: Logger) {
         self.logger = logger
-        // The thread is never joined: a hook must not hold up the exit either.
-        _ = Thread(name: "weir-hook") { [waiting, signal] in
-            while true {
+        thread = Thread(name: "weir-hook") { [waiting, signal, stopBy] in
+            func isOutOfTime() -> Bool { stopBy.withLock { $0.map { $0 <= SystemTime().now } ?? false } }
+            while !isOutOfTime() {
                 guard let event = waiting.withLock({ $0.isEmpty ? nil : $0.removeFirst() }) else {
+                    if stopBy.withLock({ $0 != nil }) { return }
                     signal.wait()
                     continue
                 }
                 do throws(ProgramFailure) {
-                    try runProgram(command, input: event.json(), timeLimit: Self.timeLimit)
+                    try runProgram(
+                        command, input: event.json(), timeLimit: Self.timeLimit, isCancelled: isOutOfTime)
                 } catch {
                     logger.warn("error_hook failed", ["error": error.description])
                 }
             }
         }
+    }
+
+    /// Gives the waiting events a moment, and then kills the program.
+    func stop(within grace: Duration) {
+        stopBy.withLock { $0 = SystemTime().now + grace }
+        signal.notify()
+        thread.join(upTo: grace + .seconds(1))
     }
 
     /// Never blocks. When the hook cannot keep up, changes of state are the last events to be left out.

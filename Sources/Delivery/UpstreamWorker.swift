@@ -36,7 +36,7 @@ final class UpstreamWorker: Sendable {
             let sender = UpstreamSender(
                 upstream, spool: spool, time: SystemTime(), logger: logger, seed: .random(in: 0...(.max))
             ) { hook?.post($0) }
-            Self.run(sender, pool: pool, shared: shared)
+            Self.run(sender, pool: pool, shared: shared, logger: logger)
         }
     }
 
@@ -71,9 +71,11 @@ final class UpstreamWorker: Sendable {
 
     func join(upTo limit: Duration) { thread.join(upTo: limit) }
 
-    private static func run(_ sender: UpstreamSender, pool: TransferPool, shared: Locked<Shared>) {
+    private static func run(
+        _ sender: UpstreamSender, pool: TransferPool, shared: Locked<Shared>, logger: Logger
+    ) {
         let time = SystemTime()
-        var exchanges = Exchanges(sender: sender, pool: pool)
+        var driver = SinkDriver(sender: sender, pool: pool, logger: logger)
         while true {
             let (tasks, stopBy, coalesceUntil) = shared.withLock { shared in
                 defer { shared.tasks = [] }
@@ -89,7 +91,7 @@ final class UpstreamWorker: Sendable {
                 let step = sender.step()
                 wakeAt = [step.wakeAt, coalesceUntil].compactMap { $0 }.min()
                 for request in step.requests {
-                    if exchanges.advance(request.id, to: sender.upstream.sink.write(request)) {
+                    if driver.start(request) {
                         wakeAt = time.now
                     }
                 }
@@ -98,37 +100,7 @@ final class UpstreamWorker: Sendable {
                 )
                 shared.withLock { ($0.status, $0.coalescingInterval) = (status, interval) }
             }
-            exchanges.poll(upTo: wakeAt.map { $0 - time.now } ?? .seconds(60))
-        }
-    }
-}
-
-/// The HTTP exchanges that a sink is waiting for, by the id of the sender's request.
-private struct Exchanges {
-    /// An error can quote every line of a batch. What is cut off costs only a longer search.
-    private static let maxReplyBytes = 4 << 20
-
-    let sender: UpstreamSender
-    let pool: TransferPool
-    var waiting: [Int: (Result<Reply, NoReply>) -> SinkStep] = [:]
-
-    /// Returns true if that finished the request.
-    @discardableResult
-    mutating func advance(_ id: Int, to step: SinkStep) -> Bool {
-        switch step {
-        case .finished(let verdict):
-            sender.finish(id, with: verdict)
-            return true
-        case .exchange(let request, let next):
-            waiting[id] = next
-            pool.start(Transfer(request, replyLimit: Self.maxReplyBytes), id: id)
-            return false
-        }
-    }
-
-    mutating func poll(upTo limit: Duration) {
-        for (id, result) in pool.poll(upTo: limit) {
-            if let next = waiting.removeValue(forKey: id) { advance(id, to: next(result)) }
+            driver.poll(upTo: wakeAt.map { $0 - time.now } ?? .seconds(60))
         }
     }
 }

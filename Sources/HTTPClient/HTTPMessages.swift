@@ -8,7 +8,10 @@ public struct OutgoingRequest: Sendable {
     public var body: [[UInt8]]
     /// For the whole exchange. Nil waits for ever, as a stream needs.
     public var timeout: Duration?
+    /// If set, only the certificates in this file are trusted.
     public var caFile: String?
+    /// For an answer that is expected to be longer than its caller's usual limit.
+    public var maxReplyBytes: Int?
 
     public init(
         method: String = "GET", url: String, headers: [(name: String, value: String)] = [],

@@ -38,7 +38,11 @@ public final class Transfer {
         weir_curl_set_text(easy, CURLOPT_USERAGENT, "weir")
         weir_curl_set_pointer(easy, CURLOPT_HTTPHEADER, headers)
         if request.method != "GET" { setBody(method: request.method) }
-        if let caFile = request.caFile { weir_curl_set_text(easy, CURLOPT_CAINFO, caFile) }
+        if let caFile = request.caFile {
+            weir_curl_set_text(easy, CURLOPT_CAINFO, caFile)
+            // Debian's libcurl would also trust the system's folder of certificates.
+            weir_curl_set_text(easy, CURLOPT_CAPATH, nil)
+        }
         if let timeout = request.timeout {
             weir_curl_set_number(easy, CURLOPT_TIMEOUT_MS, Int(max(timeout.nanosecondCount / 1_000_000, 1)))
         }

@@ -2,6 +2,8 @@ import CWeirCurl
 import WeirPlatform
 
 /// Runs several requests at once on one thread, over connections that it keeps open.
+///
+/// It sets no limit on connections, since requests that hang would then block others. The caller bounds them.
 public final class TransferPool: @unchecked Sendable {
     private let multi: UnsafeMutableRawPointer
     private var running: [UnsafeMutableRawPointer: (id: Int, transfer: Transfer)] = [:]

@@ -25,3 +25,32 @@ import WeirSimulated
     }
     #expect(try disk.list("/o").map { $0.utf8.count <= 255 } == [true, true])
 }
+
+private let awkwardLines = [
+    "m v=1 1\n", "m s=\"a\nb\" 1\n", "m s=\"\nm v=1 1\n\",t=\"\n\" 1\n", "m s=\"YQ==\" 1\n",
+    "m\",t=\"a k\"=1,k\\=\"=2 1\n", "m\\ a=\"b s=\"\\\"\n\\\\\" 1\n",
+].map { Array($0.utf8) }
+
+/// The larger files are read from a place in the middle, which may lie in a string.
+@Test(arguments: [0, 3, 1200, 1300])
+func `a file torn at any byte ends at its last whole line`(earlierLines: Int) throws {
+    var random = SeededRandom(seed: UInt64(earlierLines))
+    let disk = SimulatedDisk()
+    let whole = (0..<earlierLines).flatMap { _ in awkwardLines.randomElement(using: &random) ?? [] }
+    let file = try disk.open("/a.lp", .write)
+    for line in awkwardLines {
+        for length in 0...line.count {
+            disk.damage("/a.lp") { $0 = whole + line.prefix(length) }
+            #expect(try file.endOfLastWholeLine() == whole.count + (length == line.count ? length : 0))
+        }
+    }
+}
+
+@Test func `a long torn string of lines is cut off, without reading a large file's start`() throws {
+    let disk = SimulatedDisk()
+    let file = try disk.open("/a.lp", .write)
+    let whole = Array(repeating: awkwardLines[1], count: 100_000).flatMap { $0 }
+    disk.damage("/a.lp") { $0 = whole + "m s=\"".utf8 + repeatElement(awkwardLines[0], count: 5000).joined() }
+    disk.badSectors["/a.lp"] = 0..<whole.count / 2
+    #expect(try file.endOfLastWholeLine() == whole.count)
+}

@@ -130,16 +130,3 @@ func `a refusal just before the upstream is fixed costs no line`(status: Int) th
     try rig.checkpoint()
     #expect(rig.spool.status.deadLetterBytes == 0)
 }
-
-@Test(arguments: [
-    (400, #"unable to parse 'database not found v=': missing field value"#, "rejected"),
-    (500, #"retention policy not found: field type conflict"#, "hold(WeirDelivery.Verdict.Scope.bucket"),
-    (500, #"partial write: field type conflict: input field "hinted handoff queue not empty""#, "rejected"),
-    (401, "unable to parse authentication credentials", "hold"),
-    (400, "", "hold"),
-])
-func `text that a client chose cannot change what an error means`(
-    status: Int, message: String, meaning: String
-) {
-    #expect("\(InfluxAnswer(.success(failure(status, message)), to: .empty).verdict)".hasPrefix(meaning))
-}

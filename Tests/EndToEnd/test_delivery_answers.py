@@ -7,6 +7,7 @@ answers. test_delivery_influxdb.py has the real 1.x.
 import json
 import os
 import ssl
+import subprocess
 import threading
 import time
 from itertools import pairwise
@@ -14,7 +15,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from harness import Answer, wait_until
+from harness import BINARY, SECRET, Answer, wait_until
 
 
 def v1(status, text):
@@ -83,6 +84,30 @@ FAILURES = {
     "408": (Answer(408), "retrying", "408"),
     "quota": (v2(429, "org has exceeded its series cardinality limit"), "retrying", "cardinality"),
     "WAL": (v2(400, "write buffer error: error from wal: gone"), "retrying", "wal"),
+    "3.x disk full": (
+        v2(400, "write buffer error: catalog update error: object store error"),
+        "retrying",
+        "object store",
+    ),
+    "3.x overloaded": (v2(400, "this service is overloaded, please try again"), "retrying", "load"),
+    "VictoriaMetrics disk low": (
+        Answer(503, "cannot process influx line protocol data: cannot store metrics: read-only"),
+        "retrying",
+        "read-only",
+    ),
+    "QuestDB disk full": (
+        v2(500, "failed to parse line protocol:errors encountered on line(s):write error: m"),
+        "retrying",
+        "write error",
+    ),
+    "503 in words about data": (v1(503, "field type conflict"), "retrying", "503"),
+    "504 in words of success": (v1(504, "hinted handoff queue not empty"), "retrying", "504"),
+    "unknown 400 to every line": (
+        lambda got: v1(400, "line protocol service is resting") if got.lines else 204,
+        "held",
+        "resting",
+    ),
+    "body lost on the way": (v1(400, "incoming write was empty"), "held", "empty"),
     "handoff full": (v1(500, "write failed: queue is full"), "retrying", "queue is full"),
     "proxy 502": (page(502), "retrying", "web page"),
     "401": (v1(401, "unable to parse authentication credentials"), "held", "credentials"),
@@ -110,34 +135,63 @@ FAILURES = {
 }
 
 
-def test_a_failure_keeps_the_lines_and_shows_its_cause_until_it_ends(weir, scripted):
+@pytest.mark.parametrize("healthy_requests", [0, 4], ids=["at once", "in mid-search"])
+@pytest.mark.parametrize("half", [0, 1])  # A gateway has at most 32 upstreams.
+def test_a_failure_keeps_the_lines_and_shows_its_cause_until_it_ends(
+    weir, scripted, healthy_requests, half
+):
     # An upstream for each failure, in one gateway, which also shows that none affects another.
-    names = {f"u{index}": failure for index, failure in enumerate(FAILURES)}
-    server = scripted(
-        lambda got: FAILURES[names[got.path.split("/")[1]]][0] if "/u" in got.path else 204
-    )
+    names = {f"u{index}": failure for index, failure in enumerate(FAILURES) if index % 2 == half}
+    seen = dict.fromkeys(names, 0)
+
+    def healthy(got):
+        refusal = v1(400, "partial write: max-series-per-database limit exceeded: (9)")
+        return refusal if b"bad" in got.body else 204
+
+    def failing(got):
+        if (name := got.path.split("/")[1]) not in names:
+            return healthy(got)
+        seen[name] += 1
+        answer = healthy if seen[name] <= healthy_requests else FAILURES[names[name]][0]
+        return answer(got) if callable(answer) else answer
+
+    server = scripted(failing)
     gateway = weir(
         upstream=[
             server.upstream(name, url=f"{server.url}/{name}", max_backoff="200ms") for name in names
         ]
         + [server.upstream("healthy")]
     )
-    gateway.write(numbered(3)).expect(204)
+    gateway.write([*numbered(6), "bad v=1 1", *numbered(9, "n")]).expect(204)
     gateway.wait_until_delivered("healthy")
     for name, failure in names.items():
         _, state, cause = FAILURES[failure]
         ledger = wait_until(
             lambda n=name: (got := gateway.ledger(n))["retries"] >= 2 and got, failure
         )
-        assert (ledger["state"], ledger["pending"]) == (state, 3), failure
+        assert (ledger["state"], ledger["pending"]) == (state, 16), failure
         assert cause in ledger["last_error"], failure
     assert gateway.health()["status"] == "warn"
     assert {received.method for received in server.requests} == {"POST"}
 
-    server.script = lambda _: 204
+    server.script = healthy
     for name, ledger in gateway.wait_until_delivered()["upstreams"].items():
-        assert (ledger["state"], ledger["delivered"]) == ("ok", 3), name
-    assert gateway.health()["status"] == "pass"
+        outcome = (ledger["state"], ledger["delivered"], ledger["dead_lettered"])
+        assert outcome == ("ok", 15, 1), names.get(name)
+    assert gateway.run("dead", "cat").stdout.count("bad v=1 1") == len(names) + 1
+
+
+def test_a_401_for_one_bucket_holds_only_that_bucket(weir, scripted):
+    forbidden = v2(401, "insufficient permissions for write")
+    upstream = scripted(lambda got: forbidden if got.bucket == "secret" else 204)
+    gateway = weir(upstream=upstream.upstream(api="v2", org="o", max_backoff="100ms"))
+    gateway.write("m v=1 1", "secret").expect(204)
+    wait_for_state(gateway, "held")
+    gateway.write("m v=2 2", "open").expect(204)
+    wait_until(lambda: upstream.lines("open"), "the other bucket")
+    wait_until(lambda: gateway.ledger()["last_error"].startswith("bucket secret: HTTP 401"))
+    ledger = wait_until(lambda: (got := gateway.ledger())["delivered"] == 1 and got)
+    assert (ledger["held_buckets"], ledger["pending"]) == (["secret"], 1)
 
 
 def all_or_nothing(status, words):
@@ -222,6 +276,18 @@ def test_refused_lines_are_dead_lettered_and_the_rest_arrive_in_order(weir, scri
     letters = json.loads(gateway.run("dead", "ls", "--json").stdout)["letters"]
     assert all(words in letter["reason"] for letter in letters), letters
     assert len(upstream.requests) <= most_requests
+
+
+def test_line_numbers_are_trusted_though_influxdb_3_rewrites_the_line(weir, scripted):
+    def script(received):
+        bad = [at for at, line in enumerate(received.lines) if "21.0" in line]
+        return v3_partial([line.replace(".0", "") for line in received.lines], bad) if bad else 204
+
+    upstream = scripted(script)
+    gateway = weir(upstream=upstream.upstream(api="v3"))
+    gateway.write([f"m v={'1i' if at % 10 else '21.0'} {at}" for at in range(1000)]).expect(204)
+    ledger = gateway.wait_until_delivered()["upstreams"]["main"]
+    assert (ledger["delivered"], ledger["dead_lettered"], len(upstream.requests)) == (900, 100, 2)
 
 
 def test_a_count_of_dropped_lines_is_not_trusted(weir, scripted):
@@ -332,6 +398,19 @@ def test_buckets_go_side_by_side_but_each_has_one_request_in_flight(weir, script
     assert max(same for _, same in peaks) == 1
 
 
+def test_one_token_s_hanging_requests_leave_connections_for_another(weir, scripted):
+    released = threading.Event()
+    upstream = scripted(lambda got: 204 if got.bucket == "fine" or released.wait(60) else None)
+    tokens = [{"name": name, "secret": name, "buckets": ["*"]} for name in ("bully", "bystander")]
+    gateway = weir(upstream=upstream.upstream(timeout="60s"), token=tokens)
+    for number in range(40):
+        gateway.write("m v=1 1", f"hangs{number}", secret="bully").expect(204)
+    wait_until(lambda: len(upstream.requests) == 32, "all of the bully's requests")
+    gateway.write("m v=2 2", "fine", secret="bystander").expect(204)
+    wait_until(lambda: upstream.lines() == ["m v=2 2"], "the bystander's point", timeout=15)
+    released.set()
+
+
 @pytest.mark.parametrize("api", ["v1", "v2", "v3"])
 def test_a_missing_bucket_is_created_where_allowed(weir, scripted, api):
     created = []
@@ -356,6 +435,67 @@ def test_a_missing_bucket_is_created_where_allowed(weir, scripted, api):
         "v3": ("/api/v3/configure/database", {"db": 'a"; DROP'}),
     }
     assert created == [expected[api]]
+    assert "asked an upstream to create a bucket" in gateway.log
+
+
+def test_a_bucket_is_created_with_its_retention_under_an_org_id(weir, scripted):
+    def script(received):
+        if received.path == "/api/v2/buckets":
+            return Answer(201, {})
+        return 204 if len(upstream.requests) > 1 else v2(404, 'bucket "metrics" not found')
+
+    upstream = scripted(script)
+    org = "0123456789abcdef"
+    settings = upstream.upstream(api="v2", org=org, create_buckets=True, retention={"m*": "2d"})
+    gateway = weir(upstream=settings)
+    gateway.write("m v=1 1").expect(204)
+    gateway.wait_until_delivered()
+    _, creation, _ = upstream.requests
+    assert json.loads(creation.body) == {
+        "orgID": org,
+        "name": "metrics",
+        "retentionRules": [{"type": "expire", "everySeconds": 172_800}],
+    }
+
+
+@pytest.mark.parametrize("outcome", [200, 409])
+def test_influxdb_3_gets_a_retention_before_the_write_that_would_create_it(weir, scripted, outcome):
+    answers = [503, 403, outcome]
+    upstream = scripted(lambda got: 204 if "write" in got.path else answers.pop(0))
+    settings = upstream.upstream(api="v3", create_buckets=True, retention={"metrics": "90d"})
+    gateway = weir(upstream=settings)
+    for line in numbered(2):
+        gateway.write(line).expect(204)
+        gateway.wait_until_delivered()
+    assert [got.path.split("/")[-1] for got in upstream.requests] == (
+        ["database"] * 3 + ["write_lp"] * 2
+    )
+    assert json.loads(upstream.requests[0].body) == {"db": "metrics", "retention_period": "2160h"}
+
+
+@pytest.mark.parametrize(
+    ("write_answer", "is_ready"),
+    [
+        (v2(400, "failed to deserialize org/bucket/precision in request"), True),
+        (Answer(400, "incoming write was empty"), True),
+        (v1(401, "the request was not authenticated"), False),
+        (Answer(404, "404 page not found"), False),
+        (Answer(400, "Bad Request"), False),
+    ],
+)
+def test_check_connect_tries_the_write_route_of_a_server_with_no_other(
+    weir, scripted, write_answer, is_ready
+):
+    upstream = scripted(lambda got: write_answer if got.method == "POST" else 404)
+    gateway = weir(upstream=upstream.upstream(api="v2", org="o"), start=False)
+    assert (gateway.run("check", "--connect").returncode == 0) == is_ready
+    assert not any(got.bucket or got.lines for got in upstream.requests)
+
+
+def test_check_connect_tries_the_token_at_another_weir(weir, gateway):
+    for token, code in [(SECRET, 0), ("wrong", 4)]:
+        hub = {"name": "hub", "api": "v2", "url": gateway.url, "org": "o", "token": token}
+        assert weir(upstream=hub, start=False).run("check", "--connect").returncode == code
 
 
 def test_an_untrusted_certificate_holds_until_ca_file_names_it(weir, scripted, certificate):
@@ -369,6 +509,30 @@ def test_an_untrusted_certificate_holds_until_ca_file_names_it(weir, scripted, c
     assert gateway.reload(upstream=upstream.upstream(ca_file=str(cert))).status < 300
     gateway.wait_until_delivered()
     assert upstream.lines() == ["m v=1 1"]
+
+
+def test_ca_file_replaces_the_system_s_certificates(weir, scripted, certificate):
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("the system's certificates can be replaced only in a mount namespace")
+    (cert, key), (other, _) = certificate(), certificate()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    upstream = scripted(tls=context)
+    digest = subprocess.check_output(["openssl", "x509", "-hash", "-noout", "-in", cert], text=True)
+    for name in ["ca-certificates.crt", f"{digest.strip()}.0"]:
+        (cert.parent / name).write_bytes(cert.read_bytes())
+    # With the same subject, OpenSSL would stop at this one and never look at the system's.
+    rename = ["openssl", "req", "-x509", "-key", "key.pem", "-subj", "/CN=other", "-out", other]
+    subprocess.run(rename, cwd=other.parent, capture_output=True, check=True)
+
+    upstreams = [upstream.upstream("system"), upstream.upstream("pinned", ca_file=str(other))]
+    gateway = weir(upstream=upstreams, start=False)
+    script = 'mount --bind "$0" /etc/ssl/certs && exec "$1" check --connect --json'
+    command = [*unshare, "sh", "-c", script, cert.parent, BINARY]
+    done = subprocess.run(command, cwd=gateway.folder, capture_output=True, check=False)
+    found = json.loads(done.stdout)["upstreams"]
+    assert (found["system"]["ok"], found["pinned"]["ok"]) == (True, False)
 
 
 def test_a_credential_that_the_upstream_echoes_is_never_shown(weir, scripted):

@@ -3,16 +3,26 @@
 import json
 import time
 
+import pytest
+
 from harness import Answer, request, wait_until
 
 WEEK = 7 * 24 * 3600
 
 
-def relay_to(db):
-    """A script that passes writes on to the real server, so that they can be counted."""
+def relay_to(db, *, may_query=True):
+    """A script that passes requests on to the real server, so that they can be counted."""
 
     def script(received):
-        reply = request("POST", f"{db.server.url}/write", received.body, params={"db": db.name})
+        if received.path == "/query" and not may_query:
+            return Answer(403, {"error": "error authorizing query: requires READ"})
+        reply = request(
+            "POST",
+            db.server.url + received.path,
+            received.body,
+            params={"db": db.name},
+            headers={"Content-Type": received.headers["Content-Type"]},
+        )
         return Answer(reply.status, reply.body, {"Content-Type": "application/json"})
 
     return script
@@ -83,13 +93,54 @@ def test_an_unsigned_field_arrives_as_an_integer_where_it_fits(weir, db):
     assert "t n=18446744073709551615u,k=1u 2" in gateway.run("dead", "cat").stdout
 
 
-def test_a_cardinality_limit_costs_only_the_new_series(weir, private_influx):
+def test_a_tag_s_limit_costs_only_the_new_values_where_weir_may_not_read_them(
+    weir, private_influx, scripted
+):
     db = private_influx({"INFLUXDB_DATA_MAX_VALUES_PER_TAG": "5"}).database()
     db.write([f"m,host=h{host} v=0 0" for host in range(5)]).expect(204)
-    gateway = weir(upstream=db.upstream())
+    gateway = weir(upstream=scripted(relay_to(db, may_query=False)).upstream())
     gateway.write([f"m,host=h{at % 7} v=1 {at}" for at in range(1, 71)]).expect(204)
     ledger = gateway.wait_until_delivered()["upstreams"]["main"]
     assert (ledger["delivered"], ledger["dead_lettered"], db.count("m", "v")) == (50, 20, 55)
+
+
+@pytest.mark.parametrize(
+    ("series", "measurement"),
+    [("m,host=h", "m"), ('é";\\ DROP\\,,"\\ tag\\="=a\\\\b\\,"\u00a0', 'é"; DROP,')],
+    ids=["plain", "awkward"],
+)
+def test_a_tag_s_values_settle_a_batch_at_its_limit_in_three_requests(
+    weir, private_influx, scripted, series, measurement
+):
+    db = private_influx({"INFLUXDB_DATA_MAX_VALUES_PER_TAG": "1000"}).database()
+    db.write([f"{series}{host} v=0 0" for host in range(1000)]).expect(204)
+    relay = scripted(relay_to(db))
+    gateway = weir(upstream=relay.upstream())
+    hosts = [f"new{at}" if at % 2 else at % 1000 for at in range(5000)]
+    lines = [f"{series}{host} v=1 {at + 1}" for at, host in enumerate(hosts)]
+    gateway.write(lines, db.name).expect(204)
+    ledger = gateway.wait_until_delivered()["upstreams"]["main"]
+
+    assert (ledger["delivered"], ledger["dead_lettered"]) == (2500, 2500)
+    assert db.count(measurement, "v") == 3500
+    assert [received.path for received in relay.requests] == ["/write", "/query", "/write"]
+    assert "max-values-per-tag" in letters(gateway)[0]["reason"]
+
+
+def test_what_is_created_gets_its_retention_whichever_bucket_comes_first(weir, influx):
+    db = influx.database(create=False)
+    retention = {db.name: "7d", "*/5m": "90d", "*/*": "1h", "*/kept": "forever"}
+    gateway = weir(upstream=db.upstream(create_buckets=True, retention=retention))
+    for suffix in ["/5m", "", "/kept", "/other"]:
+        gateway.write("m v=1", db.name + suffix).expect(204)
+        gateway.wait_until_delivered()
+    policies = db.query("SHOW RETENTION POLICIES")
+    assert {policy["name"]: (policy["duration"], policy["default"]) for policy in policies} == {
+        "autogen": ("168h0m0s", True),
+        "5m": ("2160h0m0s", False),
+        "kept": ("0s", False),
+        "other": ("1h0m0s", False),
+    }
 
 
 def test_an_unknown_retention_policy_holds_only_its_bucket_until_a_reload_maps_it(weir, db):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -65,6 +66,30 @@ def test_a_slow_or_missing_hook_does_not_slow_delivery(weir, scripted, hook):
     gateway.write([f"m v=1 {at}" for at in range(200)]).expect(204)
     assert gateway.wait_until_delivered()["upstreams"]["main"]["dead_lettered"] == 200
     wait_until(lambda: "error_hook" in gateway.log, "a warning")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.parametrize(
+    ("script", "ending"),
+    [("echo $$ >pid; exec sleep 30", "kill"), ("sleep 30 & echo $! >pid; wait", "stop")],
+    ids=["kill", "stop"],
+)
+def test_the_hook_inherits_no_socket_and_ends_with_weir(weir, scripted, script, ending):
+    hook = {"error_hook": ["sh", "-c", script]}
+    gateway = weir(upstream=scripted(lambda _: REFUSAL).upstream(), server=hook)
+    gateway.write("m v=1 1").expect(204)
+    file = gateway.folder / "pid"
+    pid = int(wait_until(lambda: file.exists() and file.read_text(), "the hook"))
+    descriptors = Path(f"/proc/{pid}/fd")
+    wait_until(lambda: {path.name for path in descriptors.iterdir()} == {"0", "1", "2"}, timeout=5)
+    getattr(gateway, ending)()
+    wait_until(lambda: not is_running(pid), "the hook to end", timeout=5)
 
 
 def test_past_dead_letter_size_the_oldest_letters_go(weir, scripted):

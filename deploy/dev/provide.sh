@@ -118,13 +118,13 @@ for group in "$@"; do
         unpack influxdb influxd
         unpack influxdb-client influx
         unpack prometheus prometheus promtool
-        unpack victoria-metrics vmagent
+        unpack victoria-metrics vmagent victoria-metrics
         python_packages requirements.txt
         ;;
     load)
         install_packages wrk
         unpack nginx nginx
-        unpack victoria-metrics vmagent
+        unpack victoria-metrics vmagent victoria-metrics
         ;;
     package)
         install_packages binutils dpkg-dev

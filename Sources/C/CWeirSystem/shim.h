@@ -1,12 +1,15 @@
 #pragma once
 #include <dirent.h>
+#include <errno.h>
 #include <malloc.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // prctl is variadic, which Swift does not import. The kernel keeps 15 bytes of the name.
@@ -34,4 +37,40 @@ static inline int weir_allowed_processors(void) {
     if (syscall(SYS_sched_getaffinity, 0, sizeof mask, mask) < 0) return 1;
     for (int word = 0; word < 64; word++) count += __builtin_popcountl(mask[word]);
     return count;
+}
+
+// Starts a program in a process group of its own, with none of weir's signal settings and no
+// descriptor but the standard three. The kernel kills it when the calling thread ends, which
+// posix_spawn cannot arrange. Returns its id, or -1 with errno set.
+static inline pid_t weir_spawn(char *const *arguments, int standard_input) {
+    const pid_t parent = getpid();
+    const long descriptors = sysconf(_SC_OPEN_MAX);
+    volatile int failure = 0;
+    sigset_t all, none, saved;
+    sigfillset(&all);
+    sigemptyset(&none);
+    // Until the exec, the child shares weir's memory, so none of weir's handlers may run in it.
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    const pid_t child = vfork();
+    if (child == 0) {
+        for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
+        setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent) _exit(127);
+        dup2(standard_input, STDIN_FILENO);
+        // Linux has close_range from 5.9.
+        if (syscall(SYS_close_range, 3, ~0U, 0) < 0) {
+            for (int descriptor = 3; descriptor < descriptors; descriptor++) close(descriptor);
+        }
+        sigprocmask(SIG_SETMASK, &none, NULL);
+        execvp(arguments[0], arguments);
+        failure = errno;
+        _exit(127);
+    }
+    if (child < 0) failure = errno;
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (failure == 0) return child;
+    if (child > 0) waitpid(child, NULL, 0);
+    errno = failure;
+    return -1;
 }

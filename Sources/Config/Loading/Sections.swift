@@ -202,6 +202,7 @@ extension Upstream {
         for (from, to) in table.optional("bucket_map", pairs) ?? [] { bucketMap[Bucket(from)] = Bucket(to) }
         table.read("send", ValueParser<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
         table.read("create_buckets", .flag, into: &createBuckets)
+        table.read("retention", .retention, into: &retention)
         table.read("compression", .choice, into: &compression)
         table.read("batch_points", .count(1...100_000_000), into: &batchPoints)
         table.read("flush_interval", .duration(atLeast: .zero, atMostDays: 1), into: &flushInterval)
@@ -212,13 +213,15 @@ extension Upstream {
         table.read("when_full", .choice, into: &whenFull)
 
         if api == .file {
-            for key in ["token", "org", "username", "password", "ca_file"] where table.has(key) {
+            for key in ["token", "org", "username", "password", "ca_file", "retention"] where table.has(key) {
                 table.report(key, #"\#(key) has no use with api = "file""#)
             }
         } else if table.has("token"), table.has("username") {
             table.report("token", "give either token, or username and password")
         } else if table.has("password"), !table.has("username") {
             table.report("password", "password needs username")
+        } else if table.has("retention"), !createBuckets {
+            table.report("retention", "retention needs create_buckets = true; it changes no existing bucket")
         }
     }
 }

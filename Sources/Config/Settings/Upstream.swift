@@ -26,6 +26,7 @@ public struct Upstream: Equatable, Sendable {
     public var bucketMap: [Bucket: Bucket]
     public var send: Set<Stream>
     public var createBuckets: Bool
+    public var retention = Retention()
     public var compression: Compression
     public var batchPoints: Int
     public var flushInterval: Duration

@@ -19,12 +19,15 @@ public protocol Sink: Sendable {
 }
 
 extension Upstream {
-    public var sink: any Sink {
+    public var sink: any Sink { makeSink(logger: .silent) }
+
+    /// A sink may remember things about its upstream, so keep it for as long as the settings stay the same.
+    func makeSink(logger: Logger) -> any Sink {
         switch api {
-        case .v1: InfluxSink(self, version: .v1)
-        case .v2: InfluxSink(self, version: .v2)
-        case .v3: InfluxSink(self, version: .v3)
-        case .file: FileSink(folder: url, disk: SystemDisk())
+        case .v1: InfluxSink(self, version: .v1, logger: logger)
+        case .v2: InfluxSink(self, version: .v2, logger: logger)
+        case .v3: InfluxSink(self, version: .v3, logger: logger)
+        case .file: FileSink(folder: url, disk: SystemDisk(), timeout: timeout)
         }
     }
 }
@@ -34,6 +37,8 @@ extension Upstream {
 public enum SinkStep {
     case finished(Verdict)
     case exchange(OutgoingRequest, then: (Result<Reply, NoReply>) -> SinkStep)
+    /// Work that may take long, such as a sync. It gets a thread of its own, so that other buckets go on.
+    case blocking(@Sendable () -> Verdict)
 
     /// Makes the exchanges one after another.
     public func run(through send: (OutgoingRequest) throws -> Result<Reply, NoReply>) rethrows -> Verdict {
@@ -41,6 +46,7 @@ public enum SinkStep {
         while true {
             switch step {
             case .finished(let verdict): return verdict
+            case .blocking(let work): return work()
             case .exchange(let request, let next): step = next(try send(request))
             }
         }
@@ -64,6 +70,8 @@ public enum Payload: Sendable {
 
     /// A write that stores nothing.
     static let empty = Payload.text([UInt8(ascii: "\n")])
+
+    var isEmpty: Bool { if case .text(let text) = self { text == [UInt8(ascii: "\n")] } else { false } }
 
     public func text() throws(MalformedBytes) -> [UInt8] {
         switch self {

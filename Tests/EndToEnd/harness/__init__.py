@@ -8,6 +8,7 @@ from .influx import Database, Influx
 from .paths import BINARY, CORPUS, ROOT, tool
 from .process import Process, ProcessError, free_port, wait_until
 from .upstream import Answer, Received, ScriptedUpstream
+from .victoria import VictoriaMetrics
 from .web import RawConnection, Response, request
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Received",
     "Response",
     "ScriptedUpstream",
+    "VictoriaMetrics",
     "free_port",
     "request",
     "run_weir",

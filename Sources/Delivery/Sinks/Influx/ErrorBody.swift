@@ -7,7 +7,7 @@ struct ErrorBody {
     struct LineError: Decodable, Equatable {
         var errorMessage: String
         var lineNumber: Int
-        /// Its first 20 bytes.
+        /// The first 20 bytes of the line as the server would write it, which may not be how it was sent.
         var originalLine: String?
     }
 
@@ -19,10 +19,12 @@ struct ErrorBody {
 
     private struct Details<Lines: Decodable>: Decodable { var data: Lines }
 
-    var message: String
-    var lineErrors: [LineError] = []
+    private(set) var message: String
+    let diagnosis: Diagnosis
+    let isJSON: Bool
+    private(set) var lineErrors: [LineError] = []
     /// InfluxDB Cloud names the first bad line.
-    var line: Int?
+    private(set) var line: Int?
 
     init(_ reply: Reply) {
         let decoder = JSONDecoder()
@@ -36,13 +38,21 @@ struct ErrorBody {
                 reply.isWebPage
                 ? "a web page, not InfluxDB's answer"
                 : text.split(whereSeparator: \.isNewline).joined(separator: " ")
+            (diagnosis, isJSON) = (Diagnosis(message), false)
             return
         }
-        (message, line) = (text, shape.line)
+        (message, diagnosis, isJSON, line) = (text, Diagnosis(text), true, shape.line)
         lineErrors =
             (try? decoder.decode(Details<[LineError]>.self, from: data).data)
             ?? (try? [decoder.decode(Details<LineError>.self, from: data).data]) ?? []
         if let first = lineErrors.first { message += ": \(first.errorMessage)" }
+    }
+
+    /// A list of lines blames them, unless its reason is one that no line can help.
+    var meaning: Meaning? {
+        guard let first = lineErrors.first else { return diagnosis.meaning }
+        let reason = Diagnosis(first.errorMessage).meaning
+        return reason == .serverTrouble || reason == .unusableBucket ? reason : .refusedLines
     }
 }
 

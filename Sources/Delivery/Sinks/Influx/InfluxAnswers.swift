@@ -5,11 +5,14 @@ enum InfluxAnswer {
     case verdict(Verdict)
     /// Or no right to it, which some servers do not tell apart.
     case noSuchBucket(String)
+    /// The upstream's list of the tag's values would tell which lines it rejected.
+    case atTagLimit(TagLimit, UpstreamRejection)
 
     var verdict: Verdict {
         switch self {
         case .verdict(let verdict): verdict
         case .noSuchBucket(let message): .hold(.bucket, message)
+        case .atTagLimit(_, let rejection): .rejected(rejection)
         }
     }
 
@@ -26,101 +29,56 @@ enum InfluxAnswer {
         }
     }
 
-    /// The status decides first and the text second, since a 401 from 1.x says `unable to parse`.
+    /// The status decides first. Only a 400, a 422 or a 500 can blame a line.
     private static func meaning(of reply: Reply, to payload: Payload) -> InfluxAnswer {
         if reply.isSuccess, !reply.isWebPage { return .verdict(.stored) }
         let body = ErrorBody(reply)
         let message = body.message.isEmpty ? "HTTP \(reply.status)" : "HTTP \(reply.status): \(body.message)"
-        let topic = Topic(of: body.message)
-        switch reply.status {
-        case 413:
+        switch (reply.status, body.meaning) {
+        case (413, _):
             return .verdict(.tooLarge(message))
-        case 408, 429:
-            return .verdict(.retry(message, after: reply.retryAfter))
-        case 500...:
-            // By itself, `partial write` is how a cluster says that too few nodes answered.
-            switch Topic(of: body.message, ignoring: "partial write") {
-            case .queued: return .verdict(.stored)
-            case .missingBucket: return .noSuchBucket(message)
-            case .data: return .verdict(.rejected(UpstreamRejection(body, of: payload)))
-            default: return .verdict(.retry(message, after: reply.retryAfter))
-            }
-        case 300..<400:
+        case (300..<400, _):
             return .verdict(
                 .hold(.upstream, "HTTP \(reply.status): redirected to \(reply.location ?? "nowhere")"))
+        case (500, .queued):
+            return .verdict(.stored)
+        case (400, .missingBucket), (404, .missingBucket), (422, .missingBucket), (500, .missingBucket):
+            return .noSuchBucket(message)
+        case (500, .badData):
+            return rejection(body, of: payload)
+        case (408, _), (429, _), (500..., _):
+            return .verdict(.retry(message, after: reply.retryAfter))
         case _ where reply.isWebPage:
             return .verdict(.hold(.upstream, message))
-        case 403:
+        case (403, _):
             return .noSuchBucket(message)
-        case 404 where topic == .missingBucket:
-            return .noSuchBucket(message)
-        case 400, 422:
-            switch topic {
-            case .missingBucket: return .noSuchBucket(message)
-            case .unusableBucket: return .verdict(.hold(.bucket, message))
-            case .serverTrouble: return .verdict(.retry(message))
-            case .request: return .verdict(.hold(.upstream, message))
-            case nil where body.message.isEmpty: return .verdict(.hold(.upstream, message))
-            case nil, .queued:
-                return .verdict(.rejected(UpstreamRejection(message: body.message, isAboutData: false)))
-            case .data: return .verdict(.rejected(UpstreamRejection(body, of: payload)))
-            }
+        case (400, _), (422, _):
+            return meaning(ofRefusal: body, message: message, to: payload)
         default:
             return .verdict(.hold(.upstream, message))
         }
     }
-}
 
-/// What an error message is about.
-private enum Topic {
-    case data, missingBucket, unusableBucket, request, serverTrouble
-    /// InfluxDB Enterprise has the lines, and will pass them on.
-    case queued
-
-    private static let phrases: [(Topic, [String])] = [
-        (
-            .data,
-            [
-                "partial write", "unable to parse", "field type conflict", "line protocol", "parsing failed",
-                "invalid column type", "retention policy dropped", "points beyond retention",
-                "points outside retention",
-                "max-series-per-database", "max-values-per-tag", "invalid utf-8", "not valid utf8",
-                "too long line",
-                "would exceed", "write was empty",
-            ]
-        ),
-        (
-            .missingBucket,
-            [
-                "database not found", "retention policy not found", "no dbrp mapping", "bucket \"",
-                "bucket not found",
-            ]
-        ),
-        (
-            .unusableBucket,
-            ["adding a new database", "database name", "db name", "namespace name", "database is required"]
-        ),
-        (.serverTrouble, ["error from wal", "cache-max-memory-size", "queue is full"]),
-        (
-            .request,
-            [
-                "authoriz", "authentic", "credential", "organization", "orgid", "precision",
-                "content-encoding",
-                "content encoding", "http request",
-            ]
-        ),
-        (.queued, ["hinted handoff queue not empty"]),
-    ]
-
-    /// The earliest phrase wins, because what follows may be a client's text that the server quotes.
-    init?(of message: String, ignoring ignored: String? = nil) {
-        let start = Array(String(decoding: message.utf8.prefix(2048), as: UTF8.self).lowercased().utf8)
-        let matches = Self.phrases.flatMap { topic, phrases in
-            phrases.filter { $0 != ignored }.compactMap {
-                start[...].first($0).map { (topic: topic, index: $0.lowerBound) }
-            }
+    private static func meaning(ofRefusal body: ErrorBody, message: String, to payload: Payload)
+        -> InfluxAnswer
+    {
+        switch body.meaning {
+        case .badData, .refusedLines: rejection(body, of: payload)
+        case .missingBucket: .noSuchBucket(message)
+        case .unusableBucket: .verdict(.hold(.bucket, message))
+        case .serverTrouble: .verdict(.retry(message))
+        case .tooLarge: .verdict(.tooLarge(message))
+        case .badRequest: .verdict(.hold(.upstream, message))
+        // If lines were sent, something on the way has lost them.
+        case .emptyWrite: .verdict(payload.isEmpty ? .stored : .hold(.upstream, message))
+        case nil where body.message.isEmpty: .verdict(.hold(.upstream, message))
+        case nil, .queued, .prefix:
+            .verdict(.rejected(UpstreamRejection(message: body.message, isAboutData: false)))
         }
-        guard let earliest = matches.min(by: { $0.index < $1.index }) else { return nil }
-        self = earliest.topic
+    }
+
+    private static func rejection(_ body: ErrorBody, of payload: Payload) -> InfluxAnswer {
+        let rejection = UpstreamRejection(body, of: payload)
+        return TagLimit(body.diagnosis).map { .atTagLimit($0, rejection) } ?? .verdict(.rejected(rejection))
     }
 }

@@ -19,9 +19,23 @@ struct InfluxRequests: Sendable {
             headers: isGzipped ? [("Content-Encoding", "gzip")] : [])
     }
 
-    func organizationLookup() -> OutgoingRequest {
-        get("/api/v2/orgs?org=\(percentEncoded(upstream.org ?? ""))")
+    private func writePath(to bucket: Bucket) -> String {
+        let name = percentEncoded(bucket.name)
+        switch version {
+        case .v1:
+            let (database, policy) = bucket.databaseAndPolicy
+            return
+                "/write?db=\(percentEncoded(database))\(policy.map { "&rp=\(percentEncoded($0))" } ?? "")&precision=ns"
+        case .v2:
+            return "/api/v2/write?\(orgParameter)bucket=\(name)&precision=ns"
+        case .v3:
+            return "/api/v3/write_lp?db=\(name)&precision=nanosecond"
+        }
     }
+
+    private var orgParameter: String { upstream.org.map { "org=\(percentEncoded($0))&" } ?? "" }
+
+    // MARK: Questions
 
     /// Something harmless that needs the right credentials.
     func probe() -> OutgoingRequest {
@@ -31,6 +45,64 @@ struct InfluxRequests: Sendable {
         case .v3: get("/ping")
         }
     }
+
+    /// An empty write. It names no bucket, because InfluxDB 3 would create that.
+    func writeToNoBucket() -> OutgoingRequest {
+        post("/api/v2/write?\(orgParameter)precision=ns", type: "text/plain; charset=utf-8", body: [])
+    }
+
+    func organizationLookup() -> OutgoingRequest {
+        get("/api/v2/orgs?org=\(percentEncoded(upstream.org ?? ""))")
+    }
+
+    /// It asks for one more value than the tag should have, which shows whether the list is whole.
+    func values(at limit: TagLimit, in bucket: Bucket) -> OutgoingRequest {
+        var request = query(
+            "SHOW TAG VALUES ON \(quotedIdentifier(bucket.databaseAndPolicy.database))"
+                + " FROM \(quotedIdentifier(limit.measurement)) WITH KEY = \(quotedIdentifier(limit.tag))"
+                + " LIMIT \(limit.count + 1)")
+        request.maxReplyBytes = TagLimit.maxListBytes
+        return request
+    }
+
+    // MARK: Creating buckets. A retention of nil is for ever.
+
+    func creation(ofDatabase name: String, retention: Duration?) -> OutgoingRequest {
+        query(
+            "CREATE DATABASE \(quotedIdentifier(name))"
+                + (retention.map { " WITH DURATION \(hours($0))" } ?? ""))
+    }
+
+    func creation(ofPolicy name: String, on database: String, retention: Duration?) -> OutgoingRequest {
+        query(
+            "CREATE RETENTION POLICY \(quotedIdentifier(name)) ON \(quotedIdentifier(database))"
+                + " DURATION \(retention.map(hours) ?? "INF") REPLICATION 1")
+    }
+
+    func creation(ofBucket bucket: Bucket, organizationID: String, retention: Duration?) -> OutgoingRequest {
+        struct Rule: Encodable {
+            var type = "expire"
+            let everySeconds: Int64
+        }
+        struct NewBucket: Encodable {
+            let orgID, name: String
+            let retentionRules: [Rule]
+        }
+        let rules = retention.map { [Rule(everySeconds: $0.components.seconds)] } ?? []
+        return post(
+            "/api/v2/buckets",
+            json: NewBucket(orgID: organizationID, name: bucket.name, retentionRules: rules))
+    }
+
+    func creation(ofVersion3Database bucket: Bucket, retention: Duration?) -> OutgoingRequest {
+        var fields = ["db": bucket.name]
+        fields["retention_period"] = retention.map(hours)
+        return post("/api/v3/configure/database", json: fields)
+    }
+
+    private func hours(_ retention: Duration) -> String { "\(retention.components.seconds / 3600)h" }
+
+    // MARK: HTTP
 
     private func get(_ path: String) -> OutgoingRequest {
         OutgoingRequest(
@@ -47,48 +119,14 @@ struct InfluxRequests: Sendable {
         return request
     }
 
-    private func writePath(to bucket: Bucket) -> String {
-        let name = percentEncoded(bucket.name)
-        switch version {
-        case .v1:
-            let (database, policy) = bucket.databaseAndPolicy
-            return
-                "/write?db=\(percentEncoded(database))\(policy.map { "&rp=\(percentEncoded($0))" } ?? "")&precision=ns"
-        case .v2:
-            return
-                "/api/v2/write?\(upstream.org.map { "org=\(percentEncoded($0))&" } ?? "")bucket=\(name)&precision=ns"
-        case .v3:
-            return "/api/v3/write_lp?db=\(name)&precision=nanosecond"
-        }
+    private func post(_ path: String, json value: some Encodable) -> OutgoingRequest {
+        post(path, type: "application/json", body: [Array((try? JSONEncoder().encode(value)) ?? Data())])
     }
 
-    func creation(of bucket: Bucket, organizationID: String?) -> OutgoingRequest {
-        func json(_ value: some Encodable) -> [UInt8] { Array((try? JSONEncoder().encode(value)) ?? Data()) }
-        switch version {
-        case .v1:
-            let (database, policy) = bucket.databaseAndPolicy
-            var query = "CREATE DATABASE \(quotedIdentifier(database))"
-            if let policy {
-                query +=
-                    "; CREATE RETENTION POLICY \(quotedIdentifier(policy)) ON \(quotedIdentifier(database))"
-                query += " DURATION INF REPLICATION 1"
-            }
-            return post(
-                "/query", type: "application/x-www-form-urlencoded",
-                body: [Array("q=\(percentEncoded(query))".utf8)])
-        case .v2:
-            struct NewBucket: Encodable {
-                let orgID: String?
-                let name: String
-                var retentionRules: [String] = []
-            }
-            return post(
-                "/api/v2/buckets", type: "application/json",
-                body: [json(NewBucket(orgID: organizationID, name: bucket.name))])
-        case .v3:
-            return post(
-                "/api/v3/configure/database", type: "application/json", body: [json(["db": bucket.name])])
-        }
+    private func query(_ statement: String) -> OutgoingRequest {
+        post(
+            "/query", type: "application/x-www-form-urlencoded",
+            body: [Array("q=\(percentEncoded(statement))".utf8)])
     }
 
     private var authorization: [(name: String, value: String)] {
@@ -99,19 +137,10 @@ struct InfluxRequests: Sendable {
     }
 }
 
-/// Clients choose bucket names, so one must stay a name in InfluxQL.
+/// Clients choose the names of buckets, measurements and tags, so one must stay a name in InfluxQL.
 private func quotedIdentifier(_ name: String) -> String {
     let escaped = name.unicodeScalars.map {
         $0 == "\n" ? "\\n" : $0 == "\"" || $0 == "\\" ? "\\\($0)" : String($0)
     }
     return "\"\(escaped.joined())\""
-}
-
-/// The id in InfluxDB 2's answer to `organizationLookup`.
-func organizationID(in reply: Reply) -> String? {
-    struct Listing: Decodable {
-        struct Organization: Decodable { let id: String }
-        let orgs: [Organization]
-    }
-    return (try? JSONDecoder().decode(Listing.self, from: Data(reply.body)))?.orgs.first?.id
 }

@@ -6,11 +6,12 @@ import WeirPlatform
 /// InfluxDB, and the servers that take its write routes.
 struct InfluxSink: Sink {
     private let requests: InfluxRequests
-    private let createsBuckets: Bool
+    /// Nil without `create_buckets`.
+    private let creator: BucketCreator?
 
-    init(_ upstream: Upstream, version: InfluxRequests.Version) {
+    init(_ upstream: Upstream, version: InfluxRequests.Version, logger: Logger) {
         requests = InfluxRequests(upstream: upstream, version: version)
-        createsBuckets = upstream.createBuckets
+        creator = upstream.createBuckets ? BucketCreator(requests: requests, logger: logger) : nil
     }
 
     var takesUnsignedAsIntegers: Bool { requests.version == .v1 }
@@ -20,24 +21,61 @@ struct InfluxSink: Sink {
             // Clients send `rp=autogen` by default, also to databases that have no such policy.
             return send(request.to(Bucket("\(database)/autogen"))) { _ in write(request.to(database)) }
         }
-        return send(request) { message in
-            guard createsBuckets else { return .finished(.hold(.bucket, message)) }
-            // Whatever comes of creating it, the next write shows whether the bucket is there.
-            return createBucket(for: request) { failure in
-                send(request) { message in
-                    .finished(.hold(.bucket, message + (failure.map { "; creating it failed: \($0)" } ?? "")))
-                }
+        guard let creator, creator.mustCreateBeforeWriting(to: request.bucket) else {
+            return sendCreatingIfMissing(request)
+        }
+        return creator.create(request.bucket) { creation in
+            switch creation {
+            case .stored:
+                sendCreatingIfMissing(request)
+            case .retry, .timedOut, .hold(.upstream, _):
+                .finished(creation)
+            case .hold(.bucket, _), .tooLarge, .rejected:
+                .finished(
+                    .hold(.bucket, "creating it with its retention failed: \(creation.errorMessage ?? "")"))
             }
         }
     }
 
     func probe() -> SinkStep {
         .exchange(requests.probe()) { result in
+            switch try? result.get() {
             // A token that may only write is known to the upstream, and that is enough.
-            if case .success(let reply) = result, reply.status == 403, !reply.isWebPage {
-                return .finished(.stored)
+            case let reply? where reply.status == 403 && !reply.isWebPage:
+                .finished(.stored)
+            // Many servers take 2.x's writes, but have none of its other routes.
+            case let reply? where requests.version == .v2 && [400, 404, 405, 501].contains(reply.status):
+                probeWriteRoute()
+            default:
+                .finished(InfluxAnswer(result, to: .empty).verdict)
+            }
+        }
+    }
+
+    /// A server that complains only of the missing bucket or lines has the route, and took the credentials.
+    private func probeWriteRoute() -> SinkStep {
+        .exchange(requests.writeToNoBucket()) { result in
+            if case .success(let reply) = result, (400..<500).contains(reply.status), reply.status != 401 {
+                let body = ErrorBody(reply)
+                let isUnknownComplaint = reply.status == 400 && body.isJSON && body.meaning == nil
+                if isUnknownComplaint || body.meaning == .missingBucket || body.meaning == .unusableBucket {
+                    return .finished(.stored)
+                }
             }
             return .finished(InfluxAnswer(result, to: .empty).verdict)
+        }
+    }
+
+    private func sendCreatingIfMissing(_ request: UpstreamRequest) -> SinkStep {
+        send(request) { message in
+            guard let creator else { return .finished(.hold(.bucket, message)) }
+            // Whatever comes of creating it, the next write shows whether the bucket is there.
+            return creator.create(request.bucket) { creation in
+                send(request) { message in
+                    let failure = creation.errorMessage.map { "; creating it failed: \($0)" }
+                    return .finished(.hold(.bucket, message + (failure ?? "")))
+                }
+            }
         }
     }
 
@@ -48,13 +86,31 @@ struct InfluxSink: Sink {
             switch answer {
             case .noSuchBucket(let message):
                 ifBucketIsMissing(message)
+            case .atTagLimit(let limit, let rejection) where limit.isWorthListing(for: request):
+                findNewValues(at: limit, in: request, after: rejection)
             case .verdict(.rejected(let rejection)) where !rejection.isAboutData && !request.isPartOfSearch:
                 checkWithEmptyWrite(answer.verdict, of: request)
-            case .verdict(.tooLarge) where !request.isPartOfSearch:
+            // A search gathers its own evidence about a single line.
+            case .verdict(.tooLarge) where !request.isPartOfSearch || request.payload.lines.count > 1:
                 checkWithEmptyWrite(answer.verdict, of: request)
-            case .verdict(let verdict):
-                .finished(verdict)
+            case .verdict, .atTagLimit:
+                .finished(answer.verdict)
             }
+        }
+    }
+
+    /// If the values cannot be read, the rejection stands as it is, and the batch is bisected.
+    private func findNewValues(
+        at limit: TagLimit, in request: UpstreamRequest, after rejection: UpstreamRejection
+    )
+        -> SinkStep
+    {
+        .exchange(requests.values(at: limit, in: request.bucket)) { result in
+            var rejection = rejection
+            if case .success(let reply) = result {
+                rejection.clue = limit.rejectedLines(of: request.payload, listing: reply)
+            }
+            return .finished(.rejected(rejection))
         }
     }
 
@@ -63,8 +119,6 @@ struct InfluxSink: Sink {
         exchange(.empty, of: request) { answer in
             switch answer.verdict {
             case .stored: .finished(verdict)
-            // InfluxDB 3 rejects an empty write, but says that it is for being empty.
-            case .rejected(let rejection) where rejection.isAboutData: .finished(verdict)
             case .rejected, .tooLarge:
                 .finished(.hold(.bucket, "even an empty write is refused: \(verdict.errorMessage ?? "")"))
             case .retry, .timedOut, .hold: .finished(answer.verdict)
@@ -77,23 +131,5 @@ struct InfluxSink: Sink {
     ) -> SinkStep {
         guard let write = try? requests.write(payload, to: request.bucket) else { return .finished(.damaged) }
         return .exchange(write) { then(InfluxAnswer($0, to: payload)) }
-    }
-
-    /// `then` gets the error message, if there is one.
-    private func createBucket(for request: UpstreamRequest, then: @escaping (String?) -> SinkStep) -> SinkStep
-    {
-        func create(organizationID: String?) -> SinkStep {
-            .exchange(requests.creation(of: request.bucket, organizationID: organizationID)) {
-                then(InfluxAnswer($0, to: .empty).verdict.errorMessage)
-            }
-        }
-        guard requests.version == .v2 else { return create(organizationID: nil) }
-        // InfluxDB 2 creates a bucket under its organization's id, which has to be looked up.
-        return .exchange(requests.organizationLookup()) { result in
-            guard let id = (try? result.get()).flatMap(organizationID) else {
-                return then(InfluxAnswer(result, to: .empty).verdict.errorMessage)
-            }
-            return create(organizationID: id)
-        }
     }
 }
