@@ -66,7 +66,8 @@ func `lists, where and unless select a point once each`(line: String, expected: 
     ]
     let rules = RuleMatcher(selectors.map(Rule.init)).rules(for: Bucket("ab"))
     let bytes = Array(line.utf8)
-    var (scanner, position) = (LineScanner(), LinePosition())
+    var scanner = LineScanner()
+    var position = LinePosition()
     let outcome = scanner.scan(bytes.span, at: &position)
     let found = rules.matches(
         bytes.span.extracting(scanner.measurement), tags: scanner.tags.span, in: bytes.span)

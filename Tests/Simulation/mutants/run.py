@@ -55,7 +55,8 @@ MUTANTS = [
         "a segment freed before its checkpoint is durable",
         "Spool/Checkpoint/Checkpointer.swift",
         "try files.save(checkpoint)",
-        "try logs.points.release(before: checkpoint.oldestNeeded(in: .points), includingLast: true)\n"
+        "let needed = checkpoint.oldestNeeded(in: .points)\n"
+        "try logs.points.release(before: needed, includingLast: true)\n"
         "try files.save(checkpoint)",
     ),
     Mutant(
