@@ -3,6 +3,8 @@ import WeirLineProtocol
 /// Converts OTLP's JSON, by rewriting it as protobuf for an `OTLPConverter`. So the two encodings share one
 /// mapping, and an object's keys may come in any order.
 public final class OTLPJSONConverter: LineConverter {
+    private static let byteOrderMark: (UInt8, UInt8, UInt8) = (0xEF, 0xBB, 0xBF)
+
     private let converter: OTLPConverter
     private let transcoder: Transcoder
     /// Nil once all of the JSON is rewritten.
@@ -28,6 +30,7 @@ public final class OTLPJSONConverter: LineConverter {
             return try converter.convertSlice(of: protobuf.span, sliceBytes: sliceBytes, into: &lines)
         }
         guard !body.isEmpty else { return true }
+        if offset == 0, body.count > 3, (body[0], body[1], body[2]) == Self.byteOrderMark { offset = 3 }
         let piece = body.extracting(droppingFirst: offset).extracting(first: sliceBytes)
         try parser.parse(piece)
         // Short numbers and empty objects are larger as protobuf.

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Iterable, Mapping
+from typing import AnyStr
 
 HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 
@@ -26,7 +27,7 @@ def field(number: int, value: int | float | str | bytes) -> bytes:
     return varint(number << 3 | 2) + varint(len(content)) + content
 
 
-def series(labels: Mapping[str, str], samples: Iterable[tuple[float, int]]) -> bytes:
+def series(labels: Mapping[AnyStr, AnyStr], samples: Iterable[tuple[float, int]]) -> bytes:
     """A `WriteRequest` of one series, from values and milliseconds. Requests join with `+`."""
     parts = [field(1, field(1, name) + field(2, value)) for name, value in sorted(labels.items())]
     parts += [field(2, field(1, float(value)) + field(2, time)) for value, time in samples]
