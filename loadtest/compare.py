@@ -67,9 +67,10 @@ def in_turns(servers: Sequence[Server], measure: Callable[[Server], Result]) -> 
 
 
 def measure_in_turns(
-    rig: Rig, servers: Sequence[Contender], workload: Workload, seconds: float
+    rig: Rig, servers: Sequence[Contender], workload: Workload, seconds: float, **options: object
 ) -> list[Run]:
-    return in_turns(servers, lambda server: rig.measure(server, workload, seconds * len(servers)))
+    seconds *= len(servers)
+    return in_turns(servers, lambda server: rig.measure(server, workload, seconds, **options))
 
 
 def main() -> None:

@@ -30,6 +30,7 @@ def run_wrk(
     precision: str,
     connections: int,
     seconds: float,
+    route: str = "/api/v2/write",
     headers: Mapping[str, str] | None = None,
     wrapper: Sequence[str] = (),
     **options: object,
@@ -40,7 +41,7 @@ def run_wrk(
     command += ["--timeout", str(SECONDS_TO_ANSWER), "--script", str(SCRIPTS / script)]
     for name, value in {"Authorization": f"Token {SECRET}", **(headers or {})}.items():
         command += ["--header", f"{name}: {value}"]
-    command += [f"{url}/api/v2/write?bucket={BUCKET}&precision={precision}", "--"]
+    command += [f"{url}{route}?bucket={BUCKET}&precision={precision}", "--"]
     command += [f"{k}={v}" for k, v in {"seconds": seconds, **options}.items() if v is not None]
     environment = {**os.environ, "LUA_PATH": f"{SCRIPTS}/?.lua;;"}
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)

@@ -96,10 +96,8 @@ class Rig:
             precision="ms",
             connections=workload.connections,
             seconds=seconds,
-            headers={
-                **(headers or {}),
-                **({"Content-Encoding": "gzip"} if workload.gzipped else {}),
-            },
+            route=workload.route,
+            headers={**(headers or {}), **workload.headers},
             bodies=bodies,
             **options,
         )

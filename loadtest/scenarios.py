@@ -18,9 +18,11 @@ from harness.mmdb import write_mmdb
 
 from . import buckets as many_buckets
 from . import usage
+from .compare import measure_in_turns
 from .load import LedgerError, require_equal
+from .prometheus import REMOTE_WRITE
 from .rig import Rig, Run, Sent
-from .servers import DRAIN_SECONDS
+from .servers import DRAIN_SECONDS, Contender
 from .workloads import MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
 
 # Long enough for two 10 s windows to close and be written.
@@ -255,6 +257,31 @@ def transforms(rig: Rig, options: Namespace) -> list[Figure]:
     ]
 
 
+def remote(rig: Rig, options: Namespace) -> list[Figure]:
+    """Prometheus remote write, against vmagent"""
+    REMOTE_WRITE.prepare(options.seed)  # So that all loads start together.
+    rates = []
+    for _ in range(options.runs):
+        with (
+            rig.vmagent() as vmagent,
+            rig.weir() as forwarding,
+            rig.weir(rollup=REMOTE_WRITE.rollup()) as rolling_up,
+        ):
+            servers: list[Contender] = [vmagent, forwarding, rolling_up]
+            runs = measure_in_turns(rig, servers, REMOTE_WRITE, options.seconds or 4, serial=1)
+        rates.append([run.lines_per_cpu_second for run in runs])
+        print("  ".join(f"{rate:10,.0f}" for rate in rates[-1]), "samples/CPU-s", flush=True)
+
+    figures = []
+    for column, name in enumerate(["vmagent forwarding", "weir forwarding", "weir rolling up"]):
+        rate = statistics.median(row[column] for row in rates)
+        figures.append(Figure(f"Remote write, {name}", rate, "samples/CPU-s"))
+        if column > 0:
+            ratio = statistics.median(row[column] / row[0] for row in rates)
+            figures.append(Figure(f"Remote write, {name}, against vmagent", ratio, "×"))
+    return figures
+
+
 def soak(rig: Rig, options: Namespace) -> list[Figure]:
     """whether memory, descriptors and disk level off over 15 minutes"""
     seconds, rate = options.seconds or 900, _half_of_top_rate(rig, options)
@@ -299,5 +326,8 @@ def buckets(rig: Rig, options: Namespace) -> list[Figure]:
 
 SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
-    for scenario in (latency, memory, million, idle, backlog, limits, transforms, buckets, soak)
+    for scenario in (
+        *(latency, memory, million, idle, backlog, limits),
+        *(transforms, remote, buckets, soak),
+    )
 }

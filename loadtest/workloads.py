@@ -104,6 +104,14 @@ class Workload:
     gzipped: bool = False
     scale: int = 1
 
+    @property
+    def route(self) -> str:
+        return "/api/v2/write"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Content-Encoding": "gzip"} if self.gzipped else {}
+
     def rollup(self) -> dict[str, object]:
         stats = ["count", "sum", "min", "max", *self.percentiles]
         return {"measurement": self.measurement, "window": "10s", "stats": stats, "keep_raw": False}

@@ -3,6 +3,7 @@
 --   bodies=FILE  each body as its length, a newline, and its bytes
 --   advance=1    moves the millisecond timestamps into the last whole second
 --   fleets=N     renames the hosts after each pass, N times over, for N times the series
+--   serial=1     ends each body with ten digits of its own, in place of its last ten bytes
 
 local driver = require("driver")
 
@@ -44,6 +45,9 @@ function init(arguments)
       -- The new name is as long as the old, so Content-Length holds.
       local fleet = math.floor(counts.sent / #requests) % options.fleets
       return (requests[index]:gsub("example", string.format("%07d", fleet)))
+    end
+    if options.serial then
+      return requests[index]:sub(1, -11) .. string.format("%010d", counts.sent)
     end
     return requests[index]
   end)
