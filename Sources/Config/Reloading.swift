@@ -25,7 +25,6 @@ extension Configuration {
         keep("server.error_hook", \.server.errorHook)
         keep("server.log_format", \.server.logFormat)
         keep("spool.dir", \.spool.directory)
-        keep("spool.max_size", \.spool.maxSize)
         keep("spool.min_free", \.spool.minFree)
         keep("spool.dead_letter_size", \.spool.deadLetterSize)
         keep("spool.rollup_memory", \.spool.rollupMemory)

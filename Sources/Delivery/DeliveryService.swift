@@ -65,7 +65,6 @@ public final class DeliveryService: Sendable {
     public func setPaused(_ isPaused: Bool, upstream name: String) throws {
         try result(at: name) { $0.setPaused(isPaused) }
         try spool.checkpointer.checkpoint()
-        logger.info(isPaused ? "paused an upstream" : "resumed an upstream", ["upstream": name])
     }
 
     /// Discards an upstream's pending points of the matching buckets, and returns how many there were.

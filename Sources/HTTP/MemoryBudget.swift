@@ -4,18 +4,30 @@ import Synchronization
 public final class MemoryBudget: Sendable {
     public let limit: Int
     private let parent: MemoryBudget?
+    private let reserve: Int
+    private let guaranteed = Atomic(0)
     private let taken = Atomic(0)
 
-    /// Bytes that are reserved from this budget are also reserved from `parent`.
-    public init(limit: Int, within parent: MemoryBudget? = nil) {
-        self.limit = limit
-        self.parent = parent
+    /// Bytes that are reserved from this budget are also reserved from `parent`. The last `reserve` bytes of
+    /// the limit go only to budgets within this one that are still inside their guarantee.
+    public init(limit: Int, reserve: Int = 0, within parent: MemoryBudget? = nil) {
+        (self.limit, self.reserve, self.parent) = (limit, reserve, parent)
     }
 
     public var used: Int { taken.load(ordering: .relaxed) }
 
-    fileprivate func take(_ bytes: Int) -> Bool {
-        if taken.add(bytes, ordering: .relaxed).newValue <= limit, parent?.take(bytes) ?? true { return true }
+    /// Gives this budget one of `count` equal parts of its parent's reserve, which no other can use up.
+    public func guaranteeShare(among count: Int) {
+        guaranteed.store((parent?.reserve ?? 0) / max(count, 1), ordering: .relaxed)
+    }
+
+    fileprivate func take(_ bytes: Int, mayUseReserve: Bool = false) -> Bool {
+        let total = taken.add(bytes, ordering: .relaxed).newValue
+        if total <= (mayUseReserve ? limit : limit - reserve),
+            parent?.take(bytes, mayUseReserve: total <= guaranteed.load(ordering: .relaxed)) ?? true
+        {
+            return true
+        }
         taken.subtract(bytes, ordering: .relaxed)
         return false
     }

@@ -1,5 +1,8 @@
 import WeirPlatform
 
+/// Whose requests a connection carries. When connections run short, the owner with the most loses one.
+public typealias Owner = ObjectIdentifier
+
 /// Handles requests. Each loop has its own, and calls it on its thread only.
 public protocol RequestHandler: AnyObject {
     /// Called once the head is whole, before any of the body is read.
@@ -8,12 +11,17 @@ public protocol RequestHandler: AnyObject {
     /// Builds the response to a request whose head was refused. `head` has what could be read of it.
     func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response
 
+    /// Asked of a request that arrives past the connection limit. One with no owner is refused.
+    func owner(of head: RequestHead) -> Owner?
+
     /// The loop is about to end, so any timer on it must be closed.
     func close()
 }
 
 extension RequestHandler {
     public func close() {}
+
+    public func owner(of head: RequestHead) -> Owner? { nil }
 
     public func response(to failure: RequestFailure, of head: RequestHead, from peer: IPAddress) -> Response {
         Response(failure)
@@ -36,6 +44,8 @@ public enum Reception {
 /// One accepted request. It gets the pieces of its body, then either `finish` or `fail`. If the client
 /// goes before the body is whole, it is only released.
 public protocol Exchange: AnyObject {
+    var owner: Owner? { get }
+
     /// Returns an answer to refuse the request there and then, which ends the calls.
     func receive(_ piece: Span<UInt8>) -> Response?
 
@@ -50,6 +60,8 @@ public protocol Exchange: AnyObject {
 }
 
 extension Exchange {
+    public var owner: Owner? { nil }
+
     public func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
         receiveThenFinish(lastPiece, responder)
     }

@@ -48,7 +48,8 @@ final class IngestShared: Sendable {
         logger: Logger
     ) {
         (self.loops, self.store, self.time, self.logger) = (loops, store, time, logger)
-        memory = MemoryBudget(limit: table.configuration.server.maxInFlight)
+        let limit = table.configuration.server.maxInFlight
+        memory = MemoryBudget(limit: limit, reserve: limit / 8)
         unauthenticated = TokenAccount(name: nil, loops: loops, memory: memory)
         current = Locked(VersionedConfiguration(version: 0, table: table, rules: rules, geoIP: geoIP))
     }
@@ -94,13 +95,10 @@ final class IngestShared: Sendable {
     }
 
     var status: IngestStatus {
-        var status = IngestStatus()
-        for token in configuration.table.configuration.tokens { status.tokens[token.name] = TokenTotals() }
-        for account in accounts.withLock({ Array($0.values) }) + [unauthenticated] {
-            // Read under the lock: a copy would share its storage with the loop that goes on counting.
-            for counters in account.counters { counters.withLock { status.add($0, ofToken: account.name) } }
-        }
-        status.keepNewestRefusals()
+        var status = IngestStatus(
+            configured: configuration.table.configuration.tokens.map(\.name),
+            accounts: accounts.withLock { $0 }.mapValues(\.totals), unauthenticated: unauthenticated.totals,
+            now: time.now)
         addTransformsAndTags(to: &status)
         status.isDraining = isDraining
         status.requestMemoryBytes = memory.used

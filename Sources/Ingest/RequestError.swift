@@ -8,6 +8,7 @@ import WeirSpool
 /// Why a request was refused whole. The raw value is the label in metrics.
 public enum RequestErrorCause: String, CaseIterable, Sendable {
     case malformed
+    case unknownRoute = "unknown_route"
     case badParameter = "bad_parameter"
     case unauthorized, forbidden
     case noUpstream = "no_upstream"
@@ -80,7 +81,7 @@ struct RequestError: Error, Equatable {
     static let unknownSecret = Self(401, .unauthorized, "authorization failed: no token has this secret")
     static let unknownOrigin = Self(403, .forbidden, "this origin is not in cors_origins")
     static let unknownPath = Self(
-        404, .malformed, "no such route; write to /write, /api/v2/write or /api/v3/write_lp")
+        404, .unknownRoute, "no such route; write to /write, /api/v2/write or /api/v3/write_lp")
     static let unknownLength = Self(
         411, .malformed, "the body's length is unknown; send Content-Length, or Transfer-Encoding: chunked")
     static let unknownEncoding = Self(415, .encoding, "Content-Encoding must be gzip, deflate or identity")
@@ -91,6 +92,10 @@ struct RequestError: Error, Equatable {
     static let draining = Self(503, .draining, "this replica is draining", retryAfterSeconds: 1)
 
     static func badParameter(_ message: String) -> Self { Self(400, .badParameter, message) }
+
+    static func wrongMethod(allowed methods: String) -> Self {
+        Self(405, .unknownRoute, "this route takes only \(methods)")
+    }
 
     static func invalidCompression(_ format: Inflater.Format, cause: String) -> Self {
         Self(400, .encoding, "the body is not valid \(format == .gzip ? "gzip" : "deflate"): \(cause)")

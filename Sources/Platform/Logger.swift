@@ -19,6 +19,8 @@ public final class Logger: Sendable {
         let name: String
         /// The first field, so that two upstreams with one fault are both logged.
         let subject: String?
+        /// So that one token's repeats do not hide another's first.
+        let token: String?
     }
 
     private static let summaryInterval = Duration.seconds(60)
@@ -66,6 +68,11 @@ public final class Logger: Sendable {
         emitUnlessRepeated(.warn, event, Array(fields))
     }
 
+    /// Writes a warning even if it was written a moment ago. The caller bounds how often.
+    public func warnOfChange(_ event: String, _ fields: KeyValuePairs<String, String> = [:]) {
+        emit(.warn, event, Array(fields))
+    }
+
     public func error(_ event: String, _ fields: KeyValuePairs<String, String> = [:]) {
         emitUnlessRepeated(.error, event, Array(fields))
     }
@@ -86,9 +93,11 @@ public final class Logger: Sendable {
     private func emitUnlessRepeated(_ level: Level, _ name: String, _ fields: [(String, String)]) {
         guard output != nil else { return }
         let isFirst = recent.withLock { recent in
-            var event = Event(level: level, name: name, subject: fields.first?.1)
+            let token = fields.first { $0.0 == "token" }?.1
+            var event = Event(level: level, name: name, subject: fields.first?.1, token: token)
             if recent[event] == nil, recent.count >= Self.maxTrackedEvents {
-                event = Event(level: level, name: name, subject: nil)
+                // Tokens come from the configuration, so this is still bounded.
+                event = Event(level: level, name: name, subject: nil, token: token)
             }
             guard let earlier = recent[event] else {
                 recent[event] = Repeats(since: time.now)

@@ -112,6 +112,7 @@ public final class Spool: Sendable {
         status.diskFreeBytes = space.diskFreeBytes
         status.corruptRecords = progress.corruptRecords
         status.diskError = (writer.lastError ?? checkpointer.lastError)?.description
+        status.isFolderDeleted = folder.deletionError != nil
         status.syncTimes = writer.syncTimes
         status.refusedTokens = space.refusedTokens
         let isFull = status.refusal == .spoolFull || status.refusal == .diskLow

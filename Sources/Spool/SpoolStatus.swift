@@ -17,6 +17,8 @@ public struct SpoolStatus: Equatable, Sendable {
     public var refusedTokens: [String: SpoolRefusal] = [:]
     /// The disk's last error, until it next succeeds.
     public var diskError: String?
+    /// Nothing that is written now would be there after a restart.
+    public var isFolderDeleted = false
     public var syncTimes = LatencyHistogram()
 
     public init() {}

@@ -16,6 +16,8 @@ private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Sna
     return Health(snapshot, rates: rates, wallSeconds: 0)
 }
 
+private func ago(_ seconds: Int64) -> Int64 { -seconds * 1_000_000_000 }
+
 @Test func `each check turns at its threshold, and says what to do`() {
     let cases: [(change: (inout Snapshot) -> Void, expected: String)] = [
         ({ $0.spool.bytes = 80 }, ""), ({ $0.spool.bytes = 81 }, "spool warn"),
@@ -28,6 +30,15 @@ private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Sna
         ({ $0.ingest.certificateExpiry = 14 * 86_400 - 1 }, "certificate warn"),
         ({ $0.ingest.certificateExpiry = .min }, "certificate warn"),
         ({ $0.rollup.lastError = "x" }, "rollup warn"),
+        ({ $0.rollup.lagSeconds = 59 }, ""), ({ $0.rollup.lagSeconds = 60 }, "rollup warn"),
+        (
+            { $0.rollup.earlyEvictions = .init(count: 1, lastAt: ago(59), bucket: "b", token: "t") },
+            "rollup warn"
+        ),
+        ({ $0.rollup.earlyEvictions = .init(count: 1, lastAt: ago(60), bucket: "b", token: "t") }, ""),
+        ({ $0.upstreams[0].lastDrop = .init(reason: "x", source: nil, at: ago(59)) }, "dropped warn"),
+        ({ $0.upstreams[0].lastDrop = .init(reason: "x", source: nil, at: ago(60)) }, ""),
+        ({ $0.spool.refusedTokens = ["a": .rollupBehind, "b": .rollupBehind] }, "tokens warn"),
         ({ $0.lastReload = .refused(cause: "x") }, ""), ({ $0.ingest.isDraining = true }, "writes fail"),
         ({ $0.spool.refusal = .spoolFull }, "writes fail"),
         ({ $0.spool.refusal = .diskFailing }, "writes fail"),
@@ -79,7 +90,10 @@ private func health(rates: Stats.Rates = Stats.Rates(), after change: (inout Sna
     }
     let samples = history.samples(now: at(2001))
     #expect(samples.count == 300)
-    #expect(samples.last == .init(secondsAgo: 1, accepted: 3, rejected: 0, delivered: 0, pending: 1000))
+    #expect(
+        samples.last
+            == .init(secondsAgo: 1, accepted: 3, rejected: 0, delivered: 0, pending: 1000, refusedRequests: 0)
+    )
 }
 
 @Test func `figures are rounded for reading, however large`() {

@@ -17,7 +17,17 @@ GUARDED = [
     ],
     *[
         ("POST", path)
-        for path in ("/flush", "/reload", "/drain", "/forget", "/dead/replay", "/dead/purge")
+        for path in (
+            "/flush",
+            "/reload",
+            "/drain",
+            "/forget",
+            "/dead/replay",
+            "/dead/purge",
+            "/pause",
+            "/resume",
+            "/drop",
+        )
     ],
 ]
 
@@ -91,7 +101,14 @@ def test_stats_and_metrics_count_the_same_traffic(weir, certificate):
 
     assert stats["version"] == "0.1.0"
     assert stats["tokens"] == {
-        name: {"requests": 2, "accepted": 2, "rejected": 1, "filtered": 0, "throttled": 1}
+        name: {
+            "requests": 2,
+            "accepted": 2,
+            "rejected": 1,
+            "filtered": 0,
+            "throttled": 1,
+            "refused": 1,
+        }
     }
     ledger = {
         "state": "ok",

@@ -83,14 +83,13 @@ def test_a_reload_resets_no_limit(weir):
 
 def test_a_setting_that_needs_a_restart_is_named_and_the_rest_applies(gateway):
     gateway.configure(
-        server={"threads": 1}, spool={"max_size": "1GiB"}, token={**TOKEN, "secret": "new"}
+        server={"threads": 1}, spool={"min_free": "1MiB"}, token={**TOKEN, "secret": "new"}
     )
     for _ in range(2):
         assert gateway.reload().expect(200).json() == {
-            "needs_restart": ["server.threads", "spool.max_size"]
+            "needs_restart": ["server.threads", "spool.min_free"]
         }
-    wait_until(lambda: "spool.max_size" in gateway.log, "the log to name the setting")
-    assert gateway.stats()["spool"]["max_bytes"] == 10 << 30
+    wait_until(lambda: "spool.min_free" in gateway.log, "the log to name the setting")
     gateway.write("m v=1", secret="new").expect(204)
     gateway.write("m v=1").expect(401)
 

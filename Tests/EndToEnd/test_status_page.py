@@ -99,3 +99,26 @@ def test_what_clients_and_upstreams_write_stays_text(weir, db, visit, expect):
     assert page.locator("img").count() == 0
     assert page.locator("body").bounding_box()["width"] <= phone["width"]
     assert page.locator("html").evaluate("page => page.scrollWidth") <= phone["width"]
+
+
+def test_it_groups_by_cause_and_its_tiles_agree_with_its_charts(weir, db, visit, expect):
+    db.write("m v=1 1").expect(204)
+    gateway = weir(upstream=db.upstream(), rollup={"measurement": "cpu", "window": "1d"})
+    page = visit(gateway)
+    gateway.write("cpu v=1").expect(204)
+    for n in range(3):
+        gateway.write(f"m v=true {n}\nnonsense").expect(400)
+        gateway.wait_until_delivered()
+    expect(page.locator("h1")).to_have_text("Accepted points are becoming dead letters")
+    expect(page.locator("#dead li")).to_have_text([re.compile("conflict.*3 points in 3 letters")])
+    expect(page.locator("#refusals li")).to_have_text([re.compile("3 requests.*127.0.0.1")])
+    expect(page.locator("#rollups td")).to_have_text(["cpu_1d from *", "1", "0"])
+
+    gateway.admin("POST", "/pause?upstream=main").expect(204)
+    gateway.write([f"m v=1 {n}" for n in range(500)]).expect(204)
+    expect(page.locator("#backlog .pending").first).to_have_text("pending 500")
+    # Read in one step, since the page redraws every second.
+    accepted, delivered, *legend = page.locator(
+        "#rate-in, #rate-out, #rates span.accepted, #rates span.delivered"
+    ).all_text_contents()
+    assert accepted != "0" and legend == [f"accepted {accepted}", f"delivered {delivered}"]

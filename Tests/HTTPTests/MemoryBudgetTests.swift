@@ -12,6 +12,16 @@ struct MemoryBudgetTests {
         #expect(used == [100, 60, 40])
     }
 
+    @Test func `no other share can use up a guaranteed one`() {
+        let whole = MemoryBudget(limit: 100, reserve: 20)
+        let shares = (0..<2).map { _ in MemoryBudget(limit: 100, within: whole) }
+        for share in shares { share.guaranteeShare(among: 2) }
+        var greedy = Reservation(from: shares[0])
+        var modest = Reservation(from: shares[1])
+        let granted = [greedy.grow(to: 81), greedy.grow(to: 80), modest.grow(to: 11), modest.grow(to: 10)]
+        #expect(granted == [false, true, false, true])
+    }
+
     @Test func `bytes go back when a reservation shrinks or goes`() {
         let whole = MemoryBudget(limit: 100)
         var reservation = Reservation(from: MemoryBudget(limit: 50, within: whole))

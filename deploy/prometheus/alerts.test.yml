@@ -256,3 +256,27 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: "The certificate of a ends within 14 days"}
+
+  - name: a token stays refused, against a short spell
+    interval: 1m
+    input_series:
+      - {series: 'weir_health{instance="a",check="tokens"}', values: 1x10}
+      - {series: 'weir_health{instance="b",check="tokens"}', values: 1x2 0x7}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: WeirTokenRefused
+        exp_alerts:
+          - exp_labels: {instance: a, check: tokens, severity: warning}
+            exp_annotations: {summary: "a refuses the writes of a token"}
+
+  - name: a pause is forgotten
+    interval: 1m
+    input_series:
+      - {series: 'weir_upstream_state{instance="a",upstream="main",state="paused"}', values: 1x70}
+    alert_rule_test:
+      - {eval_time: 50m, alertname: WeirUpstreamPaused, exp_alerts: []}
+      - eval_time: 61m
+        alertname: WeirUpstreamPaused
+        exp_alerts:
+          - exp_labels: {instance: a, upstream: main, state: paused, severity: warning}
+            exp_annotations: {summary: "main has been paused on a for an hour"}

@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} answers every write with 503"
 
+      - alert: WeirTokenRefused
+        expr: weir_health{check="tokens"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses the writes of a token"
+
       - alert: WeirLinesRejected
         expr: |
           sum by (token) (rate(weir_points_rejected_total[5m]))
@@ -99,6 +106,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} holds points for {{ $labels.upstream }} until someone acts"
+
+      - alert: WeirUpstreamPaused
+        expr: weir_upstream_state{state="paused"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.upstream }} has been paused on {{ $labels.instance }} for an hour"
 
       - alert: WeirUpstreamBehind
         expr: weir_upstream_lag_seconds > 300

@@ -16,7 +16,10 @@ public struct Health: Codable, Sendable {
 
     public struct Check: Codable, Sendable {
         public enum Name: String, Codable, CaseIterable, Sendable {
-            case writes, spool, upstreams, rollup, tags, certificate, configuration
+            // In the order in which one trouble leads to the next, so that reports put the cause first.
+            case upstreams, spool, writes, rollup
+            case deadLetters = "dead_letters"
+            case dropped, tokens, tags, certificate, configuration
         }
 
         public let name: Name
@@ -25,6 +28,10 @@ public struct Health: Codable, Sendable {
         /// What to do about it, unless it passes.
         public var advice: String?
         public var upstream: String?
+        /// The evidence, which may quote a client or an upstream. Only `/stats` shows it.
+        var detail: String?
+
+        private enum CodingKeys: CodingKey { case name, status, message, advice, upstream }
     }
 
     /// The worst of the checks.
@@ -36,27 +43,47 @@ public struct Health: Codable, Sendable {
     public let checks: [Check]
 
     init(_ snapshot: Snapshot, rates: Stats.Rates, wallSeconds: Int) {
-        checks =
-            [Self.writes(snapshot), Self.spool(snapshot.spool)] + snapshot.upstreams.map(Self.upstream)
-            + [Self.rollup(snapshot)]
-            + (snapshot.ingest.certificateExpiry.map {
-                [Self.certificate(secondsLeft: Double($0) - Double(wallSeconds))]
-            } ?? [])
-            + Self.tags(snapshot.ingest) + [Self.configuration(snapshot.lastReload)]
-        status = checks.map(\.status).max() ?? .pass
+        let recent = RecentPast(wallSeconds: wallSeconds)
+        var checks = [Self.writes(snapshot, recent), Self.spool(snapshot.spool)]
+        checks += snapshot.upstreams.map(Self.upstream)
+        checks += Self.rollup(snapshot.rollup, recent)
+        checks += Self.deadLetters(snapshot.upstreams, recent) + Self.dropped(snapshot.upstreams, recent)
+        checks += Self.tokens(snapshot) + Self.tags(snapshot.ingest)
+        if let expiry = snapshot.ingest.certificateExpiry {
+            checks.append(Self.certificate(secondsLeft: Double(expiry) - Double(wallSeconds)))
+        }
+        checks.append(Self.configuration(snapshot.lastReload))
 
-        headline = Self.headline(status, snapshot, rates)
+        self.checks = checks
+        status = checks.map(\.status).max() ?? .pass
+        headline = Self.headline(status, of: checks, snapshot, rates)
         summary = Self.summary(snapshot, rates)
     }
 
+    /// The checks that do not pass, with causes before their symptoms.
+    var problems: [Check] {
+        Check.Name.allCases.flatMap { name in checks.filter { $0.name == name && $0.status != .pass } }
+    }
+
     /// The conditions are tested from the most serious to the least.
-    private static func headline(_ status: Status, _ snapshot: Snapshot, _ rates: Stats.Rates) -> String {
+    private static func headline(
+        _ status: Status, of checks: [Check], _ snapshot: Snapshot, _ rates: Stats.Rates
+    ) -> String {
+        func warns(_ name: Check.Name) -> Bool { checks.contains { $0.name == name && $0.status != .pass } }
         let upstreams = snapshot.upstreams
         if status == .fail {
             return snapshot.ingest.isDraining ? "Draining: writes are refused" : "Writes are being refused"
         }
-        if rates.dropped > 0 { return "Accepted points are being dropped" }
+        if rates.dropped > 0 || warns(.dropped) { return "Accepted points are being dropped" }
+        if warns(.deadLetters) { return "Accepted points are becoming dead letters" }
+        if warns(.tokens) || warns(.writes) {
+            return rates.accepted > 0 || !snapshot.spool.refusedTokens.isEmpty
+                ? "Some writes are being refused" : "Ready, but all that arrives is refused"
+        }
         if upstreams.contains(where: { $0.state != .ok }) {
+            if upstreams.allSatisfy({ $0.state == .paused }) {
+                return "Writes are safe, but delivery is paused"
+            }
             let isAll = upstreams.allSatisfy { $0.state != .ok && $0.heldBuckets.isEmpty }
             return "Writes are safe, but \(isAll ? "nothing is" : "not all are") being delivered"
         }
@@ -83,8 +110,17 @@ public struct Health: Codable, Sendable {
     }
 }
 
+/// The last minute. A check warns of an event for this long, and then passes again by itself.
+struct RecentPast {
+    let wallSeconds: Int
+
+    func contains(_ wallNanoseconds: Int64) -> Bool {
+        abs(wallSeconds - Int(wallNanoseconds / 1_000_000_000)) < 60
+    }
+}
+
 extension Health {
-    private static func writes(_ snapshot: Snapshot) -> Check {
+    private static func writes(_ snapshot: Snapshot, _ recent: RecentPast) -> Check {
         func failing(_ cause: String, _ advice: String) -> Check {
             Check(name: .writes, status: .fail, message: "Writes get 503: \(cause).", advice: advice)
         }
@@ -92,21 +128,29 @@ extension Health {
             return failing(
                 "weir is draining", "Stop it once nothing is pending. A restart makes it take writes again.")
         }
-        guard let refusal = snapshot.spool.refusal else {
-            return Check(name: .writes, status: .pass, message: "Writes are accepted.")
+        if snapshot.spool.isFolderDeleted {
+            return failing("the spool's folder has been deleted", "Writes resume after a restart.")
         }
-        let advice =
-            switch refusal {
-            case .spoolFull, .bucketHeld, .tooLarge, .overShare, .tooManyBuckets, .rollupBehind:
-                #"Bring the upstreams back, raise max_size, or set when_full = "drop_oldest"."#
-            case .diskLow: "Free space on that disk, or lower min_free. Writes resume by themselves."
-            case .diskFailing: "Find the disk's error in the log. Writes resume by themselves once it works."
-            case .stopping, .unroutable: "Send writes to another replica until this one is back."
-            }
-        return failing(refusal.message, advice)
+        if let refusal = snapshot.spool.refusal { return failing(refusal.message, refusal.advice) }
+        // These are refused before their token is known, so no token's check can show them.
+        if let refusal = snapshot.ingest.recentRefusals.first(where: {
+            $0.token == nil && $0.cause == .request(.overloaded) && recent.contains($0.wallNanoseconds)
+        }) {
+            return Check(
+                name: .writes, status: .warn, message: "Some requests get 503: \(refusal.message).",
+                advice: "Raise that limit and restart, or find the client that uses it up.")
+        }
+        return Check(name: .writes, status: .pass, message: "Writes are accepted.")
     }
 
     private static func spool(_ spool: SpoolStatus) -> Check {
+        if spool.isFolderDeleted {
+            return Check(
+                name: .spool, status: .warn, message: "The spool's folder has been deleted.",
+                advice:
+                    "Points that are still pending will not survive a restart. Let the upstreams catch up if "
+                    + "they can, and then restart weir.", detail: spool.diskError)
+        }
         let percent = 100 * Double(spool.bytes) / Double(max(spool.maxBytes, 1))
         let level = "The spool is \(Rounded.number(percent))% full"
         let advice =
@@ -119,7 +163,7 @@ extension Health {
         if spool.diskError != nil {
             return Check(
                 name: .spool, status: .warn, message: "The spool's disk has reported an error.",
-                advice: "Find it in the log, and check the disk.")
+                advice: "Find it in the log, and check the disk.", detail: spool.diskError)
         }
         return Check(name: .spool, status: .pass, message: "\(level).")
     }
@@ -131,18 +175,18 @@ extension Health {
             return Check(
                 name: .upstreams, status: advice == nil ? .pass : .warn,
                 message: "The upstream \(upstream.name) \(state)\(waiting).", advice: advice,
-                upstream: upstream.name)
+                upstream: upstream.name, detail: upstream.currentError)
         }
         switch upstream.state {
         case .paused:
-            return check("is paused", advice: "Resume it before the spool fills.")
+            return check("is paused", advice: "Run `weir resume \(upstream.name)` before the spool fills.")
         case .retrying:
             return check(
                 "is down or overloaded",
                 advice: "Check that it runs and can be reached. weir keeps trying, and catches up by itself.")
         case .held where !upstream.heldBuckets.isEmpty:
             return check(
-                "has \(Rounded.count(upstream.heldBuckets.count, "bucket")) held",
+                "has \(Rounded.count(upstream.heldBucketCount, "bucket")) held",
                 advice:
                     "Create the bucket or allow writes to it, or set create_buckets or bucket_map and reload."
             )
@@ -163,15 +207,33 @@ extension Health {
         }
     }
 
-    private static func rollup(_ snapshot: Snapshot) -> Check {
-        guard snapshot.rollup.lastError != nil else {
-            return Check(name: .rollup, status: .pass, message: "Rollups are running.")
+    private static func rollup(_ rollup: RollupStatus, _ recent: RecentPast) -> [Check] {
+        var warnings: [Check] = []
+        func warn(_ message: String, advice: String, detail: String? = nil) {
+            warnings.append(
+                Check(name: .rollup, status: .warn, message: message, advice: advice, detail: detail))
         }
-        return Check(
-            name: .rollup, status: .warn,
-            message: "Rollups are stalled, with \(Rounded.count(snapshot.rollup.backlog, "point")) waiting.",
-            advice:
-                "Find the cause in the log; it is usually a full spool or disk. They resume by themselves.")
+        let waiting = "with \(Rounded.count(rollup.backlog, "point")) waiting"
+        if let error = rollup.lastError {
+            warn(
+                "Rollups are stalled, \(waiting).",
+                advice: "The cause is usually a full spool or disk. They resume by themselves.", detail: error
+            )
+        } else if rollup.lagSeconds >= 60 {
+            warn(
+                "Rollups are \(Rounded.time(seconds: rollup.lagSeconds)) behind, \(waiting).",
+                advice:
+                    "If the lag is not falling, give the rules fewer groups or stats, or raise rollup_memory."
+            )
+        }
+        if let evictions = rollup.earlyEvictions, recent.contains(evictions.lastAt) {
+            warn(
+                "The rollup's state is full, so windows are evicted early, and their late points become supplements.",
+                advice: "Raise rollup_state_size and restart, shorten revise_for, or group by fewer tags.",
+                detail: describe(bucket: evictions.bucket, token: evictions.token))
+        }
+        return warnings.isEmpty
+            ? [Check(name: .rollup, status: .pass, message: "Rollups are running.")] : warnings
     }
 
     private static func certificate(secondsLeft: Double) -> Check {
@@ -198,4 +260,8 @@ extension Health {
             }
         return Check(name: .configuration, status: .pass, message: message)
     }
+}
+
+extension UpstreamStatus {
+    fileprivate var currentError: String? { state == .retrying || state == .held ? lastError : nil }
 }

@@ -26,6 +26,7 @@ struct History {
         let rejected: Double
         let delivered: Double
         let pending: Int
+        let refusedRequests: Double
     }
 
     private var readings: [Reading] = []
@@ -62,7 +63,7 @@ struct History {
             Sample(
                 secondsAgo: Self.hundredths((now - time).inSeconds), accepted: rates.accepted,
                 rejected: rates.rejected,
-                delivered: rates.delivered, pending: pending)
+                delivered: rates.delivered, pending: pending, refusedRequests: rates.refusedRequests)
         }
     }
 

@@ -56,6 +56,9 @@ extension Exposition {
         counter(
             "requests_refused_total", "Requests that were refused as a whole, by cause.",
             RequestErrorCause.allCases.map { ([("cause", $0.rawValue)], ingest.refusals[$0] ?? 0) })
+        counter(
+            "token_requests_refused_total", "Requests that were refused as a whole, by token.",
+            byToken(\.refused))
         counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
         counter(
             "values_skipped_total", "NaN, infinities and stale markers from Prometheus and OpenTelemetry.",
@@ -99,6 +102,10 @@ extension Exposition {
 
     private mutating func add(_ rollup: RollupStatus) {
         gauge("rollup_backlog_points", "Points accepted and not yet in a window.", rollup.backlog)
+        gauge("rollup_lag_seconds", "How long the oldest of those points has waited.", rollup.lagSeconds)
+        counter(
+            "rollup_early_evictions_total", "Windows evicted before revise_for, because the state was full.",
+            rollup.earlyEvictions?.count ?? 0)
         gauge("rollup_windows", "Windows that can still be corrected.", rollup.liveWindows)
         gauge("rollup_memory_bytes", "Rollup memory, as counted against rollup_memory.", rollup.memoryBytes)
         gauge(
@@ -125,12 +132,12 @@ extension Exposition {
                 ([("upstream", upstream.name), ("state", $0.rawValue)], $0 == upstream.state)
             }
         }
-        gauge("upstream_state", "1 for the upstream's current state: ok, retrying or held.", states)
+        gauge("upstream_state", "1 for the upstream's current state: ok, retrying, held or paused.", states)
         gauge("upstream_pending_points", "Points and rows waiting for the upstream.", each(\.ledger.pending))
         gauge("upstream_lag_seconds", "How long the oldest pending point has waited.", each(\.lagSeconds))
         gauge(
             "upstream_held_buckets", "Buckets that are held because the upstream refuses them.",
-            each(\.heldBuckets.count))
+            each(\.heldBucketCount))
         counter(
             "upstream_enqueued_points_total", "Points and rows accepted for the upstream.",
             each(\.ledger.enqueued))
@@ -141,7 +148,8 @@ extension Exposition {
             "upstream_dead_lettered_points_total", "Points and rows that the upstream rejected permanently.",
             each(\.ledger.deadLettered))
         counter(
-            "upstream_dropped_points_total", "Points and rows lost to drop_oldest or to damage.",
+            "upstream_dropped_points_total",
+            "Points and rows lost to drop_oldest, to damage or to weir spool drop.",
             each(\.ledger.dropped)
         )
         gauge(

@@ -20,6 +20,7 @@ public struct Stats: Codable, Sendable {
         public var rejected: Int
         public var filtered: Int
         public var throttled: Int
+        public var refused: Int
     }
 
     public struct Upstream: Codable, Sendable {
@@ -38,7 +39,7 @@ public struct Stats: Codable, Sendable {
         public var deadLetterPoints: Int
 
         /// Nil once the upstream has recovered, unlike `lastError`.
-        public var currentError: String? { state == "ok" ? nil : lastError }
+        public var currentError: String? { state == "ok" || state == "paused" ? nil : lastError }
     }
 
     /// Points a second, over the last few seconds. `delivered` adds up all upstreams.
@@ -53,22 +54,45 @@ public struct Stats: Codable, Sendable {
         public var tokens: [String: Double] = [:]
     }
 
+    /// The latest refusal of one token for one cause, and how many there have been.
     public struct Refusal: Codable, Sendable {
         public var time: String
         @Nullable public var token: String?
         public var cause: String
         public var message: String
         @Nullable public var line: String?
+        public var client: String
+        public var count: Int
+    }
+
+    /// A health check that does not pass, with the evidence that `/health` may not show.
+    public struct Problem: Codable, Sendable {
+        public var status: Health.Status
+        public var message: String
+        @Nullable public var detail: String?
+        @Nullable public var advice: String?
+    }
+
+    public struct Rule: Codable, Sendable {
+        public var name: String
+        public var bucket: String
+        public var rows: Int
+        public var backlog: Int
     }
 
     public var version = weirVersion
     @Nullable public var instance: String?
     public var uptimeSeconds: Int
     public var rollupBacklog: Int
+    public var rollupLagSeconds: Double
+    /// In the order of the configuration.
+    public var rollups: [Rule]
     public var spool: Spool
     public var tokens: [String: Token]
     public var upstreams: [String: Upstream]
     public var health: Health
+    /// Causes come before their symptoms.
+    public var problems: [Problem]
     public var rates: Rates
     /// The newest first.
     public var refusals: [Refusal]
@@ -79,7 +103,10 @@ extension Stats {
         let spool = snapshot.spool
         self.init(
             instance: instance, uptimeSeconds: Int(uptime.components.seconds),
-            rollupBacklog: snapshot.rollup.backlog,
+            rollupBacklog: snapshot.rollup.backlog, rollupLagSeconds: snapshot.rollup.lagSeconds.rounded(),
+            rollups: snapshot.rollup.rules.map {
+                Rule(name: $0.name, bucket: $0.bucket, rows: $0.rows, backlog: $0.backlog)
+            },
             spool: Spool(
                 bytes: spool.bytes, maxBytes: spool.maxBytes,
                 secondsUntilFull: spool.secondsUntilFull?.rounded(.up),
@@ -87,15 +114,17 @@ extension Stats {
             tokens: snapshot.ingest.tokens.mapValues {
                 Token(
                     requests: $0.requests, accepted: $0.accepted, rejected: $0.rejected,
-                    filtered: $0.filtered,
-                    throttled: $0.throttled)
+                    filtered: $0.filtered, throttled: $0.throttled, refused: $0.refused)
             },
             upstreams: Dictionary(snapshot.upstreams.map { ($0.name, Upstream($0)) }) { $1 }, health: health,
+            problems: health.problems.map {
+                Problem(status: $0.status, message: $0.message, detail: $0.detail, advice: $0.advice)
+            },
             rates: rates,
-            refusals: snapshot.ingest.recentRefusals.prefix(20).map {
+            refusals: snapshot.ingest.recentRefusals.map {
                 Refusal(
-                    time: formatTimestamp($0.wallNanoseconds), token: $0.token, cause: $0.cause,
-                    message: $0.message, line: $0.line)
+                    time: formatTimestamp($0.wallNanoseconds), token: $0.token, cause: $0.cause.label,
+                    message: $0.message, line: $0.line, client: "\($0.client)", count: $0.count)
             })
     }
 }

@@ -37,7 +37,8 @@ function update(parent, nodes) {
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const count = (n) => (n < 1e6 ? (n < 10 ? +n.toFixed(1) : Math.round(n)).toLocaleString("en") : compact(n));
-const points = (n) => `${count(n)} ${n === 1 ? "point" : "points"}`;
+const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+const points = (n) => plural(n, "point");
 const formatTime = (time) => new Date(time).toLocaleString("en-GB",
   Date.now() - new Date(time) < 864e5 ? { timeStyle: "medium" } : { day: "numeric", month: "short" });
 
@@ -55,6 +56,7 @@ function formatDuration(seconds) {
 const detail = (name, value, tone) =>
   element("div", "", element("dt", "", name), element("dd", tone ? `toned ${tone}` : "", value));
 const eventRow = (time, ...parts) => element("li", "", element("span", "quiet", time), element("div", "", ...parts));
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? element("code", "", part) : part));
 const orPlaceholder = (items, text) => (items.length ? items : [element("li", "quiet", text)]);
 
 function showStatus(tone, headline, summary, problems = []) {
@@ -65,14 +67,10 @@ function showStatus(tone, headline, summary, problems = []) {
   document.title = `${{ pass: "", warn: "⚠ ", fail: "✖ " }[tone]}${headline} · weir`;
 }
 
-function showHealth({ health, upstreams }) {
-  const problems = health.checks.filter((check) => check.status !== "pass").map((check) => {
-    const upstream = upstreams[check.upstream];
-    const cause = upstream?.state !== "ok" && upstream?.last_error;
-    return element("li", check.status, element("b", "", check.message), cause && element("code", "", cause),
-      element("p", "quiet", check.advice));
-  });
-  showStatus(health.status, health.headline, health.summary, problems);
+function showHealth({ health, problems }) {
+  showStatus(health.status, health.headline, health.summary, problems.map(({ status, message, detail, advice }) =>
+    element("li", status, element("b", "", message), detail && element("code", "", detail),
+      element("p", "quiet", ...withCode(advice ?? "")))));
 }
 
 function showTokens({ tokens, rates }) {
@@ -82,7 +80,7 @@ function showTokens({ tokens, rates }) {
     element("td", "", element("b", "", name)),
     element("td", "", count(rates.tokens[name] ?? 0)),
     element("td", "", count(tokens[name].accepted)),
-    ...[tokens[name].rejected, tokens[name].throttled].map((n) =>
+    ...[tokens[name].rejected, tokens[name].refused].map((n) =>
       element("td", n ? "toned warn" : "quiet", count(n))))));
   update($("tap-token"), names.map((name) => new Option(name, name)));
 }
@@ -117,6 +115,16 @@ function showUpstreams({ upstreams, rates }) {
     upstream.last_error && element("code", "", `${formatTime(upstream.last_error_at)} ${upstream.last_error}`))));
 }
 
+function showRollups({ rollups, rollup_lag_seconds: lag }) {
+  $("rollup-card").hidden = !rollups.length;
+  $("rollup-lag").textContent = lag >= 2 ? `${formatDuration(lag)} behind` : "up to date";
+  $("rollup-lag").className = lag >= 60 ? "toned warn" : "quiet";
+  update($("rollups"), rollups.map((rule) => element("tr", "",
+    element("td", "", element("b", "", rule.name), element("span", "quiet", ` from ${rule.bucket}`)),
+    element("td", "", count(rule.rows)),
+    element("td", rule.backlog ? "" : "quiet", count(rule.backlog)))));
+}
+
 function showPipes({ rates, health, upstreams }) {
   const pipe = (rate, tone) => `pipe ${tone ?? "accepted"} ${rate > 0 ? "moving" : tone ? "" : "idle"}`;
   const stuck = Object.values(upstreams).find((upstream) => upstream.state !== "ok");
@@ -146,21 +154,32 @@ function showChart(figure, samples, keys) {
     chart.append(svgElement("polygon", { class: key, points: `${line} ${base}` }),
       svgElement("polyline", { class: key, points: line }));
   }
-  const legend = keys.map((key) => element("span", key, `${key} ${count(samples.at(-1)?.[key] ?? 0)}`));
+  const legend = keys.map((key) => element("span", key, `${key.replace("_", " ")} ${count(samples.at(-1)?.[key] ?? 0)}`));
   figure.replaceChildren(element("figcaption", "", figure.querySelector("h2"), ...legend), chart);
+}
+
+// Each chart ends with the figures that the tiles show, so that the two always agree.
+function showCharts({ rates, upstreams }, history) {
+  const pending = Math.max(0, ...Object.values(upstreams).map((upstream) => upstream.pending));
+  const samples = [...history, { ...rates, pending, seconds_ago: 0 }];
+  showChart($("rates"), samples, ["accepted", "delivered", "rejected"]);
+  showChart($("refused"), samples, ["refused_requests"]);
+  showChart($("backlog"), samples, ["pending"]);
 }
 
 function showRefusals({ refusals }) {
   update($("refusals"), orPlaceholder(refusals.map((refusal) => eventRow(formatTime(refusal.time),
-    element("b", "", refusal.token ?? "no token"), " ", refusal.message,
-    refusal.line && element("code", "", refusal.line))), "Nothing has been refused."));
+    element("b", "", refusal.message), refusal.line && element("code", "", refusal.line),
+    element("p", "quiet", `${plural(refusal.count, "request")} · ${refusal.cause} · ` +
+      `${refusal.token ?? "no token"} · last from ${refusal.client}`))), "Nothing has been refused."));
 }
 
-function showDeadLetters({ letters, count: total, points: lines }) {
+function showDeadLetters({ groups, count: total, points: lines }) {
   $("dead-total").replaceChildren(...(total ? [`${points(lines)} · `, element("code", "", "weir dead replay")] : []));
-  update($("dead"), orPlaceholder(letters.reverse().map((letter) => eventRow(formatTime(letter.time),
-    element("b", "", letter.id), ` ${points(letter.points)} for ${letter.bucket}`,
-    element("code", "", letter.reason))), "None are kept."));
+  update($("dead"), orPlaceholder(groups.map((group) => eventRow(formatTime(group.time),
+    element("b", "", group.reason),
+    element("p", "quiet", [`${points(group.points)} in ${plural(group.count, "letter")}`, group.token,
+      `${group.bucket} at ${group.upstream}`, `newest ${group.id}`].filter(Boolean).join(" · ")))), "None are kept."));
 }
 
 async function get(path, timeoutMs = 4000) {
@@ -179,11 +198,10 @@ async function refresh() {
     document.body.classList.remove("stale");
     $("identity").textContent =
       [stats.instance, stats.version, `up ${formatDuration(stats.uptime_seconds)}`].filter(Boolean).join(" · ");
-    for (const show of [showHealth, showTokens, showSpool, showUpstreams, showPipes, showRefusals]) {
+    for (const show of [showHealth, showTokens, showSpool, showUpstreams, showRollups, showPipes, showRefusals]) {
       show(stats);
     }
-    showChart($("rates"), history, ["accepted", "delivered", "rejected"]);
-    showChart($("backlog"), history, ["pending"]);
+    showCharts(stats, history);
   } catch (error) {
     document.body.classList.add("stale");
     showStatus("fail", "weir does not answer",
@@ -198,7 +216,7 @@ async function refreshDeadLetters() {
   const [counts, startedAt] = [deadCounts, Date.now()];
   if (counts === listed.counts || startedAt < listed.nextRefreshAt) return;
   try {
-    showDeadLetters(await get("dead?limit=20", 120000));
+    showDeadLetters(await get("dead?limit=0", 120000));
     listed.counts = counts;
   } catch {
     update($("dead"), orPlaceholder([], "The dead letters cannot be read just now."));

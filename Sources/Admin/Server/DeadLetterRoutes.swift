@@ -21,6 +21,7 @@ public struct DeadLetterList: Codable, Sendable {
     /// Totals over every selected dead letter, listed or not.
     public var count = 0
     public var points = 0
+    public var groups: [DeadLetterGroup] = []
 }
 
 /// The routes under `/dead`. All of them read the disk, so none runs on the loop.
@@ -32,16 +33,17 @@ struct DeadLetterRoutes {
     let logger: Logger
 
     func list(_ query: Parameters) throws(RouteError) -> Reception {
-        let selection = try selection(query)
+        let selection = selection(query)
         guard let limit = Int(query.text("limit") ?? "\(Self.maxListed)"),
             (0...Self.maxListed).contains(limit)
         else {
             throw RouteError(400, "limit must be from 0 to \(Self.maxListed)")
         }
         return blockingWork.answer { [delivery] in
-            var list = DeadLetterList()
+            var (list, groups) = (DeadLetterList(), DeadLetterGroups())
             func keepNewest() { list.letters = list.letters.sorted { $0.time < $1.time }.suffix(limit) }
             try delivery.forEachDeadLetter(selection) { letter in
+                groups.add(DeadLetterGroup(letter))
                 list.count += 1
                 list.points += letter.points
                 list.letters.append(
@@ -52,14 +54,15 @@ struct DeadLetterRoutes {
                 return true
             }
             keepNewest()
+            list.groups = groups.largestFirst
             return try Response(json: list)
         }
     }
 
-    func lines(_ query: Parameters) throws(RouteError) -> Reception {
-        let selection = try selection(query)
+    func lines(_ query: Parameters) -> Reception {
+        let selection = selection(query)
         return blockingWork.answer { [delivery, blockingWork] in
-            try delivery.checkIDs(of: selection)
+            try delivery.check(selection)
             return blockingWork.stream(contentType: "text/plain; charset=utf-8") { send in
                 try delivery.forEachDeadLetter(selection) { send(try $0.text()) }
             }
@@ -78,34 +81,31 @@ struct DeadLetterRoutes {
         _ query: Parameters, event: String,
         _ act: @escaping @Sendable (DeadLetterSelection) throws -> DeliveryService.Handled
     ) throws(RouteError) -> Reception {
-        let selection = try selection(query)
+        let selection = selection(query)
         // Without this check, a misspelt parameter would select every dead letter.
         guard selection != DeadLetterSelection() || query.text("all") == "true" else {
             throw RouteError(400, "select dead letters by id, upstream or bucket, or pass all=true")
         }
         return blockingWork.answer { [delivery, logger] in
-            try delivery.checkIDs(of: selection)
+            try delivery.check(selection)
             let handled = try act(selection)
             logger.info(event, ["letters": "\(handled.letters)", "points": "\(handled.points)"])
             return try Response(json: PointCount(points: handled.points))
         }
     }
 
-    private func selection(_ query: Parameters) throws(RouteError) -> DeadLetterSelection {
-        let upstream = query.text("upstream")
-        if let upstream, !delivery.statuses.contains(where: { $0.name == upstream }) {
-            throw RouteError(404, "no upstream is named \(upstream.quoted)")
-        }
-        return DeadLetterSelection(
-            ids: Set(query.all("id").map { String(decoding: $0, as: UTF8.self) }), upstream: upstream,
+    private func selection(_ query: Parameters) -> DeadLetterSelection {
+        DeadLetterSelection(
+            ids: Set(query.all("id").map { String(decoding: $0, as: UTF8.self) }),
+            upstream: query.text("upstream"),
             bucket: query.text("bucket").map(Bucket.init))
     }
 }
 
 extension DeliveryService {
-    fileprivate func checkIDs(of selection: DeadLetterSelection) throws {
+    /// Throws unless the selection's upstream and ids exist.
+    fileprivate func check(_ selection: DeadLetterSelection) throws {
         var missing = selection.ids
-        guard !missing.isEmpty else { return }
         try forEachDeadLetter(selection) { letter in
             missing.remove(letter.id)
             return !missing.isEmpty

@@ -1,5 +1,7 @@
+import WeirConfig
 import WeirHTTP
 import WeirPlatform
+import WeirSpool
 
 /// A request that cannot be served, and the status that says why.
 struct RouteError: Error {
@@ -11,6 +13,15 @@ struct RouteError: Error {
         self.message = message
     }
 
+    /// Any other error comes from the gateway, and gets 503 unless it is about a name in the request.
+    init(_ error: any Error) {
+        if case SpoolError.unknownUpstream(let name) = error {
+            self.init(404, "no upstream is named \(name.quoted)")
+        } else {
+            self = error as? RouteError ?? RouteError(503, "\(error)")
+        }
+    }
+
     static let busy = RouteError(503, "too many admin requests are in progress")
 }
 
@@ -19,15 +30,16 @@ public struct ErrorResponse: Codable, Sendable {
     public let error: String
 }
 
-/// The answer to a replay, a purge or a forget.
+/// The answer to a replay, a purge, a drop or a forget.
 public struct PointCount: Codable, Sendable {
     public let points: Int
 
     public init(points: Int) { self.points = points }
 }
 
-struct ReloadResponse: Encodable {
-    let needsRestart: [String]
+/// The answer to a reload.
+public struct ReloadResponse: Codable, Sendable {
+    public let needsRestart: [String]
 }
 
 extension Response {
@@ -37,9 +49,8 @@ extension Response {
             body: try JSON.encode(value) + [UInt8(ascii: "\n")])
     }
 
-    /// Any error other than a `RouteError` comes from the gateway, and gets 503.
     init(_ error: any Error) {
-        let error = error as? RouteError ?? RouteError(503, "\(error)")
+        let error = RouteError(error)
         self =
             (try? Response(status: error.status, json: ErrorResponse(error: error.message)))
             ?? Response(status: error.status)

@@ -22,9 +22,14 @@ final class Routes: RequestHandler {
         case reload = "/reload"
         case drain = "/drain"
         case forget = "/forget"
+        case pause = "/pause"
+        case resume = "/resume"
+        case drop = "/drop"
 
         var isPublic: Bool { self == .health || self == .metrics }
-        var isMutating: Bool { [.replay, .purge, .flush, .reload, .drain, .forget].contains(self) }
+        var isMutating: Bool {
+            [.replay, .purge, .flush, .reload, .drain, .forget, .pause, .resume, .drop].contains(self)
+        }
     }
 
     private let gateway: any GatewayControl
@@ -103,7 +108,7 @@ final class Routes: RequestHandler {
         case .history: return .answer(try Response(json: history.samples(now: time.now)))
         case .tap: return .answer(try tap(token: query.required("token")))
         case .dead: return try deadLetters.list(query)
-        case .deadLines: return try deadLetters.lines(query)
+        case .deadLines: return deadLetters.lines(query)
         case .replay: return try deadLetters.replay(query)
         case .purge: return try deadLetters.purge(query)
         case .flush:
@@ -123,6 +128,18 @@ final class Routes: RequestHandler {
             return blockingWork.answer {
                 gateway.startDraining()
                 return Response(status: 204)
+            }
+        case .pause, .resume:
+            let (name, isPaused) = (try query.required("upstream"), route == .pause)
+            return blockingWork.answer {
+                try gateway.delivery.setPaused(isPaused, upstream: name)
+                return Response(status: 204)
+            }
+        case .drop:
+            let (name, buckets) = (try query.required("upstream"), Glob(try query.required("bucket")))
+            return blockingWork.answer {
+                try Response(
+                    json: PointCount(points: gateway.delivery.drop(buckets: buckets, upstream: name)))
             }
         case .forget:
             let name = try query.required("upstream")

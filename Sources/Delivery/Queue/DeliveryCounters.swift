@@ -29,7 +29,8 @@ final class DeliveryCounters {
         logger.warn(
             "an upstream refused lines; `weir dead ls` shows them",
             [
-                "upstream": upstream, "bucket": section.bucket.name, "points": "\(section.points)",
+                "upstream": upstream, "token": section.token, "bucket": section.bucket.name,
+                "points": "\(section.points)",
                 "reason": reason,
             ])
         report(

@@ -168,7 +168,7 @@ final class Dispatcher {
         guard let (queue, sentAt) = inFlight.removeValue(forKey: requestID) else { return }
         health.noteAnswer(sentAt: sentAt)
         if verdict.showsThatBucketWorks {
-            health.noteSuccess(of: queue, sentAt: sentAt)
+            health.noteSuccess(sentAt: sentAt)
             queue.recover()
             backlog.sideLogs.markHeld(false, queue)
         }

@@ -54,7 +54,7 @@ public struct UpstreamStatus: Equatable, Sendable {
     }
 }
 
-/// What a sender has seen of its upstream since startup. It logs failures, and tells the hook of lasting changes.
+/// What a sender has seen of its upstream since startup. It logs its state, and tells the hook of lasting changes.
 struct UpstreamHealth {
     /// The hook is told of a change of state once it has lasted this long.
     private static let lastingChange = Duration.seconds(30)
@@ -65,23 +65,17 @@ struct UpstreamHealth {
     private var announced = UpstreamStatus.State.ok
     private var change: (state: UpstreamStatus.State, since: Instant)?
     private let time: any TimeSource
-    private let logger: Logger
+    private var log: UpstreamStateLog
     private let report: (HookEvent) -> Void
 
     init(of name: String, time: any TimeSource, logger: Logger, report: @escaping (HookEvent) -> Void) {
         status = UpstreamStatus(name: name)
-        (self.time, self.logger, self.report) = (time, logger, report)
+        (self.time, self.report, log) = (time, report, UpstreamStateLog(logger: logger))
     }
 
     mutating func noteAnswer(sentAt: Instant) { status.requestTimes.record(time.now - sentAt) }
 
-    /// Call it before the queue's trouble is cleared.
-    mutating func noteSuccess(of queue: BucketQueue, sentAt: Instant) {
-        lastSuccessSent = max(lastSuccessSent, sentAt)
-        guard queue.trouble != nil else { return }
-        logger.info(
-            "an upstream is taking writes again", ["upstream": status.name, "bucket": queue.key.bucket.name])
-    }
+    mutating func noteSuccess(sentAt: Instant) { lastSuccessSent = max(lastSuccessSent, sentAt) }
 
     mutating func noteError(_ message: String) {
         (status.lastError, status.lastErrorAt) = (message, time.wallNanoseconds)
@@ -90,7 +84,6 @@ struct UpstreamHealth {
     mutating func noteFailure(_ message: String) {
         status.retries += 1
         noteError(message)
-        logger.warn("an upstream is not taking writes", ["upstream": status.name, "error": message])
     }
 
     /// Works out the state from all the queues.
@@ -106,7 +99,11 @@ struct UpstreamHealth {
     }
 
     /// Returns when it next needs to look.
-    mutating func announceLastingChange(at now: Instant) -> Instant? {
+    mutating func announceChanges(at now: Instant) -> Instant? {
+        [log.update(status, at: now), announceLastingChange(at: now)].compactMap { $0 }.min()
+    }
+
+    private mutating func announceLastingChange(at now: Instant) -> Instant? {
         let state = status.state
         if state == announced {
             change = nil

@@ -85,7 +85,7 @@ public final class UpstreamSender {
 
         if hasUnsavedChanges { wakeTimes.append(nextSave) }
         wakeTimes.append(diskBackoff.failures > 0 ? diskBackoff.until : backlog.reclaimer.wakeTime)
-        wakeTimes.append(dispatcher.health.announceLastingChange(at: now))
+        wakeTimes.append(dispatcher.health.announceChanges(at: now))
         return (requests, wakeTimes.compactMap { $0 }.min().map { max($0, now) })
     }
 

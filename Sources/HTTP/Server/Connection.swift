@@ -27,8 +27,10 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private let worker: Worker
     private let stream: TCPStream
     private let peer: IPAddress
-    /// Accepted past `max_connections`, only so that it can be sent a 503.
-    private let isOverLimit: Bool
+    /// Accepted past `max_connections`. Its request gets a 503, unless another connection makes room.
+    private(set) var isOverLimit: Bool
+    /// That of the first request that had one.
+    private(set) var owner: Owner?
 
     private var phase = Phase.awaitingHead
     private var parser = RequestParser()
@@ -42,7 +44,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     /// Answers have nowhere to go, but the whole requests that the client left behind are still served.
     private var clientIsGone = false
     private var phaseStart: Instant
-    private var lastProgress: Instant
+    private(set) var lastProgress: Instant
 
     init(_ stream: TCPStream, from peer: IPAddress, isOverLimit: Bool, on worker: Worker) {
         (self.stream, self.peer, self.isOverLimit, self.worker) = (stream, peer, isOverLimit, worker)
@@ -96,6 +98,16 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
             close()
         case .awaitingHead, .readingBody, .awaitingAnswer, .finishing, .lingering, .closed:
             break
+        }
+    }
+
+    var isIdle: Bool { if case .awaitingHead = phase { unparsed.isEmpty && unsent.isEmpty } else { false } }
+
+    /// A request that is being stored is never cut off from its answer.
+    var canBeEvicted: Bool {
+        switch phase {
+        case .awaitingAnswer, .closed: false
+        case .awaitingHead, .readingBody, .skippingBody, .streaming, .finishing, .lingering: true
         }
     }
 
@@ -253,9 +265,14 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private func begin(_ head: RequestHead) {
         requestNumber += 1
         responseOptions = ResponseOptions(head)
-        guard !isOverLimit else { return fail(.tooManyConnections) }
+        if isOverLimit {
+            owner = worker.handler.owner(of: head)
+            guard let owner, worker.makeRoom(for: owner) else { return fail(.tooManyConnections) }
+            isOverLimit = false
+        }
         switch worker.handler.receive(head, from: peer) {
         case .accept(let exchange):
+            if owner == nil { owner = exchange.owner }
             enter(.readingBody(exchange))
             guard head.expectsContinue, head.hasBody else { return }
             worker.encoder.encodeContinue()

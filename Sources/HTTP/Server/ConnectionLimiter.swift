@@ -5,7 +5,7 @@ import WeirPlatform
 final class ConnectionLimiter: Sendable {
     enum Admission {
         case served
-        /// Over the limit, but accepted briefly so that it can be sent a 503.
+        /// Over the limit, but accepted briefly so that it can be sent a 503 or take the place of another.
         case overLimit
         case closedAtOnce
     }

@@ -42,6 +42,8 @@ final class Worker: @unchecked Sendable {
     private var connections: [ObjectIdentifier: Connection] = [:]
     private var handshakes: Handshakes
     private var sweeper: LoopTimer?
+    /// Nil except while the server is at its connection limit.
+    private var census: ConnectionCensus?
 
     init(
         loop: EventLoop, time: any TimeSource, handler: any RequestHandler, memory: ConnectionMemory,
@@ -66,6 +68,15 @@ final class Worker: @unchecked Sendable {
         oldest?.close()
     }
 
+    /// Closes a connection of the owner that has the most, unless `owner` has about as many.
+    func makeRoom(for owner: Owner) -> Bool {
+        let now = time.now
+        if census?.isStale(at: now) ?? true { census = ConnectionCensus(of: connections.values, at: now) }
+        guard let evicted = census?.evict(for: owner) else { return false }
+        evicted.close()
+        return true
+    }
+
     func remove(_ connection: Connection) {
         handshakes.end(connection)
         connections[ObjectIdentifier(connection)] = nil
@@ -80,13 +91,14 @@ final class Worker: @unchecked Sendable {
     }
 
     func closeEverything() {
-        sweeper = nil
+        (sweeper, census) = (nil, nil)
         handler.close()
         for connection in Array(connections.values) { connection.close() }
     }
 
     private func sweep() {
         let now = time.now
+        if census?.isStale(at: now) == true { census = nil }
         for connection in Array(connections.values) { connection.enforceTimeouts(at: now) }
     }
 }

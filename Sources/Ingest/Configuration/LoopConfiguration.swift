@@ -23,6 +23,7 @@ final class LoopConfiguration {
         cors = CORS(origins: settings.server.corsOrigins)
         tokens = settings.tokens.map { token in
             let account = shared.account(of: token.name)
+            account.memory.guaranteeShare(among: settings.tokens.count)
             let rules = TokenRules(
                 token,
                 transforms: TokenTransforms(

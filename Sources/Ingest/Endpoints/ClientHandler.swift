@@ -16,7 +16,10 @@ final class ClientHandler: RequestHandler {
         let route = ClientRoute(head)
         let style = configuration.style(of: head, route.errorFormat)
         guard head.method != .options else { return .answer(CORS.answerPreflight(head, in: style)) }
-        guard route.allows(head.method) else { return .answer(style.wrongMethod(allowed: route.methods)) }
+        guard route.allows(head.method) else {
+            loop.recordMisdirected(head, from: peer, as: .wrongMethod(allowed: route.methods))
+            return .answer(style.wrongMethod(allowed: route.methods))
+        }
 
         switch route {
         case .write(let endpoint):
@@ -32,7 +35,9 @@ final class ClientHandler: RequestHandler {
         case .health: return .answer(style.finished(Probes.health(failure: shared.reasonWritesFail)))
         case .ready: return .answer(style.finished(Probes.ready(failure: shared.reasonWritesFail)))
         case .unsupportedQuery: return .answer(style.response(for: .unsupportedQuery))
-        case .unknown: return .answer(style.response(for: .unknownPath))
+        case .unknown:
+            loop.recordMisdirected(head, from: peer, as: .unknownPath)
+            return .answer(style.response(for: .unknownPath))
         }
     }
 
@@ -40,6 +45,10 @@ final class ClientHandler: RequestHandler {
         let error = RequestError(failure)
         loop.unauthenticated.record(error, from: peer, startedAt: nil)
         return loop.configuration.style(of: head, ClientRoute(head).errorFormat).response(for: error)
+    }
+
+    func owner(of head: RequestHead) -> Owner? {
+        (try? loop.configuration.authenticate(head)).map { Owner($0.account) }
     }
 
     /// Finds and caches the target of a write, and then begins it.

@@ -21,8 +21,7 @@ struct ResponseStyle {
     }
 
     func wrongMethod(allowed methods: String) -> Response {
-        var response = errorFormat.response(
-            for: RequestError(405, .malformed, "this route takes only \(methods)"))
+        var response = errorFormat.response(for: .wrongMethod(allowed: methods))
         response.addHeader("Allow", methods)
         return finished(response)
     }

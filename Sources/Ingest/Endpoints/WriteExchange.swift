@@ -54,6 +54,8 @@ final class WriteExchange: Exchange {
 
     private var now: Instant { loop.shared.time.now }
 
+    var owner: Owner? { Owner(target.token.account) }
+
     // MARK: Receiving
 
     func receive(_ piece: Span<UInt8>) -> Response? {
@@ -204,6 +206,7 @@ final class WriteExchange: Exchange {
     private func respondWithResults() {
         let isStored = storesValidLines
         let results = exchange(&results, with: WriteResults())
+        if isStored { results.seriesClaim?.commit() }
         target.token.recorder.record(results, isStored: isStored, from: quota.client, startedAt: startedAt)
         var response =
             results.rejected == 0
@@ -213,6 +216,7 @@ final class WriteExchange: Exchange {
     }
 
     private func respondToRepeat(hadRejections: Bool) {
+        results.seriesClaim = nil
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
         if !hadRejections {
             respond(style.finished(target.success))

@@ -11,6 +11,21 @@ final class SeriesSet: Sendable {
         var current: Set<UInt64> = []
         /// Seen in the hour before, and not since.
         var previous: Set<UInt64> = []
+        /// In writes that are not yet stored, and in neither of the sets above.
+        var claimed: [UInt64: Claimed] = [:]
+    }
+
+    private struct Claimed {
+        var writes = 1
+        /// The hour in which it was last stored, if it was known.
+        let lastSeen: Int64?
+    }
+
+    enum Admission {
+        case known
+        /// It holds a place until `settle` is called.
+        case claimed
+        case full
     }
 
     /// Chosen at random, so that clients cannot make series collide.
@@ -39,16 +54,49 @@ final class SeriesSet: Sendable {
     }
 
     func contains(_ series: UInt64) -> Bool {
-        shard(of: series).withLock { $0.current.contains(series) || $0.previous.contains(series) }
+        shard(of: series).withLock {
+            $0.current.contains(series) || $0.previous.contains(series) || $0.claimed[series] != nil
+        }
     }
 
-    /// Notes that `series` was seen. False if it is new and there is no room.
-    func admit(_ series: UInt64, limit: Int) -> Bool {
+    func admit(_ series: UInt64, limit: Int) -> Admission {
         shard(of: series).withLock { shard in
-            if shard.current.contains(series) { return true }
-            guard shard.previous.remove(series) != nil || reserveSlot(limit: limit) else { return false }
-            shard.current.insert(series)
-            return true
+            if shard.current.contains(series) { return .known }
+            if shard.claimed[series] != nil {
+                shard.claimed[series]?.writes += 1
+            } else if shard.previous.remove(series) != nil {
+                shard.claimed[series] = Claimed(lastSeen: shard.hour - 1)
+            } else if reserveSlot(limit: limit) {
+                shard.claimed[series] = Claimed(lastSeen: nil)
+            } else {
+                return .full
+            }
+            return .claimed
+        }
+    }
+
+    /// Adds `series` at once, whatever becomes of its write. False if it is new and there is no room.
+    func insert(_ series: UInt64, limit: Int) -> Bool {
+        let admission = admit(series, limit: limit)
+        if admission == .claimed { settle(series, isStored: true) }
+        return admission != .full
+    }
+
+    /// Ends one write's claim. If no write stores the series, all is as it was before.
+    fileprivate func settle(_ series: UInt64, isStored: Bool) {
+        shard(of: series).withLock { shard in
+            // Another write has stored it meanwhile.
+            guard var claim = shard.claimed.removeValue(forKey: series) else { return }
+            claim.writes -= 1
+            if isStored {
+                shard.current.insert(series)
+            } else if claim.writes > 0 {
+                shard.claimed[series] = claim
+            } else if claim.lastSeen == shard.hour - 1 {
+                shard.previous.insert(series)
+            } else {
+                size.subtract(1, ordering: .relaxed)
+            }
         }
     }
 
@@ -65,7 +113,28 @@ final class SeriesSet: Sendable {
     private func shard(of series: UInt64) -> Locked<Shard> { shards[Int(series >> 58)] }
 }
 
-/// One loop's direct-mapped cache of the series that were admitted in this hour.
+/// The series that one write would add to its token's set. Their places are given back when this is released,
+/// unless `commit` was called, so a write that stores nothing uses none of `max_series`.
+final class SeriesClaim {
+    private let set: SeriesSet
+    private var series: Set<UInt64> = []
+
+    init(in set: SeriesSet) { self.set = set }
+    deinit { settle(isStored: false) }
+
+    func contains(_ hash: UInt64) -> Bool { series.contains(hash) }
+
+    /// Takes over a claim that `SeriesSet.admit` granted.
+    func insert(_ hash: UInt64) { series.insert(hash) }
+
+    func commit() { settle(isStored: true) }
+
+    private func settle(isStored: Bool) {
+        for hash in exchange(&series, with: []) { set.settle(hash, isStored: isStored) }
+    }
+}
+
+/// One loop's direct-mapped cache of the series that were stored in this hour.
 struct SeriesCache {
     private var slots: [UInt64] = []
 

@@ -19,4 +19,9 @@ final class TokenAccount: Sendable {
         memory = MemoryBudget(limit: all.limit / 2, within: all)
         counters = (0..<loops).map { _ in Locked(TokenCounters()) }
     }
+
+    var totals: TokenCounters {
+        // Added under the lock: a copy would share its storage with the loop that goes on counting.
+        counters.reduce(into: TokenCounters()) { totals, loop in loop.withLock { totals.add($0) } }
+    }
 }

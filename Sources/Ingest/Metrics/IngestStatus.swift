@@ -14,25 +14,25 @@ public struct TokenTotals: Equatable, Sendable {
     public var throttled = 0
     /// NaN, infinities and stale markers from Prometheus and OpenTelemetry.
     public var skippedValues = 0
+    /// Requests refused whole, for a rate limit or any other cause.
+    public var refused = 0
 
     public init() {}
-}
 
-/// A refused request, or the first refused line of one.
-public struct RecentRefusal: Equatable, Sendable {
-    public let wallNanoseconds: Int64
-    /// Nil where the request showed no known secret.
-    public let token: String?
-    /// The label of a `RequestErrorCause` or of a `LineRejectionCause`.
-    public let cause: String
-    public let message: String
-    /// The start of the refused line.
-    public let line: String?
+    mutating func add(_ other: TokenTotals) {
+        requests += other.requests
+        accepted += other.accepted
+        rejected += other.rejected
+        throttled += other.throttled
+        refused += other.refused
+        filtered += other.filtered
+        skippedValues += other.skippedValues
+    }
 }
 
 /// The state of the client port, and its totals since the process started.
 public struct IngestStatus: Sendable {
-    private static let maxRecentRefusals = 50
+    private static let maxRecentRefusals = 20
 
     /// By name, for each token of the configuration.
     public var tokens: [String: TokenTotals] = [:]
@@ -44,6 +44,10 @@ public struct IngestStatus: Sendable {
     public var requestTimes = LatencyHistogram()
     /// The newest first.
     public var recentRefusals: [RecentRefusal] = []
+    /// The tokens of which every recent write was refused, with the latest cause.
+    public var failingTokens: [String: RefusalCause] = [:]
+    /// Writes are getting 401, and no token's are being stored.
+    public var isEveryWriteUnauthorized = false
     public var connections = 0
     /// Connections turned away by `max_connections`.
     public var refusedConnections = 0
@@ -58,25 +62,28 @@ public struct IngestStatus: Sendable {
 
     public init() {}
 
-    mutating func add(_ counters: TokenCounters, ofToken name: String?) {
-        if let name, var counts = tokens[name] {
-            counts.requests += counters.counts.requests
-            counts.accepted += counters.counts.accepted
-            counts.rejected += counters.counts.rejected
-            counts.filtered += counters.counts.filtered
-            counts.throttled += counters.counts.throttled
-            counts.skippedValues += counters.counts.skippedValues
-            tokens[name] = counts
+    /// `accounts` may include tokens that have left the configuration, which count only in the totals.
+    init(
+        configured: [String], accounts: [String: TokenCounters], unauthenticated: TokenCounters, now: Instant
+    ) {
+        for name in configured {
+            tokens[name] = accounts[name]?.counts ?? TokenTotals()
+            if let counters = accounts[name], let failure = counters.lastFailure,
+                failure.isOutage(at: now, lastSuccess: counters.lastSuccess)
+            {
+                failingTokens[name] = failure.cause
+            }
         }
-        refusals.merge(counters.refusals, uniquingKeysWith: +)
-        rejections.add(counters.rejections)
-        requestTimes.merge(counters.requestTimes)
-        recentRefusals += counters.recentRefusals
-    }
-
-    mutating func keepNewestRefusals() {
-        recentRefusals.sort { $0.wallNanoseconds > $1.wallNanoseconds }
-        recentRefusals = Array(recentRefusals.prefix(Self.maxRecentRefusals))
+        let all = accounts.values + [unauthenticated]
+        for counters in all {
+            refusals.merge(counters.refusals, uniquingKeysWith: +)
+            rejections.add(counters.rejections)
+            requestTimes.merge(counters.requestTimes)
+        }
+        recentRefusals = all.map { Array($0.recentRefusals.values) }.newest(upTo: Self.maxRecentRefusals)
+        let lastSuccess = all.compactMap(\.lastSuccess).max()
+        isEveryWriteUnauthorized =
+            unauthenticated.lastFailure?.isOutage(at: now, lastSuccess: lastSuccess) ?? false
     }
 }
 

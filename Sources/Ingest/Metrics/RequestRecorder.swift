@@ -23,6 +23,13 @@ final class RequestRecorder {
             counters.countRequest(startedAt: start, answeredAt: now)
             if isStored { counters.counts.accepted += results.accepted }
             counters.counts.skippedValues += results.skippedValues
+            if let error = results.errors.first,
+                !isStored || results.accepted + (results.transformed?.filtered ?? 0) == 0
+            {
+                counters.lastFailure = .init(at: now, cause: .line(error.cause))
+            } else {
+                counters.lastSuccess = now
+            }
             guard results.rejected > 0 else { return }
             counters.counts.rejected += results.rejected
             counters.rejections.add(results.rejections)
@@ -30,7 +37,7 @@ final class RequestRecorder {
         if isStored, let transformed = results.transformed, !transformed.counts.isEmpty { count(transformed) }
         if let error = results.errors.first {
             let message = "line \(error.line): \(error.message)"
-            report("lines refused", cause: error.cause.label, message, line: error.excerpt, from: client)
+            report("lines refused", cause: .line(error.cause), message, line: error.excerpt, from: client)
         }
         account.taps.offer { room in
             let wall = time.wallNanoseconds
@@ -55,30 +62,36 @@ final class RequestRecorder {
     }
 
     /// `start` is nil for a request that failed before it was known to be a write.
-    func record(_ error: RequestError, from client: IPAddress, startedAt start: Instant?) {
+    func record(
+        _ error: RequestError, from client: IPAddress, startedAt start: Instant?, route: String? = nil
+    ) {
         let now = time.now
         counters.withLock { counters in
             if let start { counters.countRequest(startedAt: start, answeredAt: now) }
             if error.cause == .rateLimit { counters.counts.throttled += 1 }
+            counters.counts.refused += 1
             counters.refusals[error.cause, default: 0] += 1
+            if start != nil { counters.lastFailure = .init(at: now, cause: .request(error.cause)) }
         }
-        report("request refused", cause: error.cause.rawValue, error.message, line: nil, from: client)
+        report("request refused", cause: .request(error.cause), error.message, line: route, from: client)
         account.taps.offer { _ in
             [Tap.Sample(wallNanoseconds: time.wallNanoseconds, line: nil, refusal: error.message)]
         }
     }
 
     private func report(
-        _ event: String, cause: String, _ message: String, line: String?, from client: IPAddress
+        _ event: String, cause: RefusalCause, _ message: String, line: String?, from client: IPAddress
     ) {
         let refusal = RecentRefusal(
-            wallNanoseconds: time.wallNanoseconds, token: account.name, cause: cause, message: message,
+            wallNanoseconds: time.wallNanoseconds, token: account.name, client: client, cause: cause,
+            message: message,
             line: line)
         counters.withLock { $0.remember(refusal) }
         let now = time.now
         guard now >= nextLog else { return }
         nextLog = now + Self.logInterval
         logger.info(
-            event, ["token": account.name ?? "-", "client": "\(client)", "cause": cause, "message": message])
+            event,
+            ["token": account.name ?? "-", "client": "\(client)", "cause": cause.label, "message": message])
     }
 }

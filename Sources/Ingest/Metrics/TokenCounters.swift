@@ -1,15 +1,21 @@
 import WeirPlatform
 
-/// The counters of one token on one loop.
+/// The counters of one token on one loop, or their sum over all loops.
 struct TokenCounters {
-    /// Each token keeps its own few, so that a noisy one cannot evict the others'.
-    private static let maxRecentRefusals = 10
+    /// A write that was refused whole, or of which no line was stored.
+    struct Failure {
+        let at: Instant
+        let cause: RefusalCause
+    }
 
     var counts = TokenTotals()
     var refusals: [RequestErrorCause: Int] = [:]
     var rejections = RejectionCounts()
     var requestTimes = LatencyHistogram()
-    private(set) var recentRefusals: [RecentRefusal] = []
+    var lastSuccess: Instant?
+    var lastFailure: Failure?
+    /// The causes are a fixed list, which bounds this.
+    private(set) var recentRefusals: [RefusalCause: RecentRefusal] = [:]
 
     mutating func countRequest(startedAt start: Instant, answeredAt end: Instant) {
         counts.requests += 1
@@ -17,7 +23,27 @@ struct TokenCounters {
     }
 
     mutating func remember(_ refusal: RecentRefusal) {
-        if recentRefusals.count == Self.maxRecentRefusals { recentRefusals.removeFirst() }
-        recentRefusals.append(refusal)
+        recentRefusals[refusal.cause] = recentRefusals[refusal.cause]?.merged(with: refusal) ?? refusal
+    }
+
+    mutating func add(_ other: TokenCounters) {
+        counts.add(other.counts)
+        refusals.merge(other.refusals, uniquingKeysWith: +)
+        rejections.add(other.rejections)
+        requestTimes.merge(other.requestTimes)
+        lastSuccess = [lastSuccess, other.lastSuccess].compactMap { $0 }.max()
+        lastFailure = [lastFailure, other.lastFailure].compactMap { $0 }.max { $0.at < $1.at }
+        for refusal in other.recentRefusals.values { remember(refusal) }
+    }
+}
+
+extension TokenCounters.Failure {
+    private static let lifetime = Duration.seconds(60)
+    /// Longer than the usual pause between a client's writes, so that a stray failure among them is no outage.
+    private static let quietPeriod = Duration.seconds(30)
+
+    /// Whether it is recent, and no write has succeeded since shortly before it.
+    func isOutage(at now: Instant, lastSuccess: Instant?) -> Bool {
+        now - at < Self.lifetime && lastSuccess.map { at - $0 >= Self.quietPeriod } ?? true
     }
 }

@@ -75,6 +75,7 @@ struct WritePipeline {
         }
         // A dry run's order refers to the outputs by their positions.
         if results.transformed?.order == nil { results.outputs.removeAll { $0.points == 0 } }
+        results.seriesClaim = rules.seriesClaim.take()
         return exchange(&results, with: WriteResults())
     }
 

@@ -13,6 +13,8 @@ struct WriteResults {
     var skippedValues = 0
     /// Nil unless a transform applies to the write's token and bucket.
     var transformed: TransformResults?
+    /// To be committed once the accepted lines are stored.
+    var seriesClaim: SeriesClaim?
     private(set) var rejected = 0
     private(set) var rejections = RejectionCounts()
     /// The first rejected lines.

@@ -13,7 +13,20 @@ public enum JSON {
         let encoder = JSONEncoder()
         if keys == .snakeCase { encoder.keyEncodingStrategy = .convertToSnakeCase }
         encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-        return Array(try encoder.encode(value))
+        return escapingControls(in: Array(try encoder.encode(value)))
+    }
+
+    /// `JSONEncoder` leaves DEL and the C1 controls as they are, and a terminal obeys them. Only a string can
+    /// hold a byte above 0x7E, so no parsing is needed.
+    private static func escapingControls(in json: [UInt8]) -> [UInt8] {
+        var (escaped, copied) = ([UInt8](), 0)
+        for index in json.indices where json[index] >= 0x7F {
+            guard let (codePoint, length) = characterToEscape(in: json.span, at: index) else { continue }
+            escaped += json[copied..<index]
+            escaped.appendEscape(of: codePoint)
+            copied = index + length
+        }
+        return escaped + json[copied...]
     }
 
     public static func decode<Value: Decodable>(
@@ -51,7 +64,7 @@ extension [UInt8] {
         append(UInt8(ascii: "\""))
     }
 
-    private mutating func appendEscape(of codePoint: UInt16) {
+    fileprivate mutating func appendEscape(of codePoint: UInt16) {
         switch codePoint {
         case 0x22: self += #"\""#.utf8
         case 0x5C: self += #"\\"#.utf8

@@ -49,7 +49,14 @@ struct AdminClient: Sendable {
         try decode(type, from: send("POST", path, query))
     }
 
-    func post(_ path: String) throws { _ = try send("POST", path, [:], timeout: .seconds(10)) }
+    func post(_ path: String, _ query: Query = [:], timeout: Duration? = nil) throws {
+        _ = try send("POST", path, query, timeout: timeout)
+    }
+
+    /// A file that the gateway refuses is a failure of the configuration.
+    func reload() throws -> ReloadResponse {
+        try decode(ReloadResponse.self, from: send("POST", "/reload", [:], badRequest: .configuration))
+    }
 
     /// Hands the body to `read` as it comes, until that returns false.
     func stream(_ path: String, _ query: Query, read: @escaping ([UInt8]) -> Bool) throws {
@@ -70,7 +77,7 @@ struct AdminClient: Sendable {
 
     private func send(
         _ method: String, _ path: String, _ query: Query, timeout: Duration? = nil,
-        read: (([UInt8]) -> Bool)? = nil
+        badRequest: ExitCode = .failure, read: (([UInt8]) -> Bool)? = nil
     ) throws(CommandFailure) -> Reply {
         let reply: Reply
         do {
@@ -78,7 +85,7 @@ struct AdminClient: Sendable {
         } catch {
             throw unreachable(error)
         }
-        try check(reply)
+        try check(reply, badRequest: badRequest)
         return reply
     }
 
@@ -91,7 +98,7 @@ struct AdminClient: Sendable {
             headers: secret.map { [("Authorization", "Bearer \($0.reveal())")] } ?? [], timeout: timeout)
     }
 
-    private func check(_ reply: Reply) throws(CommandFailure) {
+    private func check(_ reply: Reply, badRequest: ExitCode = .failure) throws(CommandFailure) {
         if reply.isSuccess { return }
         if reply.status == 401 {
             let problem = secret == nil ? "needs its admin_secret" : "has a different admin_secret"
@@ -104,7 +111,8 @@ struct AdminClient: Sendable {
             ?? "\(url) answered \(reply.status)"
         let lines = cause.split(separator: "\n").map { String($0).printable }
         throw CommandFailure(
-            lines.joined(separator: "\n"), code: reply.status == 403 ? .unreachable : .failure)
+            lines.joined(separator: "\n"),
+            code: reply.status == 403 ? .unreachable : reply.status == 400 ? badRequest : .failure)
     }
 
     private func decode<Value: Decodable>(_ type: Value.Type, from reply: Reply) throws(CommandFailure)

@@ -14,12 +14,16 @@ extension Command {
     private static let selectors: [Option] = [.upstream, .bucket]
 
     private static let list = Command(
-        name: "ls", summary: "List dead letters, with the upstream's reasons", operands: ["[ID...]"],
-        options: selectors + [.json] + AdminClient.options
+        name: "ls", summary: "List dead letters, grouped by the upstream's reason", operands: ["[ID...]"],
+        details: "With --each, or with IDs, every letter gets a row of its own.",
+        options: selectors + [.each, .json] + AdminClient.options
     ) { arguments in
         let list = try AdminClient(arguments).get(DeadLetterList.self, "/dead", arguments.selection)
         if arguments.has(.json) { return try Console.printJSON(list) }
         guard list.count > 0 else { return Console.printError("No dead letters.") }
+        guard arguments.has(.each) || !arguments.operands.isEmpty else {
+            return Console.print(list.groups.map(\.text).joined(separator: "\n\n"))
+        }
         let rows = list.letters.map { [$0.id, $0.time, $0.upstream, $0.bucket, "\($0.points)", $0.reason] }
         Console.print(Console.table([["ID", "TIME", "UPSTREAM", "BUCKET", "POINTS", "REASON"]] + rows))
         if list.count > rows.count {
@@ -33,8 +37,15 @@ extension Command {
         details: "The output is line protocol, which you can correct and pass to `weir send`.",
         options: selectors + AdminClient.options
     ) { arguments in
+        // A piece may end inside a character, which could then not be checked for being a control.
+        var unfinished: [UInt8] = []
         try AdminClient(arguments).stream("/dead/lines", arguments.selection) { bytes in
-            Console.printLines(bytes)
+            guard let newline = bytes.lastIndex(of: UInt8(ascii: "\n")) else {
+                unfinished += bytes
+                return true
+            }
+            Console.printLines(unfinished + bytes[...newline])
+            unfinished = Array(bytes[(newline + 1)...])
             return true
         }
     }
@@ -62,6 +73,19 @@ extension Command {
         let purged = try AdminClient(arguments).post(PointCount.self, "/dead/purge", arguments.selection)
         if arguments.has(.json) { return try Console.printJSON(purged) }
         Console.print("Discarded \(Rounded.count(purged.points, "point")).")
+    }
+}
+
+extension Option {
+    fileprivate static let each = Option(name: "each", help: "list every letter, with its ID")
+}
+
+extension DeadLetterGroup {
+    fileprivate var text: String {
+        let amount = "\(Rounded.count(points, "point")) in \(Rounded.count(count, "letter"))"
+        let origin = "upstream \(upstream), bucket \(bucket)" + (token.isEmpty ? "" : ", token \(token)")
+        return [reason, "\(amount): \(origin)", "The newest is \(id), from \(time)"].map(\.printable)
+            .joined(separator: "\n    ")
     }
 }
 

@@ -17,7 +17,7 @@ extension Command {
         let gateway = try AdminClient(arguments)
         let time = SystemTime()
         let deadline = limit.map { time.now + $0 }
-        try gateway.post("/drain")
+        try gateway.post("/drain", timeout: .seconds(10))
 
         Console.progress("Writing the rollup's last rows")
         var stats: Stats

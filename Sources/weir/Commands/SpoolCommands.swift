@@ -6,8 +6,8 @@ import WeirSpool
 
 extension Command {
     static let spool = Command(
-        name: "spool", summary: "Inspect the spool, whether or not the gateway is running",
-        subcommands: [list, cat, verify, forget])
+        name: "spool", summary: "Inspect the spool, or discard part of it",
+        subcommands: [list, cat, verify, .spoolDrop, forget])
 
     private static let list = Command(
         name: "ls", summary: "List the logs, and each upstream's ledger",

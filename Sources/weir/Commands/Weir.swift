@@ -5,7 +5,7 @@ extension Command {
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
         subcommands: [
             .serve, .initialise, .token, .check, .lint, .tryLines, .send, .status, .tap, .spool, .dead,
-            .drain,
+            .pause, .resume, .reload, .flush, .drain,
             .completions, .man,
         ])
 }

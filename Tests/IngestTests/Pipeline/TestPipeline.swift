@@ -45,7 +45,9 @@ struct TestPipeline {
         var (pipeline, decoder) = (begin(bucket: bucket, adjust), LineProtocolDecoder())
         let bytes = Array(body.utf8)
         while decoder.decodeSlice(of: bytes.span, sliceBytes: 64 << 10, into: &pipeline) == .unfinished {}
-        return pipeline.finish()
+        let results = pipeline.finish()
+        results.seriesClaim?.commit()
+        return results
     }
 }
 

@@ -28,6 +28,8 @@ struct PointRules {
     private var unchangedShape: Int?
     /// The new series that a dry run would have added.
     private var dryRunSeries: Set<UInt64> = []
+    /// Nil until a line has a series that has not been stored in this hour.
+    var seriesClaim: SeriesClaim?
 
     init(_ request: borrowing WriteRequest, token: TokenRules) {
         routes = request.routes
@@ -228,8 +230,14 @@ struct PointRules {
         guard let series = token.series else { return }
         let limit = token.maxSeries
         if isStored, !isDryRun {
-            guard series.admit(hash, limit: limit) else { throw .tooManySeries(limit: limit) }
-            cache.insert(hash, hour: hour)
+            guard seriesClaim?.contains(hash) != true else { return }
+            switch series.admit(hash, limit: limit) {
+            case .known: cache.insert(hash, hour: hour)
+            case .full: throw .tooManySeries(limit: limit)
+            case .claimed:
+                seriesClaim = seriesClaim ?? SeriesClaim(in: series)
+                seriesClaim?.insert(hash)
+            }
         } else if !series.contains(hash), !dryRunSeries.contains(hash) {
             guard series.count + dryRunSeries.count < limit else { throw .tooManySeries(limit: limit) }
             if isStored { dryRunSeries.insert(hash) }

@@ -180,7 +180,7 @@ final class Transformer {
     {
         limit.values.advance(to: hour)
         guard isDryRun else {
-            guard limit.values.admit(value, limit: limit.limit) else { return false }
+            guard limit.values.insert(value, limit: limit.limit) else { return false }
             cache.insert(value, hour: hour)
             return true
         }

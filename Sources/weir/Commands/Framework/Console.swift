@@ -3,23 +3,29 @@ import WeirPlatform
 
 /// Standard output for results; standard error for errors and progress.
 enum Console {
-    static func print(_ line: String) { write(Array((line + "\n").utf8)) }
+    static func print(_ text: String) { printLines(Array((text + "\n").utf8)) }
 
-    static func printError(_ line: String) { _ = write(Array((line + "\n").utf8), to: STDERR_FILENO) }
+    static func printError(_ text: String) {
+        _ = write(Array((text.printableLines + "\n").utf8), to: STDERR_FILENO)
+    }
 
     /// One line, with keys in snake case.
     static func printJSON(_ value: some Encodable) throws {
         write(try JSON.encode(value) + [UInt8(ascii: "\n")])
     }
 
-    /// Clients' lines: exactly as they are, except that a terminal gets no control characters.
+    /// Whole lines: exactly as they are, except that a terminal gets no control characters.
     static func printLines(_ bytes: [UInt8]) {
-        guard isatty(STDOUT_FILENO) == 1 else { return write(bytes) }
-        write(
-            bytes.flatMap {
-                ($0 < 32 && $0 != 10) || $0 == 127 ? Array(String(Unicode.Scalar($0)).printable.utf8) : [$0]
-            })
+        write(isTerminal ? Array(String(decoding: bytes, as: UTF8.self).printableLines.utf8) : bytes)
     }
+
+    /// Replaces what a terminal shows. Other output gets one text after another, with a blank line between.
+    static func redraw(_ text: String) {
+        guard isTerminal else { return print(text + "\n") }
+        write(Array("\u{1B}[H\u{1B}[J\(text.printableLines)\n".utf8))
+    }
+
+    private static let isTerminal = isatty(STDOUT_FILENO) == 1
 
     /// Exits if the output cannot be written, so that a script does not mistake partial output for success.
     static func write(_ bytes: [UInt8]) {
@@ -68,10 +74,15 @@ extension Console {
 
 extension String {
     /// With control characters escaped, so that a client's text cannot control the terminal.
-    var printable: String {
+    var printable: String { escapingControls(except: nil) }
+
+    /// The same, but it keeps its newlines.
+    fileprivate var printableLines: String { escapingControls(except: "\n") }
+
+    private func escapingControls(except kept: Unicode.Scalar?) -> String {
         var text = ""
         for scalar in unicodeScalars {
-            if scalar.properties.generalCategory == .control {
+            if scalar.properties.generalCategory == .control, scalar != kept {
                 text += scalar.escaped(asASCII: true)
             } else {
                 text.unicodeScalars.append(scalar)
