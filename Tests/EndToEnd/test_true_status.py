@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import BINARY, SECRET, Answer, wait_until
+from harness import BINARY, SECRET, wait_until
 
 TOKENS = [{"name": name, "secret": f"s-{name}", "buckets": ["metrics"]} for name in ("a", "b")]
 
@@ -147,10 +147,10 @@ def on_terminal(gateway, *arguments):
     return shown.decode()
 
 
-def test_no_c1_control_reaches_a_terminal(weir, scripted):
-    line = 'm v="\x9b31m\x9d" 1'
-    refusal = Answer(400, {"error": f"unable to parse '{line}': bad"})
-    gateway = weir(upstream=scripted(lambda _: refusal).upstream())
+def test_no_c1_control_reaches_a_terminal(weir, db):
+    db.write("m \x9b31m=1 1").expect(204)
+    line = 'm \x9b31m="\x9d" 2'
+    gateway = weir(upstream=db.upstream())
     gateway.write(line).expect(204)
     gateway.wait_until_delivered()
     assert gateway.run("dead", "cat").stdout == line + "\n"

@@ -77,7 +77,7 @@ public struct Health: Codable, Sendable {
         if rates.dropped > 0 || warns(.dropped) { return "Accepted points are being dropped" }
         if warns(.deadLetters) { return "Accepted points are becoming dead letters" }
         if warns(.tokens) || warns(.writes) {
-            return rates.accepted > 0 || !snapshot.spool.refusedTokens.isEmpty
+            return rates.accepted > 0 || !snapshot.tokensOverShare.isEmpty
                 ? "Some writes are being refused" : "Ready, but all that arrives is refused"
         }
         if upstreams.contains(where: { $0.state != .ok }) {

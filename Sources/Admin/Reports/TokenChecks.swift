@@ -7,7 +7,7 @@ import WeirSpool
 extension Health {
     /// One warning for each cause, however many tokens it affects.
     static func tokens(_ snapshot: Snapshot) -> [Check] {
-        let (ingest, overShare) = (snapshot.ingest, snapshot.spool.refusedTokens)
+        let (ingest, overShare) = (snapshot.ingest, snapshot.tokensOverShare)
         guard snapshot.spool.refusal == nil, !ingest.isDraining else {
             return [
                 Check(name: .tokens, status: .pass, message: "Every token is refused; see the writes check.")
@@ -54,6 +54,13 @@ extension Health {
         return tokens.count == 1
             ? "the token \(named)"
             : "\(Rounded.count(tokens.count)) tokens (\(named)\(tokens.count > 5 ? ", …" : ""))"
+    }
+}
+
+extension Snapshot {
+    /// The spool alone cannot tell: a write is also refused if only its own size would take its token over.
+    var tokensOverShare: [String: SpoolRefusal] {
+        spool.refusedTokens.merging(ingest.tokensOverShare) { current, _ in current }
     }
 }
 

@@ -1,4 +1,5 @@
 import WeirPlatform
+import WeirSpool
 
 /// What one token has sent since the process started.
 public struct TokenTotals: Equatable, Sendable {
@@ -46,6 +47,8 @@ public struct IngestStatus: Sendable {
     public var recentRefusals: [RecentRefusal] = []
     /// The tokens of which every recent write was refused, with the latest cause.
     public var failingTokens: [String: RefusalCause] = [:]
+    /// The tokens whose latest write was refused for a share that they have used up.
+    public var tokensOverShare: [String: SpoolRefusal] = [:]
     /// Writes are getting 401, and no token's are being stored.
     public var isEveryWriteUnauthorized = false
     public var connections = 0
@@ -68,10 +71,12 @@ public struct IngestStatus: Sendable {
     ) {
         for name in configured {
             tokens[name] = accounts[name]?.counts ?? TokenTotals()
-            if let counters = accounts[name], let failure = counters.lastFailure,
-                failure.isOutage(at: now, lastSuccess: counters.lastSuccess)
-            {
+            guard let counters = accounts[name], let failure = counters.lastFailure else { continue }
+            if failure.isOutage(at: now, lastSuccess: counters.lastSuccess) {
                 failingTokens[name] = failure.cause
+            }
+            if failure.isLatest(at: now, lastSuccess: counters.lastSuccess) {
+                tokensOverShare[name] = failure.cause.exceededShare
             }
         }
         let all = accounts.values + [unauthenticated]

@@ -1,4 +1,5 @@
 import WeirPlatform
+import WeirSpool
 
 /// Why a request, or a line of one, was refused.
 public enum RefusalCause: Hashable, Sendable {
@@ -9,6 +10,16 @@ public enum RefusalCause: Hashable, Sendable {
         switch self {
         case .request(let cause): cause.rawValue
         case .line(let cause): cause.label
+        }
+    }
+
+    var exceededShare: SpoolRefusal? {
+        switch self {
+        case .request(.spoolShare): .overShare
+        case .request(.bucketHeld): .bucketHeld
+        case .request(.tooManyBuckets): .tooManyBuckets
+        case .request(.rollupBehind): .rollupBehind
+        case .request, .line: nil
         }
     }
 }

@@ -42,6 +42,11 @@ extension TokenCounters.Failure {
     /// Longer than the usual pause between a client's writes, so that a stray failure among them is no outage.
     private static let quietPeriod = Duration.seconds(30)
 
+    /// Whether it is recent, and no write has succeeded since.
+    func isLatest(at now: Instant, lastSuccess: Instant?) -> Bool {
+        now - at < Self.lifetime && lastSuccess.map { at >= $0 } ?? true
+    }
+
     /// Whether it is recent, and no write has succeeded since shortly before it.
     func isOutage(at now: Instant, lastSuccess: Instant?) -> Bool {
         now - at < Self.lifetime && lastSuccess.map { at - $0 >= Self.quietPeriod } ?? true
