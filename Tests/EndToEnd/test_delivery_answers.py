@@ -354,6 +354,18 @@ def test_a_request_that_times_out_is_sent_again(weir, scripted):
     assert gateway.wait_until_delivered()["upstreams"]["main"]["delivered"] == 1
 
 
+def test_a_backlog_goes_in_full_batches_of_whole_sections(weir, scripted):
+    """A batch that is cut to size afterwards has to be compressed again, at thrice the cost."""
+    upstream = scripted(lambda _: 204)
+    gateway = weir(upstream=upstream.upstream(batch_bytes="1MiB"))
+    gateway.admin("POST", "/pause?upstream=main").expect(204)
+    for _ in range(30):
+        gateway.write([f"m,t={'a' * 83} v=1 1000000"] * 1000).expect(204)  # 100 kB
+    gateway.admin("POST", "/resume?upstream=main").expect(204)
+    gateway.wait_until_delivered()
+    assert [len(request.lines) for request in upstream.requests] == [10_000] * 3
+
+
 @pytest.mark.parametrize(
     "answer", [v1(404, "database not found"), v1(500, "engine is closed")], ids=["held", "failing"]
 )

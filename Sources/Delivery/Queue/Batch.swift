@@ -14,15 +14,23 @@ final class Batch {
     struct Limit {
         var textBytes: Int
         var points = Int.max
+    }
 
-        /// Says of one section after another whether it still fits. The first always does.
-        func counter() -> (Section) -> Bool {
-            var (bytes, count) = (0, 0)
-            return { section in
-                let isFirst = count == 0
-                (bytes, count) = (bytes + section.run.textBytes, count + section.points)
-                return isFirst || (bytes <= textBytes && count <= points)
-            }
+    /// Says of one section after another whether it still fits. The first always does.
+    ///
+    /// (As a closure that holds the sums, Swift 6.3 optimises this to "always".)
+    struct Room {
+        private let limit: Limit
+        private var bytes = 0
+        private var points = 0
+
+        init(within limit: Limit) { self.limit = limit }
+
+        mutating func takes(_ section: Section) -> Bool {
+            let isFirst = points == 0
+            bytes += section.run.textBytes
+            points += section.points
+            return isFirst || (bytes <= limit.textBytes && points <= limit.points)
         }
     }
 

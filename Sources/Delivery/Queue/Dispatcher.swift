@@ -136,13 +136,13 @@ final class Dispatcher {
             if queue.trouble != nil || !backlog.readAhead.hasMemory(for: queue) {
                 limit.textBytes = min(limit.textBytes, Self.trialBytes)
             }
-            let prefix = try backlog.sideLogs.prefix(of: queue, fits: limit.counter())
+            let prefix = try backlog.sideLogs.prefix(of: queue, within: limit)
             batch = Batch(prefix.sections, from: .sideLogs(prefix), signsUnsigned: signsUnsigned)
         } else {
             let wanted = queue.trouble == nil ? limit.textBytes : min(limit.textBytes, Self.trialBytes)
             try backlog.readAhead.load(queue, textBytes: max(wanted, 1))
-            let fits = limit.counter()
-            let sections = queue.backlog.loaded.prefix { fits($0.section) }.map(\.section)
+            var room = Batch.Room(within: limit)
+            let sections = queue.backlog.loaded.prefix { room.takes($0.section) }.map(\.section)
             guard !sections.isEmpty else { return nil }
             batch = Batch(sections, from: .mainLog, signsUnsigned: signsUnsigned)
         }

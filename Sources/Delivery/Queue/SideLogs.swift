@@ -83,9 +83,10 @@ final class SideLogs {
         queue.backlog.removeOldest(moving.count)
     }
 
-    /// The oldest sections, in the order that they were accepted, for as long as `fits` takes them.
-    func prefix(of queue: BucketQueue, fits: (Section) -> Bool) throws(FileError) -> Prefix {
+    /// The oldest sections, in the order that they were accepted, as many as fit in one request.
+    func prefix(of queue: BucketQueue, within limit: Batch.Limit) throws(FileError) -> Prefix {
         var prefix = Prefix()
+        var room = Batch.Room(within: limit)
         var heads: [(id: Int, reader: LogReader, entry: Entry)] = []
         func advance(_ id: Int, _ reader: LogReader) throws(FileError) {
             let before = reader.cursor
@@ -98,7 +99,7 @@ final class SideLogs {
         }
         while let oldest = heads.indices.min(by: { heads[$0].entry.sequence < heads[$1].entry.sequence }) {
             let (id, reader, entry) = heads.remove(at: oldest)
-            guard entry.sections.allSatisfy(fits) else { break }
+            guard entry.sections.allSatisfy({ room.takes($0) }) else { break }
             prefix.sections += entry.sections
             prefix.lostPoints += entry.lostPoints
             try advance(id, reader)
