@@ -68,7 +68,7 @@ end-to-end: build client-apps ## Test the release binary against real servers (A
 	$(PYTEST) -n $(WORKERS) $(ARGS)
 
 test-full: build ## Run the slow checks: package, clone, browser, HAProxy, benchmarks, Kubernetes
-	@$(PROVIDE) test load full
+	@$(PROVIDE) test load full senders
 	$(PYTEST) -m full --timeout 1800 $(ARGS)
 	@$(MAKE) --no-print-directory test-kubernetes
 

@@ -85,7 +85,10 @@ let gatewayTargets: [Target] = [
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
     module(
         "Ingest",
-        uses: ["Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Spool"],
+        uses: [
+            "Compression", "Config", "Decoders", "HTTP", "HTTPClient", "LineProtocol", "Platform", "Routing",
+            "Spool",
+        ],
         c: ["MaxMind"]),
     module(
         "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),

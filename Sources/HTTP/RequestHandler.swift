@@ -32,6 +32,7 @@ public enum Reception {
     /// Answers at once. The body, if there is one, is thrown away.
     case answer(Response)
     case accept(any Exchange)
+    case proxy(any ProxiedExchange)
 
     /// Reads a small body whole, then calls `serve`. A body over `limit` bytes gets 413.
     public static func collect(

@@ -3,7 +3,7 @@ public struct Response {
     /// What a streamed body has to give when it is asked.
     public enum Piece {
         case bytes([UInt8])
-        /// Nothing now. It is asked again in a tenth of a second.
+        /// Nothing now. It is asked again in a tenth of a second, or when a `ProxiedExchange` wakes it.
         case later
         case end
         /// Cuts the connection, so that the client can tell that the body is incomplete.
@@ -34,6 +34,21 @@ public struct Response {
     public init(status: Int, headers: KeyValuePairs<String, String>, streaming next: @escaping () -> Piece) {
         self.init(status: status, headers: headers)
         nextPiece = next
+    }
+
+    /// Sends a long body in pieces, and keeps `owner` alive until the client has read it. The connection
+    /// then holds one piece, and `owner` can account for the rest.
+    public mutating func streamBodyIfLong(keepingAlive owner: AnyObject) {
+        let pieceBytes = 64 << 10
+        guard body.count > pieceBytes else { return }
+        var rest = body[...]
+        body = []
+        nextPiece = {
+            withExtendedLifetime(owner) {
+                defer { rest = rest.dropFirst(pieceBytes) }
+                return rest.isEmpty ? .end : .bytes(Array(rest.prefix(pieceBytes)))
+            }
+        }
     }
 
     /// Bytes outside printable ASCII become `?`, so that no value can start another header.

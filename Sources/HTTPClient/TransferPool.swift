@@ -25,6 +25,12 @@ public final class TransferPool: @unchecked Sendable {
         curl_multi_add_handle(multi, transfer.easy)
     }
 
+    /// Hangs up. `poll` will not report the transfer.
+    public func cancel(_ transfer: Transfer) {
+        curl_multi_remove_handle(multi, transfer.easy)
+        running[transfer.easy] = nil
+    }
+
     /// Waits until something happens, `wake()` is called or `limit` passes, and returns what has ended.
     public func poll(upTo limit: Duration) -> [(id: Int, result: Result<Reply, NoReply>)] {
         // Rounded up, so that the caller's deadline has passed on return.

@@ -8,6 +8,7 @@ import WeirSpool
 public final class IngestService: Sendable {
     private let shared: IngestShared
     private let server: HTTPServer
+    private let openUpstreams: OpenUpstreamCheck
     private let certificate: Locked<TLSContext?>
 
     /// Serves from the moment it returns, so the spool must be configured. `threads` is at least 1.
@@ -39,6 +40,14 @@ public final class IngestService: Sendable {
         }
         self.shared = shared
         self.certificate = Locked(certificate)
+
+        openUpstreams = OpenUpstreamCheck(logger: logger)
+        openUpstreams.check(table.configuration)
+        Thread(name: "weir-auth-check", body: openUpstreams.run).detach()
+        Thread(name: "weir-catalog") {
+            shared.catalog.run(time: time) { shared.configuration.table.configuration }
+        }.detach()
+        Thread(name: "weir-proxy", body: shared.passThrough.run).detach()
     }
 
     /// Reads the certificate that the settings name, if they name one. It is separate from `update` so that
@@ -56,6 +65,7 @@ public final class IngestService: Sendable {
         table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, geoIP: GeoDatabase?
     ) {
         shared.update(table: table, rules: rules, geoIP: geoIP)
+        openUpstreams.check(table.configuration)
         server.useCertificate(certificate)
         self.certificate.withLock { $0 = certificate }
     }
@@ -69,7 +79,10 @@ public final class IngestService: Sendable {
 
     /// Stops accepting, and gives the requests under way up to `grace` to be answered. The spool must run
     /// until it returns.
-    public func stop(within grace: Duration) { server.stop(within: grace) }
+    public func stop(within grace: Duration) {
+        server.stop(within: grace)
+        shared.passThrough.stop()
+    }
 
     public var status: IngestStatus {
         var status = shared.status

@@ -32,7 +32,11 @@ final class IngestShared: Sendable {
     /// Counts the requests that showed no known secret.
     let unauthenticated: TokenAccount
 
-    private let logger: Logger
+    let catalog: BucketCatalog
+    let passThrough = PassThroughService()
+    let logger: Logger
+
+    private let rowCollisions: RowCollisions
     private let loops: Int
     private let loopsStarted = Atomic(0)
     private let current: Locked<VersionedConfiguration>
@@ -48,6 +52,8 @@ final class IngestShared: Sendable {
         logger: Logger
     ) {
         (self.loops, self.store, self.time, self.logger) = (loops, store, time, logger)
+        catalog = BucketCatalog()
+        rowCollisions = RowCollisions(catalog: catalog, logger: logger)
         let limit = table.configuration.server.maxInFlight
         memory = MemoryBudget(limit: limit, reserve: limit / 8)
         unauthenticated = TokenAccount(name: nil, loops: loops, memory: memory)
@@ -101,6 +107,7 @@ final class IngestShared: Sendable {
             now: time.now)
         addTransformsAndTags(to: &status)
         status.isDraining = isDraining
+        status.bucketsWithCollidingRows = rowCollisions.count(in: configuration)
         status.requestMemoryBytes = memory.used
         status.requestMemoryLimit = memory.limit
         return status

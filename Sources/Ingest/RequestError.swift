@@ -73,7 +73,9 @@ struct RequestError: Error, Equatable {
     static let badBucketName = badParameter(
         "a bucket's name must be UTF-8, with no control character, and at most 255 bytes long")
     static let unsupportedQuery = badParameter(
-        "weir takes writes, and answers only CREATE DATABASE and SHOW DATABASES; send queries to InfluxDB")
+        "weir answers only CREATE DATABASE, SHOW DATABASES and SHOW RETENTION POLICIES itself; "
+            + "send queries to InfluxDB, or give the token pass_through")
+    static let dotSegment = Self(400, .malformed, "the path has a . or .. segment")
     static let repeated = badParameter(
         "partial write: this repeats a request of which some lines were refused; nothing was stored again")
     static let noSecret = Self(
@@ -105,7 +107,7 @@ struct RequestError: Error, Equatable {
         Self(403, .forbidden, "this token may not write to \"\(bucket.name.showingInvisibles)\"")
     }
 
-    /// Telegraf keeps its batch on "database not found", so nothing is lost while the operator adds the bucket.
+    /// Telegraf's 1.x output keeps its batch on "database not found". Its 2.x and 3.x outputs drop it on any 404.
     static func noUpstream(_ bucket: Bucket) -> Self {
         Self(
             404, .noUpstream,

@@ -22,6 +22,11 @@ public struct Bucket: Hashable, Comparable, Sendable, CustomStringConvertible {
 
     public var description: String { name }
 
+    /// Whether a client may use this name.
+    public var isValidName: Bool {
+        (1...255).contains(name.utf8.count) && !name.utf8.contains { $0 < 32 || $0 == 127 }
+    }
+
     public static func == (left: Bucket, right: Bucket) -> Bool {
         left.isASCII && right.isASCII
             ? left.name == right.name : left.name.utf8.elementsEqual(right.name.utf8)

@@ -4,7 +4,7 @@
 # Libraries and command-line tools are installed with apt. Servers are only unpacked, into
 # $WEIR_TOOLS (default .build/tools), so that no service appears on the machine.
 #
-# usage: provide.sh build|influxdb|test|load|package|full|kubernetes...
+# usage: provide.sh build|influxdb|test|load|package|full|senders|kubernetes...
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -46,12 +46,9 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# unpack PACKAGE PROGRAM...: unpacks the package with the dependencies that the machine lacks,
-# and puts a launcher for each program in $tools/bin.
-unpack() {
-    local package=$1 root=$tools/debian/$1 program path archive needed
-    shift
-    [ ! -x "$tools/bin/${*: -1}" ] || return 0
+# extract FOLDER PACKAGE: unpacks the package into the folder, with the dependencies that the machine lacks.
+extract() {
+    local root=$1 package=$2 archive needed
     say "unpacking $package into $root"
     refresh_lists
     # An upgrade shows its old version in brackets, and is left to the machine.
@@ -66,6 +63,14 @@ unpack() {
         dpkg -x "$archive" "$root"
         rm "$archive"
     done
+}
+
+# unpack PACKAGE PROGRAM...: extracts the package, and puts a launcher for each program in $tools/bin.
+unpack() {
+    local package=$1 root=$tools/debian/$1 program path
+    shift
+    [ ! -x "$tools/bin/${*: -1}" ] || return 0
+    extract "$root" "$package"
     for program in "$@"; do
         path=$(find "$root/usr" -type f -name "$program" -path '*bin/*' -print -quit)
         [ -n "$path" ] || die "$package has no program named $program"
@@ -86,16 +91,39 @@ python_packages() {
     cp "$here/$1" "$venv/$1"
 }
 
-kubernetes() {
-    local prefix=$tools/kubernetes program
-    [ ! -x "$tools/bin/kubectl" ] || return 0
-    command -v micromamba >/dev/null || die "install micromamba, which fetches kube-apiserver from conda-forge"
-    say "installing kube-apiserver, etcd and kubectl from conda-forge into $prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
-        kubernetes-server kubernetes-client etcd
-    for program in etcd kube-apiserver kubectl; do
+# conda_forge NAME "PACKAGE..." PROGRAM...: installs the packages into $tools/NAME, and links each program.
+conda_forge() {
+    local prefix=$tools/$1 packages=$2 program
+    shift 2
+    [ ! -x "$tools/bin/${*: -1}" ] || return 0
+    command -v micromamba >/dev/null || die "install micromamba, which fetches $* from conda-forge"
+    say "installing $* from conda-forge into $prefix"
+    # shellcheck disable=SC2086 # One word for each package.
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge $packages
+    for program in "$@"; do
         ln -sf "$prefix/bin/$program" "$tools/bin/$program"
     done
+}
+
+# Debian's InfluxDB packages leave influx_inspect out, so it is built from Debian's source package.
+influx_inspect() {
+    local work=$tools/influx_inspect module=github.com/influxdata/influxdb go apt
+    [ ! -x "$tools/bin/influx_inspect" ] || return 0
+    extract "$work/libraries" golang-github-influxdb-influxdb-dev
+    extract "$work/go" golang-go
+    say "building influx_inspect"
+    # The list of source packages is kept here, so that the machine's own lists stay as they are.
+    mkdir -p "$work/lists/partial"
+    apt-cache madison influxdb | awk '{ sub("/", " ", $6); print "deb-src", $5, $6; exit }' >"$work/sources.list"
+    apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+    (cd "$work" && "${apt[@]}" update && "${apt[@]}" source --tar-only influxdb)
+    tar -xf "$work"/influxdb_*.orig.tar.* -C "$work/libraries/usr/share/gocode/src/$module" \
+        --strip-components 1 --wildcards '*/cmd/influx_inspect'
+    go=$(command -v go || find "$work/go/usr/lib" -type f -path '*/bin/go' -print -quit)
+    CGO_ENABLED=0 GO111MODULE=off GOCACHE=$work/cache GOPATH=$work/libraries/usr/share/gocode:/usr/share/gocode \
+        "$go" build -o "$tools/bin/influx_inspect" "$module/cmd/influx_inspect"
+    rm -rf "$work"
 }
 
 # Checkouts may share one tools folder.
@@ -134,8 +162,12 @@ for group in "$@"; do
         unpack haproxy haproxy
         python_packages requirements-full.txt
         ;;
+    senders)
+        conda_forge k6 k6 k6
+        influx_inspect
+        ;;
     kubernetes)
-        kubernetes
+        conda_forge kubernetes "kubernetes-server kubernetes-client etcd" etcd kube-apiserver kubectl
         ;;
     *)
         die "unknown group '$group'; see the top of $0"

@@ -46,7 +46,7 @@ public struct Health: Codable, Sendable {
         let recent = RecentPast(wallSeconds: wallSeconds)
         var checks = [Self.writes(snapshot, recent), Self.spool(snapshot.spool)]
         checks += snapshot.upstreams.map(Self.upstream)
-        checks += Self.rollup(snapshot.rollup, recent)
+        checks += Self.rollup(snapshot.rollup, recent) + Self.collidingRows(snapshot.ingest)
         checks += Self.deadLetters(snapshot.upstreams, recent) + Self.dropped(snapshot.upstreams, recent)
         checks += Self.tokens(snapshot) + Self.tags(snapshot.ingest)
         if let expiry = snapshot.ingest.certificateExpiry {

@@ -63,6 +63,8 @@ extension Exposition {
         counter(
             "values_skipped_total", "NaN, infinities and stale markers from Prometheus and OpenTelemetry.",
             byToken(\.skippedValues))
+        counter(
+            "time_fields_removed_total", "Lines that lost a field named time.", byToken(\.timeFieldsRemoved))
         counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
         counter("points_filtered_total", "Points that transforms dropped, by token.", byToken(\.filtered))
         counter(

@@ -19,6 +19,10 @@ static inline void weir_curl_set_writer(CURL *easy, curl_write_callback writer) 
     (curl_easy_setopt)(easy, CURLOPT_WRITEFUNCTION, writer);
 }
 
+static inline void weir_curl_set_header_reader(CURL *easy, curl_write_callback reader) {
+    (curl_easy_setopt)(easy, CURLOPT_HEADERFUNCTION, reader);
+}
+
 static inline void weir_curl_set_source(CURL *easy, void *source, curl_read_callback read, curl_seek_callback seek) {
     (curl_easy_setopt)(easy, CURLOPT_READDATA, source);
     (curl_easy_setopt)(easy, CURLOPT_READFUNCTION, read);

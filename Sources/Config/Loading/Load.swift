@@ -73,6 +73,7 @@ extension Configuration {
         CrossChecks.checkGeoTags(of: tokens, server: server)
         CrossChecks.check(upstreams: upstreams)
         CrossChecks.check(transforms: transforms, against: self.upstreams)
+        CrossChecks.checkPassThrough(of: tokens, against: self.upstreams)
         CrossChecks.check(rules: rules, against: self.upstreams)
     }
 

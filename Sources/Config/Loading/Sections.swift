@@ -61,11 +61,13 @@ extension SpoolSettings {
 
 extension Token {
     init(_ table: TableReader) {
+        // A token that only reads has no bucket to write to.
+        let patterns = table.has("pass_through") ? ValueParser.glob.list : ValueParser.glob.nonEmptyList
         self.init(
             name: table.required("name", .name, example: #""ios""#) ?? "",
             secrets: table.optional("secret", ValueParser.secret.nonEmptyList) ?? [],
             secretDigests: table.optional("secret_sha256", ValueParser.digest.nonEmptyList) ?? [],
-            buckets: table.required("buckets", ValueParser.glob.nonEmptyList, example: #"["*"]"#) ?? [],
+            buckets: table.required("buckets", patterns, example: #"["*"]"#) ?? [],
             pointsPerSecond: table.optional("points_per_second", .rate),
             burstPoints: table.optional("burst_points", .rate))
         table.read("anonymous", .flag, into: &isAnonymous)
@@ -84,6 +86,7 @@ extension Token {
             keys: .tagKey, example: #"{ country = "CF-IPCountry" }"#)
         table.read("header_tags", headers, into: &headerTags)
         table.read("geo_tags", .geoTags, into: &geoTags)
+        passThrough = table.optional("pass_through", .upstreamName)
 
         if !table.has("secret"), !table.has("secret_sha256"), !isAnonymous {
             table.report(

@@ -1,13 +1,6 @@
-import FoundationEssentials
 import WeirConfig
 
 extension Upstream {
-    /// The value of Basic authorization, if it has a user or a password.
-    var basicCredentials: String? {
-        guard username != nil || password != nil else { return nil }
-        return Data("\(username ?? ""):\(password?.reveal() ?? "")".utf8).base64EncodedString()
-    }
-
     /// An upstream's error message, cut to a length fit for a log, and without any credential that it echoed.
     func presentable(_ message: String) -> String {
         let maxBytes = 1000

@@ -46,6 +46,8 @@ extension ArraySlice<UInt8> {
         return self[bounds]
     }
 
+    public var isHeaderName: Bool { !isEmpty && allSatisfy(\.isTokenCharacter) }
+
     /// The members of a comma-separated header value.
     public var listItems: [ArraySlice<UInt8>] {
         split(separator: UInt8(ascii: ",")).map(\.trimmed).filter { !$0.isEmpty }

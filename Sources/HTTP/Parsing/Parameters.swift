@@ -37,7 +37,7 @@ public struct Parameters: Sendable {
     }
 
     /// A `%` that starts no escape stands for itself, as it does in a browser.
-    private static func decoded(_ value: ArraySlice<UInt8>) -> ArraySlice<UInt8> {
+    public static func decoded(_ value: ArraySlice<UInt8>) -> ArraySlice<UInt8> {
         guard value.contains(where: { $0 == UInt8(ascii: "%") || $0 == UInt8(ascii: "+") }) else {
             return value
         }

@@ -3,7 +3,7 @@ import WeirPlatform
 /// A request's line and headers. The server reuses one for all the requests of a loop, so parsing
 /// allocates nothing unless a handler keeps a copy.
 public struct RequestHead: Equatable, Sendable {
-    public enum Method: Sendable { case get, head, post, put, delete, options, other }
+    public enum Method: Sendable { case get, head, post, put, patch, delete, options, other }
 
     /// How the end of the body is found.
     public enum Framing: Equatable, Sendable {
@@ -60,6 +60,11 @@ public struct RequestHead: Equatable, Sendable {
         let text = bytes.span
         for field in fields where text.equalsIgnoringCase(name, at: field.name) { return field.value }
         return nil
+    }
+
+    /// In the order sent.
+    public var allHeaders: [(name: ArraySlice<UInt8>, value: ArraySlice<UInt8>)] {
+        fields.map { (bytes[$0.name], bytes[$0.value]) }
     }
 
     /// Every header of this name, in the order sent.
@@ -180,6 +185,7 @@ public struct RequestHead: Equatable, Sendable {
         if name.equals("HEAD") { return .head }
         if name.equals("OPTIONS") { return .options }
         if name.equals("PUT") { return .put }
+        if name.equals("PATCH") { return .patch }
         return name.equals("DELETE") ? .delete : .other
     }
 }

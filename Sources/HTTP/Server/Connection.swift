@@ -43,6 +43,10 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private var isParsing = false
     /// Answers have nowhere to go, but the whole requests that the client left behind are still served.
     private var clientIsGone = false
+    /// The request under way, until it is answered, if another server answers it.
+    private var proxied: (any ProxiedExchange)?
+    /// `proxied` has no room for more of the body.
+    private var isBodyPaused = false
     private var phaseStart: Instant
     private(set) var lastProgress: Instant
 
@@ -77,7 +81,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
             fail(.headTooSlow)
             waitForNextStep()
         case .readingBody, .skippingBody:
-            guard stall >= timeouts.read || age >= timeouts.wholeBody else { return }
+            guard (stall >= timeouts.read && !isBodyPaused) || age >= timeouts.wholeBody else { return }
             fail(.bodyTooSlow)
             waitForNextStep()
         case .lingering:
@@ -114,6 +118,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     func close() {
         if case .closed = phase { return }
         phase = .closed
+        proxied = nil
         unparsed.removeAll()
         unsent.removeAll()
         stream.close()
@@ -122,12 +127,37 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     // MARK: Events
 
+    private func wakeProxied(request number: Int) {
+        guard number == requestNumber else { return }
+        if isBodyPaused { (isBodyPaused, lastProgress) = (false, worker.time.now) }
+        if let response = proxied?.takeResponse() {
+            lastProgress = worker.time.now
+            if case .awaitingAnswer = phase {
+                answer(response, then: .awaitingHead)
+            } else {
+                answerAndClose(response)
+            }
+        }
+        waitForNextStep()
+    }
+
+    /// Notices a client that goes while another server works for it, so that the work can be cancelled.
+    private func watchForHangUp() {
+        switch stream.read(into: &worker.readBuffer) {
+        case .ended: close()
+        // Requests behind this one are dropped unanswered, which tells the client to resend them.
+        case .moved: responseOptions.keepsAlive = false
+        case .wouldBlock: break
+        }
+    }
+
     private func streamIsReady() {
         if !unsent.isEmpty {
             sendUnsent()
         } else {
             switch phase {
             case .awaitingHead, .readingBody, .skippingBody: read()
+            case .awaitingAnswer where proxied != nil: watchForHangUp()
             // Done only when input arrives early, so that an ordinary request costs no `epoll_ctl`.
             case .awaitingAnswer: return stream.wait(for: .nothing)
             case .streaming, .lingering: discardInput()
@@ -141,6 +171,10 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         if case .streaming = phase, unsent.isEmpty { sendNextPiece() }
         guard unsent.isEmpty else { return stream.wait(for: .writing) }
         switch phase {
+        case .readingBody where isBodyPaused:
+            stream.wait(for: .nothing)
+        case .awaitingAnswer where proxied != nil:
+            stream.wait(for: .reading)
         case .awaitingHead, .readingBody, .skippingBody:
             guard !needsMoreInput, !unparsed.isEmpty else { return stream.wait(for: .reading) }
             stream.wait(for: .nothing)
@@ -170,7 +204,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
 
     private var wantsInput: Bool {
         switch phase {
-        case .awaitingHead, .readingBody, .skippingBody: unsent.isEmpty
+        case .awaitingHead, .readingBody, .skippingBody: unsent.isEmpty && !isBodyPaused
         case .awaitingAnswer, .streaming, .finishing, .lingering, .closed: false
         }
     }
@@ -272,11 +306,13 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         }
         switch worker.handler.receive(head, from: peer) {
         case .accept(let exchange):
-            if owner == nil { owner = exchange.owner }
-            enter(.readingBody(exchange))
-            guard head.expectsContinue, head.hasBody else { return }
-            worker.encoder.encodeContinue()
-            sendEncoded()
+            beginBody(of: head, for: exchange)
+        case .proxy(let exchange):
+            proxied = exchange
+            exchange.start { [self, loop = worker.loop, requestNumber] in
+                loop.execute { self.wakeProxied(request: requestNumber) }
+            }
+            beginBody(of: head, for: exchange)
         case .answer(let response) where !head.hasBody:
             parser = RequestParser()
             answer(response, then: .awaitingHead)
@@ -290,6 +326,14 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         }
     }
 
+    private func beginBody(of head: RequestHead, for exchange: any Exchange) {
+        if owner == nil { owner = exchange.owner }
+        enter(.readingBody(exchange))
+        guard head.expectsContinue, head.hasBody else { return }
+        worker.encoder.encodeContinue()
+        sendEncoded()
+    }
+
     private func receiveBody(_ piece: Span<UInt8>) {
         guard case .readingBody(let exchange) = phase else { return }
         if parser.isAtEndOfBody {
@@ -297,6 +341,8 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
             exchange.finish(with: piece, Responder(to: self, requestNumber: requestNumber))
         } else if let refusal = exchange.receive(piece) {
             answerAndClose(refusal)
+        } else if let proxied {
+            isBodyPaused = proxied.isFull
         }
     }
 
@@ -326,6 +372,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     }
 
     private func answer(_ response: Response, then next: Phase) {
+        (proxied, isBodyPaused) = (nil, false)
         if response.closesConnection || response.nextPiece != nil || worker.isStopping {
             responseOptions.keepsAlive = false
         }

@@ -103,6 +103,7 @@ struct ResponseEncoder {
     private static func reason(for status: Int) -> StaticString {
         switch status {
         case 200: "OK"
+        case 201: "Created"
         case 202: "Accepted"
         case 204: "No Content"
         case 400: "Bad Request"
@@ -120,7 +121,9 @@ struct ResponseEncoder {
         case 429: "Too Many Requests"
         case 431: "Request Header Fields Too Large"
         case 500: "Internal Server Error"
+        case 502: "Bad Gateway"
         case 503: "Service Unavailable"
+        case 504: "Gateway Timeout"
         case 505: "HTTP Version Not Supported"
         default: ""
         }

@@ -14,6 +14,8 @@ final class WriteTarget {
     /// Made once, since nearly every write gets this response.
     let success: Response
     let recognizesRepeatedBodies: Bool
+    /// Whether the catalog knows that the token has written to this bucket.
+    var isInCatalog = false
 
     init(
         endpoint: any WriteEndpoint, token: TokenContext, bucketName: ArraySlice<UInt8>,

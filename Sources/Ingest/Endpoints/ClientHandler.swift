@@ -24,17 +24,17 @@ final class ClientHandler: RequestHandler {
         switch route {
         case .write(let endpoint):
             return resolveWrite(head, to: endpoint, from: peer, configuration)
-        case .query:
+        case .influx(let call):
             do {
-                let token = try configuration.authenticate(head)
-                return .accept(QueryExchange(head, by: token, in: configuration.table, style: style))
+                let handler = InfluxCallHandler(shared: shared, configuration: configuration, style: style)
+                return try handler.receive(call, head, from: peer)
             } catch {
                 return .answer(style.response(for: error))
             }
         case .ping: return .answer(style.finished(Probes.ping(head)))
         case .health: return .answer(style.finished(Probes.health(failure: shared.reasonWritesFail)))
         case .ready: return .answer(style.finished(Probes.ready(failure: shared.reasonWritesFail)))
-        case .unsupportedQuery: return .answer(style.response(for: .unsupportedQuery))
+        case .dotSegment: return .answer(style.response(for: .dotSegment))
         case .unknown:
             loop.recordMisdirected(head, from: peer, as: .unknownPath)
             return .answer(style.response(for: .unknownPath))

@@ -3,9 +3,9 @@ import WeirHTTP
 /// What a request on the client port asks for.
 enum ClientRoute {
     case write(any WriteEndpoint)
-    case ping, health, ready, query
-    /// The query routes of InfluxDB 2.x and 3.x.
-    case unsupportedQuery(InfluxAPI)
+    case ping, health, ready
+    case influx(InfluxCall)
+    case dotSegment
     case unknown(InfluxAPI)
 
     init(_ head: RequestHead) {
@@ -19,18 +19,16 @@ enum ClientRoute {
             self = .write(endpoint)
             return
         }
-        if path.equals("ping") {
+        if path.equals("ping") || path.equals("status") {
             self = .ping
         } else if path.equals("health") {
             self = .health
         } else if path.equals("ready") {
             self = .ready
-        } else if path.equals("query") {
-            self = .query
-        } else if path.starts(with: "api/v2/query".utf8) {
-            self = .unsupportedQuery(.v2)
-        } else if path.starts(with: "api/v3/query".utf8) {
-            self = .unsupportedQuery(.v3)
+        } else if hasDotSegment(path) {
+            self = .dotSegment
+        } else if let call = InfluxCall(path: path) {
+            self = .influx(call)
         } else {
             self = .unknown(path.starts(with: "api/v2/".utf8) ? .v2 : .v1)
         }
@@ -39,16 +37,17 @@ enum ClientRoute {
     var errorFormat: any ErrorFormat {
         switch self {
         case .write(let endpoint): endpoint
-        case .unsupportedQuery(let api), .unknown(let api): api
-        case .ping, .health, .ready, .query: InfluxAPI.v1
+        case .influx(let call): call.errorFormat
+        case .unknown(let api): api
+        case .ping, .health, .ready, .dotSegment: InfluxAPI.v1
         }
     }
 
     func allows(_ method: RequestHead.Method) -> Bool {
         switch self {
         case .write: method == .post
-        case .ping, .health, .ready, .query: method == .get || method == .head || method == .post
-        case .unsupportedQuery, .unknown: true
+        case .ping, .health, .ready, .influx(.influxQL): method == .get || method == .head || method == .post
+        case .influx, .dotSegment, .unknown: true
         }
     }
 

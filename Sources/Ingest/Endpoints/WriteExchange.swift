@@ -208,6 +208,10 @@ final class WriteExchange: Exchange {
         let results = exchange(&results, with: WriteResults())
         if isStored { results.seriesClaim?.commit() }
         target.token.recorder.record(results, isStored: isStored, from: quota.client, startedAt: startedAt)
+        if !target.isInCatalog, isStored, results.accepted > 0 {
+            loop.shared.catalog.used.noteWritten(target.routes.bucket, by: target.token.settings.name)
+            target.isInCatalog = true
+        }
         var response =
             results.rejected == 0
             ? target.success : target.endpoint.response(forRejectionsIn: results, isStored: isStored)

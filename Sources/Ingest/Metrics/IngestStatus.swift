@@ -17,6 +17,8 @@ public struct TokenTotals: Equatable, Sendable {
     public var skippedValues = 0
     /// Requests refused whole, for a rate limit or any other cause.
     public var refused = 0
+    /// Lines that lost a field named `time`.
+    public var timeFieldsRemoved = 0
 
     public init() {}
 
@@ -28,6 +30,7 @@ public struct TokenTotals: Equatable, Sendable {
         refused += other.refused
         filtered += other.filtered
         skippedValues += other.skippedValues
+        timeFieldsRemoved += other.timeFieldsRemoved
     }
 }
 
@@ -57,6 +60,8 @@ public struct IngestStatus: Sendable {
     public var requestMemoryBytes = 0
     public var requestMemoryLimit = 0
     public var isDraining = false
+    /// Buckets that are written under several names, whose rollup rows then overwrite each other.
+    public var bucketsWithCollidingRows = 0
     /// In seconds since 1970. Nil without TLS.
     public var certificateExpiry: Int64?
     /// By name, for each transform of the configuration.

@@ -1,3 +1,4 @@
+import WeirLineProtocol
 import WeirPlatform
 
 /// Tells the counters, the taps and the log what became of one token's requests on one loop.
@@ -10,6 +11,7 @@ final class RequestRecorder {
     private let time: any TimeSource
     private let logger: Logger
     private var nextLog = Instant(nanoseconds: .min)
+    private var nextTimeFieldLog = Instant(nanoseconds: .min)
 
     init(for account: TokenAccount, loopIndex: Int, time: any TimeSource, logger: Logger) {
         (self.account, counters) = (account, account.counters[loopIndex])
@@ -34,6 +36,7 @@ final class RequestRecorder {
             counters.counts.rejected += results.rejected
             counters.rejections.add(results.rejections)
         }
+        if isStored, results.timeFieldsRemoved > 0 { countTimeFields(results.timeFieldsRemoved, at: now) }
         if isStored, let transformed = results.transformed, !transformed.counts.isEmpty { count(transformed) }
         if let error = results.errors.first {
             let message = "line \(error.line): \(error.message)"
@@ -46,6 +49,13 @@ final class RequestRecorder {
             }
             return Tap.Sample.of(results, limit: isStored ? room - refused.count : 0, at: wall) + refused
         }
+    }
+
+    private func countTimeFields(_ count: Int, at now: Instant) {
+        counters.withLock { $0.counts.timeFieldsRemoved += count }
+        guard now >= nextTimeFieldLog else { return }
+        nextTimeFieldLog = now + .seconds(3600)
+        logger.warn(timeFieldWarning, ["token": account.name ?? "-"])
     }
 
     private func count(_ transformed: TransformResults) {

@@ -23,7 +23,13 @@ extension Command {
         }
 
         var findings = Findings(valid: true, warnings: configuration.warnings + hookWarnings(configuration))
-        if arguments.has(.connect) { findings.upstreams = probeAll(configuration.upstreams) }
+        if arguments.has(.connect) {
+            findings.upstreams = probeAll(configuration.upstreams)
+            // One that gives no answer is reported by its probe.
+            findings.warnings += configuration.passThroughUpstreams.compactMap {
+                try? passThroughWarning(for: $0)
+            }
+        }
         if arguments.has(.json) {
             try Console.printJSON(findings)
         } else {

@@ -50,10 +50,12 @@ class ScriptedUpstream:
     """`script` returns an `Answer`, a bare status, or None to hang up without a word.
 
     It runs on the connection's thread, so it may block, and it may be replaced at any time.
+    weir's requests for a list of buckets go to `catalog` instead, and are not recorded.
     """
 
     def __init__(self, script: Script = lambda _: 204, tls: ssl.SSLContext | None = None) -> None:
         self.script = script
+        self.catalog: Script = lambda _: 404
         self.requests: list[Received] = []
         self.port = free_port()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
@@ -134,8 +136,11 @@ class _Handler(BaseHTTPRequestHandler):
         params = dict(parse_qsl(url.query, keep_blank_values=True))
         body = self._read_body()
         received = Received(self.command, url.path, params, self.headers, body, time.monotonic())
-        self.server.owner.requests.append(received)
-        answer = self.server.owner.script(received)
+        if self.headers["User-Agent"] == "weir-catalog":
+            answer = self.server.owner.catalog(received)
+        else:
+            self.server.owner.requests.append(received)
+            answer = self.server.owner.script(received)
         if answer is None:
             self.close_connection = True
             return

@@ -94,6 +94,7 @@ final class ClientPort {
         switch handler.receive(head, from: try SocketAddress(host: peer, port: 0).address) {
         case .answer(let response): call.response = response
         case .accept(let exchange): call.exchange = exchange
+        case .proxy(let exchange): call.exchange = exchange
         }
         return call
     }

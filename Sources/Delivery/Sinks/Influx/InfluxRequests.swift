@@ -106,7 +106,7 @@ struct InfluxRequests: Sendable {
 
     private func get(_ path: String) -> OutgoingRequest {
         OutgoingRequest(
-            url: upstream.url + path, headers: authorization, timeout: upstream.timeout,
+            url: upstream.url + path, headers: upstream.authorization, timeout: upstream.timeout,
             caFile: upstream.caFile)
     }
 
@@ -127,13 +127,6 @@ struct InfluxRequests: Sendable {
         post(
             "/query", type: "application/x-www-form-urlencoded",
             body: [Array("q=\(percentEncoded(statement))".utf8)])
-    }
-
-    private var authorization: [(name: String, value: String)] {
-        if let token = upstream.token {
-            return [("Authorization", "\(version == .v3 ? "Bearer" : "Token") \(token.reveal())")]
-        }
-        return upstream.basicCredentials.map { [("Authorization", "Basic \($0)")] } ?? []
     }
 }
 

@@ -11,13 +11,14 @@ struct FileReport: Encodable {
     /// The first bad lines.
     private(set) var errors: [Finding] = []
     private(set) var warnings: [Finding] = []
+    private(set) var notes: [Finding] = []
     /// Why the rest of the file was not read or sent.
     var failure: String?
 
     private let maxErrors: Int
     private let isJSON: Bool
 
-    private enum CodingKeys: CodingKey { case file, accepted, rejected, errors, warnings, failure }
+    private enum CodingKeys: CodingKey { case file, accepted, rejected, errors, warnings, notes, failure }
 
     init(path: String, _ arguments: Arguments) throws(CommandFailure) {
         file = path == "-" ? "<stdin>" : path
@@ -35,6 +36,11 @@ struct FileReport: Encodable {
     mutating func addWarning(_ message: String, line: Int) {
         warnings.append(Finding(line: line, message: message))
         show("warning: \(message)", line: line)
+    }
+
+    mutating func addNote(_ message: String, line: Int) {
+        notes.append(Finding(line: line, message: message))
+        show("note: \(message)", line: line)
     }
 
     /// `verb` describes the good lines, such as "stored".

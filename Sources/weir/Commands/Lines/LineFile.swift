@@ -7,6 +7,8 @@ final class LineFile {
         /// A good line. `text` is as it was written, and is valid until the next event.
         case point(line: Int, text: Range<Int>, timestamp: Int64?)
         case refused(line: Int, message: String)
+        /// Something that the user should know, and that is no error. Each is given once for a file.
+        case note(line: Int, message: String)
         /// More is about to be read.
         case progress
         /// The input is a pipe, and has been quiet for a moment.
@@ -16,10 +18,16 @@ final class LineFile {
     /// Twice the longest line. Once this much is buffered, more text cannot make a line valid.
     private static let lookahead = 2 * LineLimits.lineBytes
 
+    private static let ddlNote =
+        "DDL is skipped; create the databases and retention policies in InfluxDB, or set create_buckets"
+
     let input: InputFile
     private let precision: Precision
     private let now: Int64
     private(set) var text: [UInt8] = []
+    /// As of the latest event.
+    private(set) var export = ExportContext()
+    private var notesGiven = Set<String>()
     private var position = LinePosition()
     private var scanner = LineScanner()
     private var isAtEnd = false
@@ -42,17 +50,35 @@ final class LineFile {
             let start = position
             let (event, isFinal) = scanLine()
             if isFinal || isAtEnd {
-                if let event { try handle(event) }
+                try report(event, ofLineAt: start, to: handle)
             } else if text.count - start.offset < Self.lookahead {
                 position = start
+                _ = scanner.takeRemovedTimeFields()
                 try readMore(handle)
             } else if position.offset == text.count, text.last != UInt8(ascii: "\n") {
                 try skipRestOfLine(handle)
                 try handle(.refused(line: start.number, message: "the line is longer than 2 MiB"))
-            } else if let event {
-                try handle(event)
+            } else {
+                try report(event, ofLineAt: start, to: handle)
             }
         }
+    }
+
+    /// Hands on the event of the line that was just scanned. A comment or a blank line has none.
+    private func report(_ event: Event?, ofLineAt start: LinePosition, to handle: (Event) throws -> Void)
+        throws
+    {
+        func note(_ message: String) throws {
+            if notesGiven.insert(message).inserted { try handle(.note(line: start.number, message: message)) }
+        }
+        let line = start.offset..<position.offset
+        guard let event else {
+            guard let problem = export.read(comment: text[line]) else { return }
+            throw CommandFailure("\(input.name):\(start.number): \(problem)")
+        }
+        if case .refused = event, export.isDDL(text[line]) { return try note(Self.ddlNote) }
+        if scanner.takeRemovedTimeFields() > 0, case .point = event { try note(timeFieldWarning) }
+        try handle(event)
     }
 
     /// The result is final once the line's end has been read, unless a bad line has a quote that may still close.

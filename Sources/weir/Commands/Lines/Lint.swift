@@ -7,7 +7,8 @@ extension Command {
         details: """
             Prints FILE:LINE: CAUSE for each line that is not valid line protocol, and exits with 1 if there
             is one. A file may be gzipped, and - is standard input. This command needs no gateway, so it does
-            not check token limits or schemas. `weir send --dry-run` checks those too.
+            not check token limits or schemas. `weir send --dry-run` checks those too. In the output of
+            `influx_inspect export`, the DDL is skipped.
             """,
         options: [.precision, .maxErrors, .json, .config]
     ) { arguments in
@@ -35,7 +36,7 @@ private func checkLines(of path: String, precision: Precision?, into report: ino
         switch event {
         case .point(let line, _, let timestamp):
             report.accepted += 1
-            if precision == nil, report.warnings.isEmpty,
+            if precision == nil, !file.export.hasHeading, report.warnings.isEmpty,
                 let warning = precisionWarning(for: timestamp, now: now)
             {
                 report.addWarning(warning, line: line)
@@ -43,6 +44,8 @@ private func checkLines(of path: String, precision: Precision?, into report: ino
         case .refused(let line, let message):
             report.rejected += 1
             report.addError(message, line: line)
+        case .note(let line, let message):
+            report.addNote(message, line: line)
         case .progress, .pause:
             Console.progress("Checking \(file.input.name): \(file.input.progress), \(report.accepted) points")
         }

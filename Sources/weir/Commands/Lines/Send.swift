@@ -1,3 +1,4 @@
+import WeirConfig
 import WeirLineProtocol
 import WeirPlatform
 
@@ -11,6 +12,10 @@ extension Command {
 
             Without --url, the address and a token that may write to the bucket come from the configuration.
             --bucket can be left out if the configuration's tokens name only one bucket.
+
+            In the output of `influx_inspect export`, the DDL is skipped, and each section goes to the bucket
+            DATABASE/POLICY that its CONTEXT lines name. --bucket renames a file's only destination, and is
+            an error once the file names a second.
             """,
         options: SendTarget.options + [
             .precision, .dryRun, .batchPoints, .retries, .maxErrors, .json, .config,
@@ -57,6 +62,8 @@ private struct FileUpload {
     var batch = UploadBatch()
     /// The last line that the gateway has answered for.
     var lastLineSent: Int?
+    /// The bucket that the file names for the latest point, which may be none, and where that point went.
+    var section: (named: Bucket?, destination: Bucket)?
 
     /// Returns what stopped it, if anything did.
     mutating func run(path: String) throws -> CommandFailure? {
@@ -76,8 +83,13 @@ private struct FileUpload {
         try file.forEachEvent { event in
             switch event {
             case .point(let line, let text, let timestamp):
-                if precision == nil, let warning = precisionWarning(for: timestamp, now: now) {
+                if precision == nil, !file.export.hasHeading,
+                    let warning = precisionWarning(for: timestamp, now: now)
+                {
                     throw CommandFailure("\(file.input.name):\(line): \(warning) (or pass --precision ns)")
+                }
+                if section == nil || section?.named != file.export.bucket {
+                    try beginSection(of: file, at: line)
                 }
                 batch.append(file.text[text], line: line)
                 if batch.points >= batchPoints || batch.text.count >= Self.batchBytes {
@@ -86,6 +98,7 @@ private struct FileUpload {
             case .refused(let line, let message):
                 report.rejected += 1
                 report.addError(message, line: line)
+            case .note(let line, let message): report.addNote(message, line: line)
             case .pause: try flush(file.input)
             case .progress: break
             }
@@ -93,9 +106,24 @@ private struct FileUpload {
         try flush(file.input)
     }
 
+    private mutating func beginSection(of file: LineFile, at line: Int) throws {
+        let (named, target) = (file.export.bucket, uploader.target)
+        if let named, section != nil, target.givenBucket != nil {
+            throw CommandFailure(
+                "\(file.input.name):\(line): the file has a second destination, \(named.name.printable.quoted), "
+                    + "which --bucket would merge with the first; leave --bucket out, or export each one separately",
+                code: .usage)
+        }
+        guard let destination = target.givenBucket ?? named ?? target.onlyConfiguredBucket else {
+            throw CommandFailure("name the bucket with --bucket", code: .usage)
+        }
+        try flush(file.input)
+        section = (named, destination)
+    }
+
     private mutating func flush(_ input: InputFile) throws {
-        guard batch.points > 0 else { return }
-        try uploader.send(batch) { sent, rejections in
+        guard batch.points > 0, let destination = section?.destination else { return }
+        try uploader.send(batch, to: destination) { sent, rejections in
             report.accepted += sent.points - rejections.count
             report.rejected += rejections.count
             let fileLines = rejections.errors.isEmpty ? [] : sent.fileLines

@@ -7,9 +7,12 @@ struct SendTarget {
 
     /// Without a trailing slash.
     let url: String
-    let bucket: String
-    let secret: Secret?
+    let givenBucket: Bucket?
+    /// For lines whose bucket neither `--bucket` nor their file names.
+    let onlyConfiguredBucket: Bucket?
     let caFile: String?
+    private let givenSecret: Secret?
+    private let tokens: [Token]
 
     init(_ arguments: Arguments) throws {
         if arguments[.sendURL]?.contains("@") == true {
@@ -30,10 +33,9 @@ struct SendTarget {
         caFile = arguments[.sendCAFile] ?? configuration.server.tls?.certificate
 
         let named = Set(configuration.tokens.flatMap(\.buckets))
-        guard let bucket = arguments[.sendBucket] ?? (named.count == 1 ? named.first?.literal : nil) else {
-            throw CommandFailure("name the bucket with --bucket", code: .usage)
-        }
-        self.bucket = bucket
+        onlyConfiguredBucket = named.count == 1 ? named.first?.literal.map(Bucket.init) : nil
+        givenBucket = arguments[.sendBucket].map(Bucket.init)
+        tokens = configuration.tokens
 
         let given =
             arguments[.sendToken]
@@ -41,9 +43,12 @@ struct SendTarget {
         guard given?.printable == given else {
             throw CommandFailure("the token has a control character in it", code: .usage)
         }
-        secret =
-            given.map { Secret($0) }
-            ?? configuration.tokens.first { $0.mayWrite(to: Bucket(bucket)) && !$0.secrets.isEmpty }?.secrets
+        givenSecret = given.map { Secret($0) }
+    }
+
+    func secret(for bucket: Bucket) -> Secret? {
+        givenSecret
+            ?? tokens.first { $0.mayWrite(to: bucket.withoutExplicitAutogen) && !$0.secrets.isEmpty }?.secrets
             .first
     }
 

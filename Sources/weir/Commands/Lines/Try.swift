@@ -27,6 +27,8 @@ extension Command {
                 report = LineReport(line: line, result: trial.run(text.span.extracting(range)))
             case .refused(let line, let message):
                 report = LineReport(line: line, result: Trial.Result(refusal: message))
+            case .note(let line, let message):
+                return Console.printError("\(file.input.name):\(line): note: \(message)")
             case .progress, .pause:
                 return
             }

@@ -13,10 +13,12 @@ final class Uploader {
     }
 
     let isDryRun: Bool
-    private let target: SendTarget
+    let target: SendTarget
     private let precision: Precision
     private let retries: Int
     private let client = HTTPClient()
+    /// Of the batch that is being sent.
+    private var bucket = Bucket("")
     /// Halved after each 413.
     private var maxPointsPerRequest = Int.max
 
@@ -28,7 +30,10 @@ final class Uploader {
     }
 
     /// Sends the batch in order, whole or in pieces, and calls `answered` for each.
-    func send(_ batch: UploadBatch, answered: (UploadBatch, Rejections) -> Void) throws(CommandFailure) {
+    func send(_ batch: UploadBatch, to bucket: Bucket, answered: (UploadBatch, Rejections) -> Void)
+        throws(CommandFailure)
+    {
+        self.bucket = bucket
         var first = 0
         while first < batch.points {
             let piece = batch[first..<first + min(maxPointsPerRequest, batch.points - first)]
@@ -105,11 +110,13 @@ final class Uploader {
         let text = batch.text
         var headers = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Encoding", "gzip")]
         headers.append(asDryRun ? ("Dry-Run", "true") : ("Idempotency-Key", key))
-        if let secret = target.secret { headers.append(("Authorization", "Token \(secret.reveal())")) }
+        if let secret = target.secret(for: bucket) {
+            headers.append(("Authorization", "Token \(secret.reveal())"))
+        }
         return OutgoingRequest(
             method: "POST",
             url:
-                "\(target.url)/api/v2/write?bucket=\(percentEncoded(target.bucket))&precision=\(precision.name)",
+                "\(target.url)/api/v2/write?bucket=\(percentEncoded(bucket.name))&precision=\(precision.name)",
             headers: headers, body: gzip(text.span), timeout: .seconds(120), caFile: target.caFile)
     }
 
@@ -117,11 +124,13 @@ final class Uploader {
         struct ErrorBody: Decodable { let message: String }
         let message =
             (try? JSON.decode(ErrorBody.self, from: reply.body))?.message ?? "no error message"
-        return target.secret?.redacting(message) ?? message
+        return target.secret(for: bucket)?.redacting(message) ?? message
     }
 
     private func refusal(_ reply: Reply, code: ExitCode) -> CommandFailure {
-        let hint = reply.status == 401 && target.secret == nil ? "; set WEIR_TOKEN to a token's secret" : ""
+        let hint =
+            reply.status == 401 && target.secret(for: bucket) == nil
+            ? "; set WEIR_TOKEN to a token's secret" : ""
         return CommandFailure(
             "\(target.url) answered \(reply.status): \(message(of: reply))\(hint)".printable, code: code)
     }
