@@ -282,6 +282,29 @@ def remote(rig: Rig, options: Namespace) -> list[Figure]:
     return figures
 
 
+def rules(rig: Rig, options: Namespace) -> list[Figure]:
+    """the cost of a line, and of starting, as rules for other measurements are added"""
+
+    def having(count: int) -> list[dict[str, object]]:
+        rule = MOBILE.rollup()
+        return [rule | {"measurement": f"APIHealth{n or ''}"} for n in range(count)]
+
+    def rate(count: int) -> float:
+        with rig.weir(rollup=having(count)) as weir:
+            return rig.measure(weir, MOBILE, options.seconds or 5, advance=1).lines_per_cpu_second
+
+    def startup_seconds(count: int) -> float:
+        with rig.weir(rollup=having(count)) as weir:
+            return usage.cpu_seconds(weir.pid)
+
+    ratio = statistics.median(rate(10) / rate(1000) for _ in range(options.runs))
+    return [
+        Figure("Cost of a line with 1,000 rules, against 10", ratio, "×"),
+        Figure("CPU time to start with 1,000 rules", startup_seconds(1000), "s"),
+        Figure("CPU time to start with 10,000 rules", startup_seconds(10_000), "s"),
+    ]
+
+
 def soak(rig: Rig, options: Namespace) -> list[Figure]:
     """whether memory, descriptors and disk level off over 15 minutes"""
     seconds, rate = options.seconds or 900, _half_of_top_rate(rig, options)
@@ -328,6 +351,6 @@ SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
     for scenario in (
         *(latency, memory, million, idle, backlog, limits),
-        *(transforms, remote, buckets, soak),
+        *(transforms, remote, rules, buckets, soak),
     )
 }

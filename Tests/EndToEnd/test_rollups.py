@@ -122,6 +122,21 @@ def test_a_restart_changes_no_result(weir, db, kill):
     assert db.measurements() == ["t_1m"]
 
 
+def test_a_reload_may_not_remove_the_only_upstream_for_open_windows(weir, scripted):
+    raw, rows = scripted(), scripted()
+    kept = raw.upstream(name="raw", send=["raw"])
+    gateway = weir(
+        rollup=RULE | {"keep_raw": False, "grace": "1h"},
+        upstream=[kept, rows.upstream(name="rows", send=["rollups"])],
+    )
+    gateway.write(point(1), "metrics").expect(204)
+    refusal = gateway.reload(rollup=[], upstream=[kept]).expect(400)
+    assert "rows still to write" in refusal.text and "metrics" in refusal.text
+    gateway.wait_until_delivered()
+    assert rows.lines("metrics") == [f"t_1m v_count=1i,v_sum=1 {START}"]
+    assert gateway.reload().status < 300
+
+
 def test_a_reload_forgets_a_changed_rule_s_windows_and_keeps_the_others(weir, db):
     kept = RULE | {"name": "kept"}
     gateway = weir(rollup=[RULE, kept], upstream=db.upstream())
@@ -185,7 +200,7 @@ def test_state_of_a_newer_format_stops_the_start_and_is_left_untouched(weir):
     gateway.stop()
     path = gateway.data / "rollup.db"
     with closing(sqlite3.connect(path)) as state:
-        state.execute("PRAGMA user_version = 2")
+        state.execute("PRAGMA user_version = 3")
 
     def contents():
         return {file: file.read_bytes() for file in gateway.data.rglob("*") if file.is_file()}
@@ -193,7 +208,7 @@ def test_state_of_a_newer_format_stops_the_start_and_is_left_untouched(weir):
     before = contents()
     result = gateway.run("serve", "--config", gateway.config_path)
     assert result.returncode != 0
-    assert "rollup.db has format 2" in result.stderr
+    assert "rollup.db has format 3" in result.stderr
     assert contents() == before
 
 

@@ -112,7 +112,10 @@ func `after the state is lost, earlier time makes supplements and nothing counts
     rig.run()
     rig.write("t v=1", at: 0)
     rig.flush()
-    #expect(try rig.database.map { "\($0.series) \($0.fields["v_count"] ?? "")" } == ["t_1m 4i", "new 1i"])
+    #expect(
+        try rig.database.map { "\($0.series) \($0.fields["v_count"] ?? "")" }.sorted() == [
+            "new 1i", "t_1m 4i",
+        ])
 }
 
 @Test func `points in a damaged record are counted as lost, and the rest go on`() throws {

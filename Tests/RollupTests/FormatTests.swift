@@ -64,7 +64,8 @@ private let newerRules: [UInt8] = [200, 1, 2, 3]
 func `newer rules in the state are refused and left untouched`(isAfterCrash: Bool) throws {
     let (source, scratch) = (try Scratch(), try Scratch())
     let store = CheckedStore(store: SQLiteStore(path: source.path))
-    var header = StateHeader(salt: 1, bookmark: Bookmark(cursor: Cursor()), nextSequence: 1, wallTime: 0)
+    var header = StateHeader(
+        salt: 1, mainLane: LaneProgress(bookmark: Bookmark(cursor: Cursor())), nextSequence: 1, wallTime: 0)
     header.rules = RulePlans([RulePlan(plain, instance: nil, definition: newerRules)])
     try store.store.open()
     try store.write(header.encoded(), for: StateKey.header.prefix)

@@ -40,6 +40,7 @@ private struct Trial {
         (limits.waitingRowBytes, limits.forgottenRanges, limits.forgottenBytes) = (
             pick(1, 9000), pick(1, 99), pick(1, 999)
         )
+        limits.sideLaneBytes = pick(1, 9000, 8 << 20)
         let store = SimulatedRollupStore()
         store.commitFault = {
             Int.random(in: 0..<12, using: &faults) == 0
@@ -58,7 +59,7 @@ private struct Trial {
             rig.submit(
                 batch.map {
                     "t,\(pick("x=1,g=\($0.group)", "g=\($0.group)")) v=\($0.value) \(Rig.at(Double($0.second)))"
-                })
+                }, token: forgets ? pick("app", "other", "third") : "app")
             if pick(true, true, false) { _ = rig.spool.writer.commitWaiting() }
             for _ in 0..<pick(0, 3, 30) { _ = rig.engine.step() }
             switch Int.random(in: 0..<10, using: &random) {

@@ -40,10 +40,11 @@ final class Rig {
 
     init(
         _ rules: [RollupRule], instance: String? = nil, limits: RollupLimits = RollupLimits(),
-        store: any RollupStore = SimulatedRollupStore(), seed: UInt64 = 1
+        store: any RollupStore = SimulatedRollupStore(), seed: UInt64 = 1,
+        spoolLimits: SpoolLimits = SpoolLimits()
     ) throws {
         spool = try Spool(
-            directory: "/spool", limits: SpoolLimits(), disk: disk, time: time, logger: .silent)
+            directory: "/spool", limits: spoolLimits, disk: disk, time: time, logger: .silent)
         (self.store, self.limits, self.seed) = (store, limits, seed)
         engine = RollupEngine(
             spool: spool.rollup, store: store, time: time, limits: limits, seed: seed, logger: .silent)
@@ -58,7 +59,7 @@ final class Rig {
         return try spool.configure(
             SpoolConfiguration(
                 upstreams: [SpoolUpstream(name: "main")],
-                rules: RuleSet(rules: rules, instance: instance).encoded()))
+                rules: RuleSet(rules: rules, instance: instance).encoded(), tokenCount: 2))
     }
 
     /// A crash: whatever the engine had not committed is gone.
@@ -83,13 +84,17 @@ final class Rig {
         write(["\(line) \(Self.at(seconds))"], bucket: bucket)
     }
 
-    func write(_ lines: [String], bucket: String = "b", generation: RuleGeneration? = nil) {
-        submit(lines, bucket: bucket, generation: generation)
+    func write(
+        _ lines: [String], bucket: String = "b", token: String = "app", generation: RuleGeneration? = nil
+    ) {
+        submit(lines, bucket: bucket, token: token, generation: generation)
         _ = spool.writer.commitWaiting()
     }
 
     /// Queues lines, so that they share a record with the next that are written.
-    func submit(_ lines: [String], bucket: String = "b", generation: RuleGeneration? = nil) {
+    func submit(
+        _ lines: [String], bucket: String = "b", token: String = "app", generation: RuleGeneration? = nil
+    ) {
         let text = Array(lines.map { $0 + "\n" }.joined().utf8)
         let routes = routing.routes(for: Bucket(bucket))
         var line = FinishedLine()
@@ -99,7 +104,7 @@ final class Rig {
             if generation != nil || routes.fate(of: name.span).isRolledUp { taken += 1 }
         }
         let route = Route(
-            bucket: Bucket(bucket), token: "app", upstreams: ["main"],
+            bucket: Bucket(bucket), token: token, upstreams: ["main"],
             rules: generation ?? spool.rollup.ruleGeneration)
         let part = Lines(
             route: route, text: text, points: lines.count, rollupPoints: taken, hasUnsigned: false)

@@ -73,10 +73,10 @@ func `both stores keep ordered keys and commit atomically`(table: ([StoreAction]
 @Test func `a newer format is refused and left untouched`() throws {
     let scratch = try Scratch()
     try SQLiteConnection(path: scratch.path).execute(
-        "PRAGMA journal_mode = WAL; PRAGMA user_version = 2; CREATE TABLE t (x)")
+        "PRAGMA journal_mode = WAL; PRAGMA user_version = 3; CREATE TABLE t (x)")
     let before = try scratch.contents()
     let rig = try Rig([.minutely()], store: SQLiteStore(path: scratch.path))
-    #expect(throws: StoreError.newerFormat(path: scratch.path, version: 2)) { try rig.engine.open() }
+    #expect(throws: StoreError.newerFormat(path: scratch.path, version: 3)) { try rig.engine.open() }
     rig.run(seconds: 20)
     #expect(try scratch.contents() == before)
 }

@@ -33,6 +33,7 @@ struct Settings {
                 memoryBytes: random.pick([1, 2000, 1 << 20]), stateBytes: random.pick([1, 600, 1 << 20]))
             (rollup.chunkBytes, rollup.stepBytes) = (random.pick([1, 200]), random.pick([100, 5000]))
             rollup.forgottenRanges = random.pick([2, 1000])
+            rollup.sideLaneBytes = random.pick([1, 6000, 8 << 20])
         }
         rollup.rowBatchBytes = random.pick([100, 1000])
         rollupLimits = rollup

@@ -30,6 +30,7 @@ enum CrossChecks {
     static func check(rules: [Entry<RollupRule>], against upstreams: [Upstream]) {
         let taken = upstreams.filter { $0.send.contains(.rollups) }.flatMap(\.buckets)
         let outputs = rules.map { (bucket: $0.value.rowBuckets, name: $0.value.rowNames, table: $0.table) }
+        let clashes = firstClashes(among: outputs.map { ($0.name, $0.bucket) })
         for (index, rule) in outputs.enumerated() {
             if !taken.contains(where: rule.bucket.overlaps) {
                 rule.table.report(
@@ -37,15 +38,40 @@ enum CrossChecks {
                     "no upstream takes this rule's rows, which go to the bucket \(rule.bucket.pattern.quoted); "
                         + #"an upstream needs it in buckets, and "rollups" in send"#)
             }
-            if let other = outputs[..<index].first(where: {
-                $0.name.overlaps(rule.name) && $0.bucket.overlaps(rule.bucket)
-            }) {
+            if let other = clashes[index].map({ outputs[$0] }) {
                 rule.table.report(
                     "name",
                     "this rule and the one on line \(other.table.line) could both write \(rule.name.pattern.quoted) "
                         + "to the same bucket; give one another name or to_bucket")
             }
         }
+    }
+
+    /// For each output that overlaps an earlier one, the first of those.
+    ///
+    /// Two patterns overlap only if one's literal prefix starts the other's. In sorted order such prefixes are
+    /// neighbours, so most pairs are never compared.
+    private static func firstClashes(among outputs: [(name: Glob, bucket: Glob)]) -> [Int: Int] {
+        let literals = outputs.map {
+            [$0.name.literalPrefix, $0.bucket.literalPrefix, $0.name.literalSuffix.reversed()]
+        }
+        // The same holds for suffixes, so the kind that tells the most outputs apart is used.
+        let kind = (0..<3).max { left, right in
+            Set(literals.map { $0[left] }).count < Set(literals.map { $0[right] }).count
+        }
+        let keys = literals.map { $0[kind ?? 0] }
+        let sorted = outputs.indices.sorted { keys[$0].lexicographicallyPrecedes(keys[$1]) }
+        var clashes: [Int: Int] = [:]
+        for (place, one) in sorted.enumerated() {
+            for other in sorted[(place + 1)...].prefix(while: { keys[$0].starts(with: keys[one]) })
+            where outputs[one].name.overlaps(outputs[other].name)
+                && outputs[one].bucket.overlaps(outputs[other].bucket)
+            {
+                let (earlier, later) = (min(one, other), max(one, other))
+                clashes[later] = min(clashes[later] ?? earlier, earlier)
+            }
+        }
+        return clashes
     }
 
     private static func digests(of token: Token) -> [[UInt8]] {

@@ -1,12 +1,12 @@
 import WeirPlatform
 import WeirSpool
 
-/// One flush of the memtable. In order, it merges the memtable into the stored windows, changes the rules,
-/// forgets the windows of retired rules, writes the rows that are due, and forgets the windows that have
-/// expired or exceed the size limit.
+/// One flush of a lane. In order, it merges the memtable into the stored windows, changes the rules, forgets the
+/// windows of retired rules, writes the rows that are due, and forgets the windows that have expired or exceed
+/// the size limit.
 ///
-/// The whole memtable must be in the cycle's first commit, with the bookmark. The rest may be spread over
-/// further commits, which limits the rows that wait in the store. No point is read during a cycle.
+/// It commits after each turn's worth of work, so that other lanes can work in between. Its own lane reads no
+/// point until it is over.
 final class FlushCycle {
     enum Outcome {
         /// There are uncommitted changes, and more to do.
@@ -19,43 +19,59 @@ final class FlushCycle {
 
     /// The time spent in `advance`, as its caller measures it.
     var workTime = Duration.zero
+    /// It merges nothing, and no other lane works until it is over.
+    let isExclusive: Bool
 
+    private unowned let lane: Lane
+    private unowned let lanes: Lanes
     private let windows: WindowStore
     private var flushPlan: FlushPlan
-    private var changes: ArraySlice<Memtable.Change>
+    private var merge: MemtableMerge?
     private var pass: WindowPass?
-    private var uncommittedBytes = 0
+    private var stepsSinceCommit = 0
     /// The retired rule whose windows are being forgotten.
     private var retiring: UInt64?
+    private var isEvictingDuringMerge = false
+    /// The parts of the time indexes that are still to be searched, from last to first.
+    private var searches: [(index: WindowIndex, token: String, from: [UInt8]?)]?
 
-    init(_ flushPlan: FlushPlan, memtable: borrowing Memtable, windows: WindowStore) {
-        self.flushPlan = flushPlan
-        self.windows = windows
-        changes = memtable.changes(salt: windows.header.salt)[...]
+    init(
+        _ flushPlan: FlushPlan, of lane: Lane, in lanes: Lanes, windows: WindowStore,
+        isExclusive: Bool = false
+    ) {
+        (self.flushPlan, self.lane, self.lanes, self.windows) = (flushPlan, lane, lanes, windows)
+        self.isExclusive = isExclusive
+        guard !isExclusive else { return }
+        merge = MemtableMerge(
+            of: &lane.memtable, salt: windows.header.salt,
+            after: windows.header[lane: lane.token].partialMerge)
     }
 
-    func advance(memtable: borrowing Memtable, now: Int64) throws(StoreError)
-        -> Outcome
-    {
+    var writesEverything: Bool { flushPlan.write == .everything }
+
+    func advance(now: Int64) throws(StoreError) -> Outcome {
         var budget = max(windows.limits.stepBytes, 1)
-        uncommittedBytes += budget
+        stepsSinceCommit += 1
         while budget > 0 {
-            if let isUnfinished = try pass?.advance(windows: windows, memtable: memtable, budget: &budget) {
+            if let isUnfinished = try pass?.advance(
+                windows: windows, memtable: lane.memtable, budget: &budget)
+            {
                 if isUnfinished { continue }
-                pass = nil
-                if changes.isEmpty, hasEnoughForOneCommit {
-                    uncommittedBytes = 0
-                    try windows.commit()
-                    return .committed
+                if let ended = pass.take(), let slice = ended.slice {
+                    merge?.finish(slice, stoppedAt: ended.stop)
                 }
-            } else if let first = changes.first {
-                pass = try mergingPass(from: first, memtable: memtable, now: now)
-            } else if let next = try maintenancePass(now: now) {
-                pass = next
-            } else if try windows.forgotten.evictOneIfOverLimit() {
+            } else if merge?.isDone == true {
+                finishMerge()
+            } else if hasEnoughForOneCommit {
+                try commit()
+                return .committed
+            } else if let owner = try windows.forgotten.evictOneIfOverLimit() {
+                windows.evictions.noteForgottenRanges(of: owner)
                 budget -= 4096
+            } else if let next = try merge == nil ? maintenancePass(now: now) : passDuringMerge(now: now) {
+                pass = next
             } else {
-                try windows.commit()
+                try commit()
                 return .finished
             }
         }
@@ -63,35 +79,77 @@ final class FlushCycle {
     }
 
     private var hasEnoughForOneCommit: Bool {
-        windows.pendingRows.waitingBytes >= max(windows.limits.waitingRowBytes, 1)
-            || uncommittedBytes / 64 > windows.limits.stepBytes
+        windows.pendingRows.unsentBytesSinceCommit >= max(windows.limits.waitingRowBytes / 2, 1)
+            || stepsSinceCommit > RollupLimits.stepsPerTurn
+    }
+
+    private func commit() throws(StoreError) {
+        if let merge {
+            windows.header[lane: lane.token].partialMerge = merge.progress(
+                in: lane.memtable, readUpTo: lane.reader.bookmark)
+        }
+        stepsSinceCommit = 0
+        try windows.commit()
+    }
+
+    // MARK: Merging
+
+    /// One memtable can become far more state than the limit allows, so eviction cannot wait for its end.
+    private func passDuringMerge(now: Int64) throws(StoreError) -> WindowPass? {
+        guard let merge else { return nil }
+        let slack = isEvictingDuringMerge ? 0 : windows.limits.stateSlackBytes
+        if windows.excessBytes > slack, merge.isBetweenWindows, windows.header.retiredRules.isEmpty,
+            let pass = try evictingPass(now: now)
+        {
+            isEvictingDuringMerge = true
+            return pass
+        }
+        // The merge may write a supplement that eviction has just written, and the two need different times.
+        if isEvictingDuringMerge { try windows.pendingRows.seal() }
+        isEvictingDuringMerge = false
+        return try mergingPass(
+            merge.nextSlice(of: lane.memtable, maxRows: windows.limits.stepBytes / 64), now: now)
     }
 
     /// Chooses where one window's changes go: into the live window, a new one, or a supplement.
-    private func mergingPass(
-        from first: Memtable.Change, memtable: borrowing Memtable, now: Int64
-    ) throws(StoreError) -> WindowPass {
-        let windowChanges = changes.prefix { $0.output == first.output && $0.window == first.window }
-        changes = changes.dropFirst(windowChanges.count)
-        let output = memtable.index.outputs[Int(first.output)]
-        let plan = memtable.index.rules[output.rule]
+    private func mergingPass(_ slice: WindowPass.Slice, now: Int64) throws(StoreError) -> WindowPass {
+        let first = slice.changes[slice.changes.startIndex]
+        let (plan, owner) = (lane.memtable.plan(of: first), lane.memtable.owner(of: first))
         let isInForce = windows.isInForce(plan)
         if !isInForce { windows.retire(plan) }
 
-        var id = WindowID(rule: plan.id, destination: output.destination, number: first.window)
+        var id = lane.memtable.window(of: first)
+        // A retired rule's rows wait for `retiringPass`, which gives them batches of their own.
+        let write = isInForce && !isAwaited(id, plan: plan) ? flushPlan.write : .nothing
         var stored = isInForce ? try windows.window(id, plan: plan) : nil
         if stored == nil {
             let isForgotten = try windows.forgotten.overlaps(
-                plan.range(ofWindow: id.number), at: id.destination)
+                plan.range(ofWindow: id.number), at: id.destination, owner: owner)
             id.isSupplement = isForgotten || !isInForce
             if id.isSupplement { stored = try windows.window(id, plan: plan) }
         }
-        // A retired rule's rows wait for `retiringPass`, which gives them batches of their own.
         return WindowPass(
-            .update(writing: isInForce ? flushPlan.write : .nothing), id, stored: stored ?? Window(),
-            changes: windowChanges,
-            plan: plan, windows: windows, now: now)
+            .update(writing: write), id, stored: stored ?? Window(owner: owner), slice: slice, plan: plan,
+            windows: windows, now: now)
     }
+
+    private func finishMerge() {
+        merge = nil
+        windows.header[lane: lane.token] = LaneProgress(bookmark: lane.reader.bookmark)
+        lane.memtable.removeAll(
+            keepingIndexUpTo: windows.limits.memoryBytes / 8 / max(lanes.all.count - 1, 1))
+        lane.reader.didMerge()
+        if lane.token == nil {
+            lanes.reassign(splitting: flushPlan.heavyToken, writingEverything: writesEverything)
+        }
+    }
+
+    /// Tokens that share a bucket share its rows. The last lane to merge its points then writes them.
+    private func isAwaited(_ id: WindowID, plan: RulePlan) -> Bool {
+        !writesEverything && lanes.isAwaited(id, plan: plan, besides: lane)
+    }
+
+    // MARK: Writing and forgetting
 
     private func maintenancePass(now: Int64) throws(StoreError) -> WindowPass? {
         if let (generation, plans) = flushPlan.newRules.take() {
@@ -102,21 +160,8 @@ final class FlushCycle {
             for plan in former where !windows.isInForce(plan) { windows.retire(plan) }
         }
         if let pass = try retiringPass(now: now) { return pass }
-        if let due = try windows.earliest(in: .due), flushPlan.write.includes(due.time) {
-            return try pass(
-                .update(writing: flushPlan.write), over: due.window, listed: (\.dueTime, due.time),
-                now: now)
-        }
-        if let expiry = try windows.earliest(in: .expiry), flushPlan.forget.includes(expiry.time) {
-            return try pass(
-                .forget, over: expiry.window, listed: (\.forgetTime, expiry.time), now: now)
-        }
-        if windows.header.windowBytes > windows.limits.stateBytes,
-            let earliest = try windows.earliest(in: .end)
-        {
-            return try pass(.forget, over: earliest.window, now: now)
-        }
-        return nil
+        if let pass = try timedPass(now: now) { return pass }
+        return windows.excessBytes > 0 ? try evictingPass(now: now) : nil
     }
 
     private func retiringPass(now: Int64) throws(StoreError) -> WindowPass? {
@@ -125,24 +170,63 @@ final class FlushCycle {
             // different times only if they are in different batches.
             if retiring != plan.id { try windows.pendingRows.seal() }
             retiring = plan.id
-            if let id = try windows.firstWindow(of: plan) {
-                return try pass(.forget, over: id, now: now)
-            }
+            if let id = try windows.firstWindow(of: plan) { return try pass(.forget, over: id, now: now) }
             try windows.pendingRows.seal()
             windows.header.retiredRules.removeFirst()
         }
         return nil
     }
 
+    /// The next of the lane's windows that has a row due, or has expired.
+    private func timedPass(now: Int64) throws(StoreError) -> WindowPass? {
+        var searches = self.searches.take() ?? allSearches
+        defer { self.searches = searches }
+        while let search = searches.last {
+            let isDue = search.index == .due
+            guard let entry = try windows.earliest(in: search.index, of: search.token, from: search.from),
+                (isDue ? flushPlan.write : flushPlan.forget).includes(entry.time)
+            else {
+                searches.removeLast()
+                continue
+            }
+            if isAwaited(entry.window, plan: try windows.plan(of: entry.window)) {
+                searches[searches.count - 1].from = entry.key + [0]
+                continue
+            }
+            return try pass(
+                isDue ? .update(writing: flushPlan.write) : .forget, over: entry.window,
+                listed: (isDue ? \.dueTime : \.forgetTime, entry.time), now: now)
+        }
+        return nil
+    }
+
+    /// Due rows come before expiry, and small tokens before large ones.
+    private var allSearches: [(index: WindowIndex, token: String, from: [UInt8]?)] {
+        let tokens = windows.usage.tokens.filter { lanes.isResponsible(lane, for: $0.key) }
+            .sorted { ($0.value, $0.key) > ($1.value, $1.key) }
+        return [WindowIndex.expiry, .due].flatMap { index in tokens.map { (index, $0.key, nil) } }
+    }
+
+    /// Forgets the earliest window of the largest token's largest bucket, if this lane looks after that token.
+    private func evictingPass(now: Int64) throws(StoreError) -> WindowPass? {
+        guard let owner = try windows.usage.largestOwner(), lanes.isResponsible(lane, for: owner.token)
+        else { return nil }
+        let pass = try pass(.forget, over: windows.earliestWindow(of: owner), now: now)
+        if pass.isForgetting { windows.evictions.noteWindow(of: owner) }
+        return pass
+    }
+
     /// `listed` is the time under which an index has the window. If the window itself has another time, the
     /// index entry would never be removed and the cycle would never end, so that counts as damage.
     private func pass(
         _ purpose: WindowPass.Purpose, over id: WindowID,
-        listed: (time: (Window) -> Int64?, as: Int64)? = nil,
+        listed: (time: KeyPath<Window, Int64?>, as: Int64)? = nil,
         now: Int64
     ) throws(StoreError) -> WindowPass {
         let plan = try windows.plan(of: id)
-        guard let stored = try windows.window(id, plan: plan), listed?.time(stored) == listed?.as else {
+        guard let stored = try windows.window(id, plan: plan),
+            listed.map({ stored[keyPath: $0.time] }) ?? nil == listed?.as
+        else {
             throw .unreadable("an index names a window that is not there")
         }
         return WindowPass(purpose, id, stored: stored, plan: plan, windows: windows, now: now)

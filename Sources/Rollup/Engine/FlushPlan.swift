@@ -11,4 +11,6 @@ struct FlushPlan {
     var forget: Cutoff
     /// Rules to put in force.
     var newRules: (generation: RuleGeneration, plans: RulePlans)?
+    /// A token to move from the main lane to one of its own.
+    var heavyToken: String?
 }

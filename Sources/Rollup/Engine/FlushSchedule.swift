@@ -46,17 +46,17 @@ struct FlushSchedule {
     }
 }
 
-/// Spaces out the attempts at something that keeps failing.
-struct Retry {
-    private(set) var notBefore: Instant?
+/// An operation's last error, and the `Backoff` that delays its next attempt.
+struct FailureState {
     private(set) var lastError: String?
-    private var delay = Duration.zero
+    private var backoff = Backoff()
 
-    func isWaiting(at now: Instant) -> Bool { notBefore.map { now < $0 } ?? false }
+    var notBefore: Instant? { lastError == nil ? nil : backoff.until }
 
-    mutating func failed(_ error: String, at now: Instant) {
-        delay = min(max(delay * 2, .milliseconds(100)), .seconds(5))
-        notBefore = now + delay
+    func isWaiting(at now: Instant) -> Bool { now < backoff.until }
+
+    mutating func failed(_ error: String, at now: Instant, using random: inout SeededRandom) {
+        backoff.fail(at: now, maxWait: .seconds(5), using: &random)
         lastError = error
     }
 }

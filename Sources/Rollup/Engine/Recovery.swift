@@ -13,10 +13,11 @@ extension WindowStore {
         }
         guard try store.store.firstEntry(from: []) == nil else { throw .unreadable("its header is missing") }
         var header = StateHeader(
-            salt: salt, bookmark: Bookmark(cursor: spool.rollupCursor), nextSequence: 1, wallTime: now)
+            salt: salt, mainLane: LaneProgress(bookmark: Bookmark(cursor: spool.rollupCursor)),
+            nextSequence: 1, wallTime: now)
         if wasLost || spool.lastRowsSequence > 0 {
             // A partial row must not overwrite one that the lost state wrote.
-            header.forgotten.everywhere = .min..<now
+            header.forgottenEverywhere = .min..<now
             // One number is skipped, in case an append that seemed to fail did reach the spool.
             header.nextSequence = spool.lastRowsSequence + 2
         }
@@ -28,13 +29,15 @@ extension StateHeader {
     fileprivate mutating func reconcile(with spool: RollupHandle) throws(StoreError) {
         // SQLite silently drops the commits after a damaged part of its log, and so does restoring a
         // backup. Continuing from there would count points twice, or skip them.
-        guard nextSequence > spool.lastRowsSequence, bookmark.firstUnread.total >= spool.rollupCursor.total
+        guard nextSequence > spool.lastRowsSequence, firstUnread.total >= spool.rollupCursor.total
         else {
             throw .unreadable("it is older than the spool")
         }
         // The state can also outlive the log and the rules that it points into.
-        let start = spool.reader(from: bookmark.cursor).cursor
-        if start != bookmark.cursor { bookmark = Bookmark(cursor: start) }
+        let cursors = lanes.map { ($0.partialMerge?.end ?? $0.bookmark).cursor }
+        if cursors.contains(where: { spool.reader(from: $0).cursor != $0 }) {
+            (mainLane, sideLanes) = (LaneProgress(bookmark: Bookmark(cursor: spool.rollupCursor)), [:])
+        }
         let known = spool.rules(of: generation).flatMap { try? RuleSet.plans(decoding: $0) }
         if generation > spool.ruleGeneration || known?.map(\.id) != rules.all.map(\.id) {
             generation = .unruled

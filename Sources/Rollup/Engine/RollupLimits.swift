@@ -2,9 +2,9 @@ import WeirConfig
 
 /// What the rollup may use. A small limit slows the work but never stops it.
 public struct RollupLimits: Sendable {
-    /// `rollup_memory`. When the memtable reaches it, the memtable is flushed.
+    /// `rollup_memory`. When the memtables reach it, the largest is flushed.
     public var memoryBytes: Int
-    /// `rollup_state_size`. Above it, the earliest windows are forgotten.
+    /// `rollup_state_size`. Above it, the largest token's earliest windows are forgotten.
     public var stateBytes: Int
     /// The longest that points stay uncommitted, and so in the spool.
     public var commitInterval = Duration.seconds(10)
@@ -14,16 +14,29 @@ public struct RollupLimits: Sendable {
     public var rowBatchBytes = 512 << 10
     /// With this much in rows that the spool has not taken, all other work waits.
     public var waitingRowBytes = 32 << 20
-    /// The most forgotten ranges for one destination. Beyond it, the two closest ranges are merged.
+    /// The most rows, as text, that wait for their tokens' shares of the spool. Further rows push the oldest in.
+    public var deferredRowBytes: Int
+    /// The most forgotten ranges for one destination. Beyond it, the closest ranges are merged.
     public var forgottenRanges = 65_536
     /// The most stored bytes for all forgotten ranges together.
-    public var forgottenBytes = 64 << 20
+    public var forgottenBytes: Int
     /// About how much of the log, or of the state, one step goes through.
     public var stepBytes = 1 << 20
+    /// A token that causes this much work between two flushes of the main lane gets a lane of its own.
+    public var sideLaneBytes = 8 << 20
+
+    /// How long a lane works before the next has its turn.
+    static var stepsPerTurn: Int { 16 }
+    /// About how much of a window one pass goes through.
+    var passBytes: Int { max(stepBytes, 1) * 4 }
+    /// How far the state may exceed its limit until a merge is over.
+    var stateSlackBytes: Int { max(stateBytes / 4, passBytes) }
 
     public init(memoryBytes: Int = 256 << 20, stateBytes: Int = 2 << 30) {
         self.memoryBytes = memoryBytes
         self.stateBytes = stateBytes
+        deferredRowBytes = max(stateBytes, 64 << 20)
+        forgottenBytes = min(max(stateBytes / 4, 1 << 20), 64 << 20)
     }
 
     public init(_ settings: SpoolSettings) {

@@ -12,6 +12,8 @@ public final class RollupService: Sendable {
     private struct Shared {
         var status: RollupStatus
         var flushes: [FlushCompletion] = []
+        /// Work for the rollup's thread. Each gets nil if weir stops first.
+        var jobs: [@Sendable (RollupEngine?) -> Void] = []
         var stopBy: Instant?
     }
 
@@ -36,6 +38,7 @@ public final class RollupService: Sendable {
     /// is retried, and its error shows in `status`.
     public init(
         spool: RollupHandle, store: sending any RollupStore, limits: RollupLimits,
+        rowBuckets: RowBuckets? = nil,
         time: any TimeSource = SystemTime(),
         logger: Logger
     ) throws(StoreError) {
@@ -43,6 +46,7 @@ public final class RollupService: Sendable {
             spool: spool, store: store, time: time, limits: limits, seed: .random(in: .min ... .max),
             logger: logger)
         try engine.open()
+        if let rowBuckets { engine.setRowBuckets(rowBuckets) }
         self.spool = spool
         self.time = time
         shared = Locked(Shared(status: engine.snapshot))
@@ -66,6 +70,23 @@ public final class RollupService: Sendable {
         wake()
     }
 
+    /// Throws if rows that are still to be written would have no upstream, were only these buckets taken.
+    /// It blocks until the rollup's thread has looked.
+    public func checkRows(against buckets: RowBuckets) throws(StrandedRowsError) {
+        let outcome: Result<Void, StrandedRowsError> = waitForResult { completion in
+            enqueue { engine in
+                guard let engine else {
+                    return completion(.failure(.init(cannotTell: Self.stopping.description)))
+                }
+                completion(Result { () throws(StrandedRowsError) in try engine.checkRows(against: buckets) })
+            }
+        }
+        try outcome.get()
+    }
+
+    /// Call it once a reload is in force.
+    public func setRowBuckets(_ buckets: RowBuckets) { enqueue { $0?.setRowBuckets(buckets) } }
+
     /// Commits what has been read, and ends the thread. If `limit` passes first, the uncommitted points
     /// stay in the spool, and are read again at the next start.
     public func stop(within limit: Duration = .seconds(3)) {
@@ -75,6 +96,21 @@ public final class RollupService: Sendable {
     }
 
     private static var stopping: FlushError { FlushError(description: "weir is stopping") }
+
+    private func enqueue(_ job: @escaping @Sendable (RollupEngine?) -> Void) {
+        let isQueued = shared.withLock { shared in
+            if shared.stopBy == nil { shared.jobs.append(job) }
+            return shared.stopBy == nil
+        }
+        if isQueued { wake() } else { job(nil) }
+    }
+
+    private func takeJobs() -> [@Sendable (RollupEngine?) -> Void] {
+        shared.withLock { shared in
+            defer { shared.jobs = [] }
+            return shared.jobs
+        }
+    }
 
     private func wake() {
         requested.notify()
@@ -95,6 +131,7 @@ public final class RollupService: Sendable {
                 (flushing, failuresBeforeFlush) = (waiting, engine.failures)
                 engine.flush()
             }
+            for job in takeJobs() { job(engine) }
             if stopBy != nil { engine.beginStopping() }
 
             let wake = engine.step()
@@ -103,8 +140,11 @@ public final class RollupService: Sendable {
 
             // A single failure may be transient, or may be damage that the engine recovers from.
             let hasFailed = engine.failures - failuresBeforeFlush >= 2
-            if !flushing.isEmpty, !engine.isFlushing || hasFailed {
-                let error = FlushError(description: status.lastError ?? "the rollup is failing")
+            if !flushing.isEmpty, !engine.isFlushing || hasFailed || engine.tokenBlockingFlush != nil {
+                let waiting = engine.tokenBlockingFlush.map {
+                    "rows of the token \"\($0)\" are waiting, because it has used up its share of the spool"
+                }
+                let error = FlushError(description: waiting ?? status.lastError ?? "the rollup is failing")
                 for completion in flushing { completion(engine.isFlushing ? .failure(error) : .success(())) }
                 flushing = []
                 continue
@@ -113,6 +153,7 @@ public final class RollupService: Sendable {
             sleep(until: wake)
         }
         engine.close()
+        for job in takeJobs() { job(nil) }
         for completion in flushing + shared.withLock({ $0.flushes }) { completion(.failure(Self.stopping)) }
     }
 

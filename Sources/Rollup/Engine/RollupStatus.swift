@@ -69,6 +69,18 @@ public struct RollupStatus: Equatable, Sendable {
 
     public init() {}
 
+    /// Rules that were listed before keep their counts.
+    mutating func list(_ plans: [RulePlan]) {
+        let rowCounts = Dictionary(rules.map { ($0.id, $0.rows) }) { $1 }
+        rules = plans.map { plan in
+            var rule = Rule(
+                name: plan.rule.nameParts.joined(separator: plan.rule.measurement.pattern),
+                bucket: plan.rule.bucket.pattern, rows: rowCounts[plan.id] ?? 0)
+            rule.id = plan.id
+            return rule
+        }
+    }
+
     /// The same, with the backlog and the lag as they are now. It may read one record from the disk.
     func updated(from spool: RollupHandle, now: Int64) -> RollupStatus {
         var status = self

@@ -108,6 +108,11 @@ struct Cells: ~Copyable {
         heldBytes += texts[index].heldBytes
     }
 
+    /// What the cell's strings have allocated.
+    func textBytes(of cell: Int) -> Int {
+        cells[cell].text == Self.none ? 0 : texts[Int(cells[cell].text)].heldBytes
+    }
+
     func summary(of index: Int, named name: [UInt8], plan: RulePlan) -> FieldSummary {
         let cell = cells[index]
         var summary = FieldSummary(name: name, totals: cell.totals)

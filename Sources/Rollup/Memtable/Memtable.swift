@@ -1,24 +1,42 @@
 import WeirLineProtocol
 import WeirPlatform
+import WeirSpool
 
 /// Aggregates, in memory, the points that were read since the last commit.
 ///
 /// Adding a point never touches the disk, whatever its window holds there. A commit merges the memtable
 /// into the stored windows and starts an empty one, which is also how memory is kept bounded.
 struct Memtable: ~Copyable {
-    /// A changed row, with the keys by which changes are put in the order of the store.
+    /// A changed row, or a part of a wide one, with the keys by which changes are put in the order of the store.
     struct Change {
-        let window: Int64
         let hash: UInt64
-        let output: UInt32
+        /// The position of its window in the order of merging.
+        fileprivate let rank: UInt32
         fileprivate let row: UInt32
         fileprivate let group: UInt32
         fileprivate let firstCell: UInt32
+        /// A position in `parts`, or `Cells.none` for a whole row.
+        fileprivate let part: UInt32
+
+        func isInSameWindow(as other: Change) -> Bool { rank == other.rank }
     }
 
-    struct Row: BitwiseCopyable {
-        let window: Int64
+    /// A window that has changed rows.
+    struct ChangedWindow: BitwiseCopyable {
+        let number: Int64
         let firstArrival: Int64
+        let output: UInt32
+        /// A position in `owners`.
+        let owner: UInt32
+    }
+
+    /// A row whose fields would take more memory than this, as summaries, is merged in parts.
+    private static var maxPartBytes: Int { 1 << 20 }
+
+    struct Row: BitwiseCopyable {
+        let firstArrival: Int64
+        /// A position in `windows`.
+        let window: UInt32
         let group: UInt32
         /// The head of the list of the row's cells. It never changes, so it also identifies the row.
         let firstCell: UInt32
@@ -32,6 +50,16 @@ struct Memtable: ~Copyable {
     private var batch = LineBatch()
     private var rows = Arena<Row>()
     private var firstCellsByGroupAndWindow: PairTable
+    private var windows = Arena<ChangedWindow>()
+    private var windowsByOutputAndNumber: PairTable
+    /// The tokens and buckets of the points. The last is that of the lines being added.
+    private var owners: [Source] = []
+    private var isLastOwnerUsed = true
+    private var ownerBytes = 0
+    /// The work of storing the windows and of naming the rows, which `usedBytes` does not reflect.
+    private var overheadCost = 0
+    /// The cells of wide rows, ascending by name.
+    private var parts: [(cells: ArraySlice<UInt32>, isFirst: Bool)] = []
     private var cells = Cells()
     /// Every cell except the first of each row.
     private var cellsByRowAndField: PairTable
@@ -44,6 +72,7 @@ struct Memtable: ~Copyable {
         self.seed = seed
         index = SeriesIndex(seed: seed)
         firstCellsByGroupAndWindow = PairTable(seed: seed)
+        windowsByOutputAndNumber = PairTable(seed: seed)
         cellsByRowAndField = PairTable(seed: seed)
         fieldKeys = Interner(seed: seed)
     }
@@ -63,9 +92,24 @@ struct Memtable: ~Copyable {
         index.usedBytes + rows.usedBytes + firstCellsByGroupAndWindow.usedBytes + cells.usedBytes
             + cellsByRowAndField.usedBytes + fieldKeys.usedBytes + fieldsByKey.usedBytes
             + rows.count * MemoryLayout<Change>.stride * 3 / 2
+            + 3 * windows.usedBytes + windowsByOutputAndNumber.usedBytes + ownerBytes
     }
 
+    /// An estimate of the work of merging it, as the bytes of rows that take as long.
+    var mergeCost: Int { usedBytes + overheadCost }
+
+    var isEmpty: Bool { rows.count == 0 }
+
     // MARK: Adding
+
+    /// Says whose lines are added next.
+    mutating func begin(linesOf source: Source) {
+        let owner = source.token == Source.unknown.token ? .unknown : source
+        guard owner != owners.last else { return }
+        if !isLastOwnerUsed { owners.removeLast() }
+        owners.append(owner)
+        isLastOwnerUsed = false
+    }
 
     /// Adds the finished lines that begin in `starts`. Returns where the next begins, and how many of
     /// them some rule took.
@@ -182,13 +226,31 @@ struct Memtable: ~Copyable {
     private mutating func addRow(for visit: LineBatch.Visit, field: Int, arrival: Int64) -> Int {
         let (target, window) = (index.series[visit.target], visit.window)
         let cell = cells.append(field: field, next: Cells.none, needs: visit.needs)
-        rows.append(Row(window: window, firstArrival: arrival, group: target.group, firstCell: UInt32(cell)))
+        let place = place(ofWindow: window, output: index.groups.scope(Int(target.group)), arrival: arrival)
+        rows.append(
+            Row(firstArrival: arrival, window: UInt32(place), group: target.group, firstCell: UInt32(cell)))
         firstCellsByGroupAndWindow.insert(cell, of: Int(target.group), window)
         index.series[visit.target][firstCellIn: window] = UInt32(cell)
         let plan = index.rules[Int(target.rule)]
         let due = plan.earliestDueTime(windowEnd: plan.range(ofWindow: window).upperBound, arrival: arrival)
         earliestDueTime = min(earliestDueTime ?? due, due)
         return cell
+    }
+
+    /// The position in `windows` for a new row.
+    private mutating func place(ofWindow number: Int64, output: Int, arrival: Int64) -> Int {
+        let nameBytes = index.outputs[output].destination.name.count
+        overheadCost += nameBytes
+        if let known = windowsByOutputAndNumber.value(of: output, number) { return known }
+        overheadCost += Window.cost(nameBytes: nameBytes)
+        if !isLastOwnerUsed { ownerBytes += 192 + (owners.last?.bucket.name.utf8.count ?? 0) }
+        isLastOwnerUsed = true
+        let place = windows.append(
+            ChangedWindow(
+                number: number, firstArrival: arrival, output: UInt32(output), owner: UInt32(owners.count - 1)
+            ))
+        windowsByOutputAndNumber.insert(place, of: output, number)
+        return place
     }
 
     private mutating func field(for key: Span<UInt8>, rule: Int) -> Int? {
@@ -209,25 +271,111 @@ struct Memtable: ~Copyable {
 
     // MARK: Reading
 
-    /// The changed rows by output, window, hash and tags.
-    func changes(salt: UInt64) -> [Change] {
+    /// The changed rows by window, hash and tags. No line may be added afterwards.
+    mutating func changes(salt: UInt64) -> [Change] {
+        let ranks = windowRanks()
         var changes: [Change] = []
         changes.reserveCapacity(rows.count)
-        for row in 0..<rows.count {
-            let group = Int(rows[row].group)
-            let hash = hash64(index.groups.name(group), seed: salt)
-            changes.append(
-                Change(
-                    window: rows[row].window, hash: hash, output: UInt32(index.groups.scope(group)),
-                    row: UInt32(row), group: rows[row].group, firstCell: rows[row].firstCell))
+        for number in 0..<rows.count {
+            let row = rows[number]
+            let hash = hash64(index.groups.name(Int(row.group)), seed: salt)
+            for part in cutIfWide(row) ?? Int(Cells.none)..<Int(Cells.none) + 1 {
+                changes.append(
+                    Change(
+                        hash: hash, rank: ranks[Int(row.window)], row: UInt32(number), group: row.group,
+                        firstCell: row.firstCell, part: UInt32(part)))
+            }
         }
         changes.sort { left, right in
-            if left.output != right.output { return left.output < right.output }
-            if left.window != right.window { return left.window < right.window }
+            if left.rank != right.rank { return left.rank < right.rank }
             if left.hash != right.hash { return left.hash < right.hash }
+            if left.row == right.row { return left.part < right.part }
             return tags(of: left).lexicographicallyPrecedes(tags(of: right))
         }
         return changes
+    }
+
+    /// Each window's position in the order of `WindowID.precedes`.
+    private func windowRanks() -> [UInt32] {
+        let ordered = (0..<windows.count).sorted { left, right in
+            if windows[left].output == windows[right].output {
+                return windows[left].number < windows[right].number
+            }
+            return id(of: windows[left]).precedes(id(of: windows[right]))
+        }
+        var ranks = [UInt32](repeating: 0, count: ordered.count)
+        for (rank, window) in ordered.enumerated() { ranks[window] = UInt32(rank) }
+        return ranks
+    }
+
+    /// Returns the row's positions in `parts`, or nil if it can be merged whole.
+    private mutating func cutIfWide(_ row: Row) -> Range<Int>? {
+        var (cell, bytes) = (row.firstCell, 0)
+        while cell != Cells.none, bytes <= Self.maxPartBytes {
+            bytes += summaryBytes(of: cell)
+            cell = cells[after: Int(cell)]
+        }
+        guard cell != Cells.none else { return nil }
+        let (sorted, firstPart) = (sortedCells(from: row.firstCell), parts.count)
+        var start = 0
+        bytes = 0
+        for position in sorted.indices {
+            bytes += summaryBytes(of: sorted[position])
+            guard bytes > Self.maxPartBytes || position == sorted.count - 1 else { continue }
+            parts.append((sorted[start...position], start == 0))
+            (start, bytes) = (position + 1, 0)
+        }
+        return firstPart..<parts.count
+    }
+
+    private func summaryBytes(of cell: UInt32) -> Int {
+        256 + fieldKeys.name(cells.field(of: Int(cell))).count + cells.textBytes(of: Int(cell))
+    }
+
+    private func sortedCells(from first: UInt32) -> [UInt32] {
+        var (all, cell) = ([UInt32](), first)
+        while cell != Cells.none {
+            all.append(cell)
+            cell = cells[after: Int(cell)]
+        }
+        all.sort {
+            fieldKeys.name(cells.field(of: Int($0))).precedes(fieldKeys.name(cells.field(of: Int($1))))
+        }
+        return all
+    }
+
+    private func id(of window: ChangedWindow) -> WindowID {
+        let output = index.outputs[Int(window.output)]
+        return WindowID(
+            rule: index.ruleIDs[output.rule], destination: output.destination, number: window.number)
+    }
+
+    private func changedWindow(of change: Change) -> ChangedWindow {
+        windows[Int(rows[Int(change.row)].window)]
+    }
+
+    func window(of change: Change) -> WindowID { id(of: changedWindow(of: change)) }
+
+    func plan(of change: Change) -> RulePlan {
+        index.rules[index.outputs[Int(changedWindow(of: change).output)].rule]
+    }
+
+    func owner(of change: Change) -> Source { owners[Int(changedWindow(of: change).owner)] }
+
+    /// Nil if no point here is in the window.
+    func firstArrival(in window: WindowID) -> Int64? {
+        guard !isEmpty, let output = index.output(of: window),
+            let place = windowsByOutputAndNumber.value(of: output, window.number)
+        else { return nil }
+        return windows[place].firstArrival
+    }
+
+    /// Nil unless the change continues a wide row.
+    func firstField(ofLaterPart change: Change) -> [UInt8]? {
+        guard change.part != Cells.none, case let part = parts[Int(change.part)], !part.isFirst,
+            let cell = part.cells.first
+        else { return nil }
+        return [UInt8](fieldKeys.name(cells.field(of: Int(cell))))
     }
 
     /// Changes are read in hash order, which is scattered in memory. So this prefetches the cells of the
@@ -250,15 +398,17 @@ struct Memtable: ~Copyable {
 
     /// The row's fields whose names pass `isWanted`, ascending by name.
     func fields(of change: Change, plan: RulePlan, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
-        var wanted: [Int] = []
-        var cell = change.firstCell
-        while cell != Cells.none {
-            if isWanted(fieldKeys.name(cells.field(of: Int(cell)))) { wanted.append(Int(cell)) }
-            cell = cells[after: Int(cell)]
+        let sorted =
+            change.part == Cells.none
+            ? sortedCells(from: change.firstCell)[...] : parts[Int(change.part)].cells
+        var fields: [FieldSummary] = []
+        fields.reserveCapacity(sorted.count)
+        for cell in sorted {
+            let name = fieldKeys.name(cells.field(of: Int(cell)))
+            if isWanted(name) {
+                fields.append(cells.summary(of: Int(cell), named: [UInt8](name), plan: plan))
+            }
         }
-        wanted.sort { fieldKeys.name(cells.field(of: $0)).precedes(fieldKeys.name(cells.field(of: $1))) }
-        return wanted.map {
-            cells.summary(of: $0, named: [UInt8](fieldKeys.name(cells.field(of: $0))), plan: plan)
-        }
+        return fields
     }
 }

@@ -28,6 +28,7 @@ struct SeriesIndex: ~Copyable {
 
     /// The rules that have taken a point. A rule's number is its position here.
     private(set) var rules: [RulePlan] = []
+    private(set) var ruleIDs: [UInt64] = []
     private(set) var ruleSummaries = Arena<RuleSummary>()
     private(set) var outputs: [Output] = []
     /// Tags, in the scope of their output.
@@ -65,6 +66,14 @@ struct SeriesIndex: ~Copyable {
         if let known = sourceNames.number(of: key.bytes.span, in: 0) { return known }
         sources.append(Source(bucket: bucket, plans: plans.all, rules: plans.matcher.rules(for: bucket)))
         return sourceNames.insert(key.bytes.span, in: 0)
+    }
+
+    /// The number of the output that a window belongs to, if it is known.
+    func output(of window: WindowID) -> Int? {
+        guard let rule = ruleNumbers[window.rule] else { return nil }
+        var key = ByteWriter()
+        window.destination.encode(to: &key)
+        return outputNames.number(of: key.bytes.span, in: rule)
     }
 
     /// Finds the targets of each line.
@@ -139,6 +148,7 @@ struct SeriesIndex: ~Copyable {
         if let known = ruleNumbers[plan.id] { return known }
         ruleNumbers[plan.id] = rules.count
         rules.append(plan)
+        ruleIDs.append(plan.id)
         return ruleSummaries.append(RuleSummary(windowNanoseconds: plan.windowNanoseconds, needs: plan.needs))
     }
 }

@@ -24,9 +24,10 @@ public protocol RollupStore: AnyObject {
 /// The formats of the rollup state that this weir can read. A version covers the meaning of all keys and values.
 public enum StoreVersion: Int, Sendable {
     case v1 = 1
+    case v2 = 2
 
-    /// The format of a new store.
-    public static let current = StoreVersion.v1
+    /// The format of a new store. An older one is raised to it by its first commit.
+    public static let current = StoreVersion.v2
 }
 
 public enum StoreError: Error, Equatable, Sendable, CustomStringConvertible {

@@ -51,6 +51,11 @@ final class SQLiteConnection {
         return row
     }
 
+    /// The number that a statement returns, or 0.
+    func integer(_ sql: String) throws(StoreError) -> Int {
+        Int(String(decoding: try run(sql)?.first ?? [], as: UTF8.self)) ?? 0
+    }
+
     private func prepared(_ sql: String) throws(StoreError) -> OpaquePointer? {
         if let statement = statements[sql] { return statement }
         var statement: OpaquePointer?

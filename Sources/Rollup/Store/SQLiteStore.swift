@@ -6,6 +6,8 @@ import WeirPlatform
 public final class SQLiteStore: RollupStore {
     private let path: String
     private var connection: SQLiteConnection?
+    private var isOlderFormat = false
+    private var hasTriedVacuum = false
 
     /// Touches nothing until `open`.
     public init(path: String) { self.path = path }
@@ -21,8 +23,7 @@ public final class SQLiteStore: RollupStore {
         connection.setCheckpointsOnClose(!hasLog)
         // Exclusive mode needs no shared-memory file, whose mapping can raise SIGBUS on a full disk.
         try connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        let digits = try connection.run("PRAGMA user_version")?.first ?? []
-        let version = Int(String(decoding: digits, as: UTF8.self)) ?? 0
+        let version = try connection.integer("PRAGMA user_version")
         guard version <= StoreVersion.current.rawValue else {
             throw .newerFormat(path: path, version: version)
         }
@@ -30,12 +31,13 @@ public final class SQLiteStore: RollupStore {
         try connection.execute(
             """
             PRAGMA page_size = 16384;
+            \(stored == nil ? "PRAGMA auto_vacuum = INCREMENTAL;" : "")
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = FULL;
             PRAGMA secure_delete = OFF;
             PRAGMA cache_size = -1024;
             PRAGMA wal_autocheckpoint = 512;
-            PRAGMA journal_size_limit = 33554432;
+            PRAGMA journal_size_limit = 16777216;
             """)
         if stored == nil {
             // With row ids the keys have an index of their own, so a search never reads a large value.
@@ -48,6 +50,7 @@ public final class SQLiteStore: RollupStore {
                 """)
         }
         self.connection = connection
+        isOlderFormat = (stored ?? .current) != .current
         return stored ?? .current
     }
 
@@ -88,7 +91,30 @@ public final class SQLiteStore: RollupStore {
 
     public func commit() throws(StoreError) {
         let connection = try opened()
-        if connection.isInTransaction { try connection.run("COMMIT") }
+        guard connection.isInTransaction else { return }
+        if isOlderFormat { try connection.execute("PRAGMA user_version = \(StoreVersion.current.rawValue)") }
+        try connection.run("COMMIT")
+        isOlderFormat = false
+        // The commit stands even if the disk has no room for moving pages.
+        try? returnFreeSpace(of: connection)
+    }
+
+    /// Shrinks the file once much of it is free. Some is left, since every cycle frees pages and needs them again.
+    private func returnFreeSpace(of connection: SQLiteConnection) throws(StoreError) {
+        let (free, all) = (
+            try connection.integer("PRAGMA freelist_count"), try connection.integer("PRAGMA page_count")
+        )
+        let sparePages = 1024
+        guard free > sparePages + all / 4 else { return }
+        if try connection.integer("PRAGMA auto_vacuum") != 0 {
+            try connection.execute("PRAGMA incremental_vacuum")
+        } else {
+            // A file from format 1 has to be rewritten once before it can shrink.
+            guard !hasTriedVacuum else { return }
+            hasTriedVacuum = true
+            try connection.execute("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+        }
+        try connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     }
 
     private func opened() throws(StoreError) -> SQLiteConnection {

@@ -1,5 +1,5 @@
 /// Selects rows or windows by their deadlines, which are wall times in nanoseconds.
-enum Cutoff {
+enum Cutoff: Equatable {
     case nothing
     case dueBy(Int64)
     case everything

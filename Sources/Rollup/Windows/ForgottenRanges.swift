@@ -15,7 +15,7 @@ struct ForgottenRanges: Equatable {
         return index < ranges.count && ranges[index].lowerBound < range.upperBound
     }
 
-    /// Beyond `limit` ranges, the two closest are merged, so the time between them is forgotten too.
+    /// Beyond `limit` ranges, the closest are merged, so the time between them is forgotten too.
     mutating func insert(_ range: Range<Int64>, limit: Int) {
         let touched =
             firstIndex {
@@ -24,15 +24,20 @@ struct ForgottenRanges: Equatable {
                 $0.lowerBound > range.upperBound
             }
         ranges.replaceSubrange(touched, with: [ranges[touched].reduce(range) { $0.spanning($1) }])
-        while ranges.count > max(limit, 1) {
-            func gap(before index: Int) -> UInt64 {
-                UInt64(bitPattern: ranges[index].lowerBound &- ranges[index - 1].upperBound)
-            }
-            var nearest = 1
-            for index in 2..<ranges.count where gap(before: index) < gap(before: nearest) { nearest = index }
-            let later = ranges.remove(at: nearest)
-            ranges[nearest - 1] = ranges[nearest - 1].spanning(later)
+        // An eighth go at once, so that the search for them is rare.
+        if ranges.count > max(limit, 1) { closeSmallestGaps(ranges.count - max(limit - limit / 8, 1)) }
+    }
+
+    private mutating func closeSmallestGaps(_ count: Int) {
+        let gaps = ranges.indices.dropFirst().map {
+            (size: UInt64(bitPattern: ranges[$0].lowerBound &- ranges[$0 - 1].upperBound), before: $0)
         }
+        let closed = Set(gaps.sorted(by: <).prefix(count).map(\.before))
+        var merged: [Range<Int64>] = []
+        for (index, range) in ranges.enumerated() {
+            merged.append(closed.contains(index) ? merged.removeLast().spanning(range) : range)
+        }
+        ranges = merged
     }
 
     /// A binary search: `isPast` must be false up to some range, and true from there on.

@@ -2,35 +2,6 @@ import WeirLineProtocol
 import WeirPlatform
 import WeirSpool
 
-/// Rows, as text, that go to the spool in one append.
-struct RowBatch {
-    var rows: [Rows] = []
-    var supplements = 0
-
-    var bytes: Int { rows.reduce(0) { $0 + $1.text.count } }
-
-    func encoded() -> [UInt8] {
-        var writer = ByteWriter(capacity: bytes + 128)
-        writer.list(rows) { writer, rows in
-            writer.string(rows.bucket.name)
-            writer.count(rows.count)
-            writer.blob(rows.text.span)
-        }
-        writer.count(supplements)
-        return writer.bytes
-    }
-}
-
-extension RowBatch {
-    init(from reader: inout ByteReader) throws {
-        rows = try reader.list { reader in
-            let (bucket, count) = try (Bucket(reader.string()), reader.count())
-            return Rows(bucket: bucket, text: try reader.blob(), count: count)
-        }
-        supplements = try reader.count()
-    }
-}
-
 /// Keeps rows in the store, from the commit that makes them until the spool has synced them.
 ///
 /// Batches are numbered without gaps. The spool remembers the last number that it took, so a batch is
@@ -42,6 +13,7 @@ struct PendingRows {
     /// The number of the batch being filled.
     private(set) var nextSequence: UInt64
     private(set) var waitingBytes: Int
+    private(set) var unsentBytesSinceCommit = 0
     /// Batches before this are in the spool.
     private var firstWaiting: UInt64
     /// Batches from here to `firstWaiting` are deleted with the next commit, which saves a sync.
@@ -50,6 +22,8 @@ struct PendingRows {
     private let store: CheckedStore
     private let rowBatchBytes: Int
     private var batch = RowBatch()
+    /// Positions in `batch.rows`.
+    private var places: [Source: Int] = [:]
     private var filledBytes = 0
     private var line: [UInt8] = []
 
@@ -69,7 +43,7 @@ struct PendingRows {
 
     /// Returns the bytes of text that it made.
     mutating func addRow(
-        _ fields: [FieldSummary], tags: ArraySlice<UInt8>, of window: WindowID, plan: RulePlan
+        _ fields: [FieldSummary], tags: ArraySlice<UInt8>, of window: WindowID, token: String, plan: RulePlan
     ) throws(StoreError) -> Int {
         var written = 0
         var rest = fields[...]
@@ -86,7 +60,7 @@ struct PendingRows {
             // A row that has only string fields may have none of the rule's stats.
             guard line.count > keyBytes else { break }
             line[line.count - 1] = UInt8(ascii: " ")
-            try finishLine(of: window, range: plan.range(ofWindow: window.number))
+            try finishLine(of: window, token: token, range: plan.range(ofWindow: window.number))
             written += line.count
         }
         return written
@@ -98,30 +72,54 @@ struct PendingRows {
         try store.write(batch.encoded(), for: Self.key(nextSequence))
         nextSequence += 1
         waitingBytes += filledBytes
-        (batch, filledBytes) = (RowBatch(), 0)
+        unsentBytesSinceCommit += filledBytes
+        (batch, places, filledBytes) = (RowBatch(), [:], 0)
     }
 
     mutating func prepareCommit() throws(StoreError) {
         try seal()
+        unsentBytesSinceCommit = 0
         while firstStored < firstWaiting {
             try store.remove(Self.key(firstStored))
             firstStored += 1
         }
     }
 
-    private mutating func finishLine(of window: WindowID, range: Range<Int64>) throws(StoreError) {
+    private mutating func finishLine(of window: WindowID, token: String, range: Range<Int64>)
+        throws(StoreError)
+    {
         let maxTimestampBytes = 21
         if filledBytes + line.count + maxTimestampBytes > rowBatchBytes { try seal() }
         line.appendDecimal(range.lowerBound + (window.isSupplement ? supplementOffset(in: range) : 0))
         line.append(UInt8(ascii: "\n"))
 
-        let bucket = window.destination.bucket
-        let index = batch.rows.lastIndex { $0.bucket == bucket } ?? batch.rows.count
-        if index == batch.rows.count { batch.rows.append(Rows(bucket: bucket, text: [], count: 0)) }
+        let index = place(of: Source(bucket: window.destination.bucket, token: token))
+        batch.counts[token, default: .init()].rows[window.rule, default: 0] += 1
         batch.rows[index].text += line
         batch.rows[index].count += 1
-        if window.isSupplement { batch.supplements += 1 }
+        if window.isSupplement { batch.counts[token, default: .init()].supplements += 1 }
         filledBytes += line.count
+    }
+
+    private mutating func place(of source: Source) -> Int {
+        if batch.rows.last?.bucket == source.bucket, batch.rows.last?.token == source.token {
+            return batch.rows.count - 1
+        }
+        if let known = places[source] { return known }
+        places[source] = batch.rows.count
+        batch.rows.append(Rows(bucket: source.bucket, token: source.token, text: [], count: 0))
+        return batch.rows.count - 1
+    }
+
+    /// The first matching bucket among the rows that are not yet in the spool.
+    func firstBucket(after lastAppended: UInt64, where matches: (Bucket) -> Bool) throws(StoreError)
+        -> Bucket?
+    {
+        for sequence in firstWaiting..<max(firstWaiting, nextSequence) where sequence > lastAppended {
+            let rows = try store.read(Self.key(sequence), RowBatch.init(from:))?.rows ?? []
+            if let bucket = rows.map(\.bucket).first(where: matches) { return bucket }
+        }
+        return batch.rows.map(\.bucket).first(where: matches)
     }
 
     /// A supplement's timestamp is its window's start plus its batch's sequence number, in nanoseconds. The
@@ -136,15 +134,42 @@ struct PendingRows {
     var hasWaiting: Bool { firstWaiting < nextSequence }
 
     func oldestWaiting() throws(StoreError) -> (sequence: UInt64, batch: RowBatch) {
-        guard let batch = try store.read(Self.key(firstWaiting), RowBatch.init(from:)) else {
-            throw .unreadable("rows that were waiting are missing")
+        (firstWaiting, try waiting(firstWaiting))
+    }
+
+    /// Takes these tokens' rows out of all waiting batches, oldest first. A batch may be left empty.
+    mutating func removeRows(
+        of tokens: Set<String>, to receive: (String, _ sequence: UInt64, RowBatch) throws(StoreError) -> Void
+    ) throws(StoreError) {
+        for sequence in firstWaiting..<nextSequence {
+            var batch = try waiting(sequence)
+            let present = tokens.intersection(batch.rows.map(\.token))
+            for token in present.sorted() {
+                let removed = batch.removeRows(of: token)
+                waitingBytes = max(waitingBytes - removed.bytes, 0)
+                try receive(token, sequence, removed)
+            }
+            if !present.isEmpty { try store.write(batch.encoded(), for: Self.key(sequence)) }
         }
-        return (firstWaiting, batch)
+    }
+
+    /// Gives rows that were deferred a new number.
+    mutating func enqueue(deferred rows: RowBatch) throws(StoreError) {
+        (batch, filledBytes) = (rows, rows.bytes)
+        batch.wasDeferred = true
+        try seal()
     }
 
     mutating func markSent(_ batch: RowBatch) {
         firstWaiting += 1
         waitingBytes = max(waitingBytes - batch.bytes, 0)
+    }
+
+    private func waiting(_ sequence: UInt64) throws(StoreError) -> RowBatch {
+        guard let batch = try store.read(Self.key(sequence), RowBatch.init(from:)) else {
+            throw .unreadable("rows that were waiting are missing")
+        }
+        return batch
     }
 
     private static func key(_ sequence: UInt64) -> [UInt8] {

@@ -1,40 +1,13 @@
 import WeirPlatform
 import WeirSpool
 
-/// How far into the points log the stored windows have counted.
-///
-/// A commit can fall inside an entry, since one entry may hold more series than memory does, or
-/// points from both sides of a reload.
-struct Bookmark: Equatable {
-    struct Inside: Equatable {
-        /// Just past the entry, which identifies the entry after a restart.
-        let entryEnd: Cursor
-        var section = 0
-        var offset = 0
-    }
-
-    /// Every entry before this is counted in full.
-    var cursor: Cursor
-    var inside: Inside?
-    /// The points past `cursor` that are counted.
-    var points = 0
-
-    /// `cursor`, with a total that includes the points that are counted past it.
-    var counted: Cursor {
-        var counted = cursor
-        counted.total += points
-        return counted
-    }
-
-    /// No point from here on is counted.
-    var firstUnread: Cursor { points > 0 ? inside?.entryEnd ?? cursor : cursor }
-}
-
 /// The one record that every commit rewrites.
 struct StateHeader {
     /// Seeds the hash that orders a window's rows, so that clients cannot force rows into one chunk.
     let salt: UInt64
-    var bookmark: Bookmark
+    var mainLane: LaneProgress
+    /// By token.
+    var sideLanes: [String: LaneProgress] = [:]
     var generation = RuleGeneration.unruled
     var rules = RulePlans()
     /// Rules that are no longer in force but still have windows.
@@ -42,32 +15,55 @@ struct StateHeader {
     var nextSequence: UInt64
     var waitingRowBytes = 0
     var windowCount = 0
-    var windowBytes = 0
-    var forgotten = ForgottenRangeStore.Summary()
+    /// By token.
+    var windowBytes: [String: Int] = [:]
+    var forgottenBytes: [String: Int] = [:]
+    var deferredRowBytes: [String: Int] = [:]
+    /// Forgotten for every destination: all time before a loss of the state.
+    var forgottenEverywhere: Range<Int64>?
+    /// The patterns of the buckets whose rows some upstream takes.
+    var rowBuckets: [String] = []
     /// The wall clock at the commit, to notice when it has been set back.
     var wallTime: Int64
+
+    /// A side lane by its token, or the main lane.
+    subscript(lane token: String?) -> LaneProgress {
+        get { token.flatMap { sideLanes[$0] } ?? mainLane }
+        set { if let token { sideLanes[token] = newValue } else { mainLane = newValue } }
+    }
+
+    var lanes: [LaneProgress] { [mainLane] + sideLanes.values }
+
+    /// Every point before this is in a window.
+    var oldestCursor: Cursor {
+        lanes.map(\.bookmark.cursor).min { $0.position < $1.position } ?? mainLane.bookmark.cursor
+    }
+
+    /// No point from here on is in a window.
+    var firstUnread: Cursor {
+        lanes.map(\.firstUnread).max { $0.position < $1.position } ?? mainLane.firstUnread
+    }
 
     func encoded() -> [UInt8] {
         var writer = ByteWriter(capacity: 256)
         writer.fixed(salt)
-        writer.cursor(bookmark.cursor)
-        writer.optional(bookmark.inside) { writer, inside in
-            writer.cursor(inside.entryEnd)
-            writer.count(inside.section)
-            writer.count(inside.offset)
-        }
-        writer.count(bookmark.points)
+        mainLane.bookmark.encode(to: &writer)
         writer.count(generation.number)
         for plans in [rules.all, retiredRules] { writer.list(plans.map(\.definition)) { $0.blob($1.span) } }
         writer.varint(nextSequence)
-        for count in [waitingRowBytes, windowCount, windowBytes, forgotten.storedBytes] {
-            writer.count(count)
+        writer.count(waitingRowBytes)
+        writer.count(windowCount)
+        for sizes in [windowBytes, forgottenBytes, deferredRowBytes] {
+            writer.dictionary(sizes) { $0.count($1) }
         }
-        writer.optional(forgotten.everywhere) { writer, range in
-            writer.fixed(range.lowerBound)
-            writer.fixed(range.upperBound)
-        }
+        writer.optional(forgottenEverywhere) { $0.range($1) }
         writer.fixed(wallTime)
+        writer.optional(mainLane.partialMerge) { $1.encode(to: &$0) }
+        writer.dictionary(sideLanes) { writer, lane in
+            lane.bookmark.encode(to: &writer)
+            writer.optional(lane.partialMerge) { $1.encode(to: &$0) }
+        }
+        writer.list(rowBuckets) { $0.string($1) }
         return writer.bytes
     }
 }
@@ -76,14 +72,10 @@ extension StateHeader {
     /// Opens the store and reads its header, if it has one.
     static func open(_ store: CheckedStore) throws(StoreError) -> StateHeader? {
         let version = try store.store.open()
-        return try store.read(StateKey.header.prefix) { reader in
-            switch version {
-            case .v1: try StateHeader(version1: &reader)
-            }
-        }
+        return try store.read(StateKey.header.prefix) { try StateHeader(from: &$0, version: version) }
     }
 
-    private init(version1 reader: inout ByteReader) throws {
+    private init(from reader: inout ByteReader, version: StoreVersion) throws {
         func plans(_ reader: inout ByteReader) throws -> [RulePlan] {
             try reader.list { try $0.blob() }.flatMap { definition in
                 if let version = RuleSet.newerVersion(of: definition) {
@@ -93,24 +85,31 @@ extension StateHeader {
             }
         }
         salt = try reader.fixed()
-        bookmark = try Bookmark(
-            cursor: reader.cursor(),
-            inside: reader.optional {
-                try Bookmark.Inside(entryEnd: $0.cursor(), section: $0.count(), offset: $0.count())
-            },
-            points: reader.count())
+        mainLane = LaneProgress(bookmark: try Bookmark(from: &reader))
         generation = RuleGeneration(number: try reader.count())
         rules = RulePlans(try plans(&reader))
         retiredRules = try plans(&reader)
         nextSequence = try reader.varint()
         waitingRowBytes = try reader.count()
         windowCount = try reader.count()
-        windowBytes = try reader.count()
-        forgotten.storedBytes = try reader.count()
-        forgotten.everywhere = try reader.optional { reader in
-            let (start, end): (Int64, Int64) = try (reader.fixed(), reader.fixed())
-            return start..<max(start, end)
+        switch version {
+        case .v1:
+            windowBytes = [Source.unknown.token: try reader.count()].filter { $0.value > 0 }
+            // The size of the forgotten ranges. Each is counted again when it is next used.
+            _ = try reader.count()
+        case .v2:
+            windowBytes = try reader.dictionary { try $0.count() }
+            forgottenBytes = try reader.dictionary { try $0.count() }
+            deferredRowBytes = try reader.dictionary { try $0.count() }
         }
+        forgottenEverywhere = try reader.optional { try $0.range() }
         wallTime = try reader.fixed()
+        guard version != .v1 else { return }
+        mainLane.partialMerge = try reader.optional(PartialMerge.init(from:))
+        sideLanes = try reader.dictionary {
+            try LaneProgress(
+                bookmark: Bookmark(from: &$0), partialMerge: $0.optional(PartialMerge.init(from:)))
+        }
+        rowBuckets = try reader.list { try $0.string() }
     }
 }

@@ -1,15 +1,25 @@
 import WeirPlatform
+import WeirSpool
 
 /// The kinds of record in the store. Each key begins with its kind's letter.
 enum StateKey: UInt8 {
+    case due = 0x44  // D, token, time, window
+    case endByOwner = 0x45  // E, owner, time, window
+    case forgotten = 0x46  // F, digest of the destination
+    case forgottenByOwner = 0x47  // G, owner, digest
+    case forgottenInBucket = 0x53  // S, slot
+    case usageRank = 0x55  // U, kind, token, negated size, bucket
+    case expiry = 0x58  // X, token, time, window
     case chunk = 0x63  // c, window, number
-    case due = 0x64  // d, time, window
+    case dueWithoutOwner = 0x64  // d, time, window
     case end = 0x65  // e, time, window
-    case forgotten = 0x66  // f, destination
+    case forgottenInFormatOne = 0x66  // f, destination
     case header = 0x68  // h
     case rowBatch = 0x70  // p, sequence
+    case deferredRows = 0x71  // q, token, sequence
+    case usage = 0x75  // u, kind, owner
     case window = 0x77  // w, window
-    case expiry = 0x78  // x, time, window
+    case expiryWithoutOwner = 0x78  // x, time, window
 
     var prefix: [UInt8] { [rawValue] }
 
@@ -18,6 +28,18 @@ enum StateKey: UInt8 {
         writer.bytes.append(rawValue)
         write(&writer)
         return writer.bytes
+    }
+}
+
+/// An index of each token's windows by a time.
+enum WindowIndex {
+    case due, expiry
+
+    func prefix(of token: String) -> [UInt8] {
+        if token == Source.unknown.token {
+            return (self == .due ? StateKey.dueWithoutOwner : .expiryWithoutOwner).prefix
+        }
+        return (self == .due ? StateKey.due : .expiry).key { $0.string(token) }
     }
 }
 

@@ -1,4 +1,5 @@
 import WeirPlatform
+import WeirSpool
 
 /// Identifies one window of one rule's rows to one destination.
 struct WindowID {
@@ -19,14 +20,27 @@ struct WindowID {
         }
     }
 
-    func key(in index: StateKey, at time: Int64) -> [UInt8] {
-        index.key {
-            $0.ordered(time)
-            encode(to: &$0)
-        }
+    func key(inIndex prefix: [UInt8], at time: Int64) -> [UInt8] {
+        var writer = ByteWriter(capacity: 128)
+        writer.bytes += prefix
+        writer.ordered(time)
+        encode(to: &writer)
+        return writer.bytes
     }
 
-    private func encode(to writer: inout ByteWriter) {
+    /// The order in which a memtable is merged. It must be the same in every run of weir.
+    func precedes(_ other: WindowID) -> Bool {
+        if rule != other.rule { return rule < other.rule }
+        if destination.bucket != other.destination.bucket {
+            return destination.bucket < other.destination.bucket
+        }
+        if destination.name != other.destination.name {
+            return destination.name.span.precedes(other.destination.name.span)
+        }
+        return number < other.number
+    }
+
+    func encode(to writer: inout ByteWriter) {
         writer.fixed(rule)
         destination.encode(to: &writer)
         writer.ordered(number)
@@ -48,9 +62,17 @@ extension WindowID {
 /// point costs one chunk however large its window is.
 struct Window {
     /// A place in the order of rows. `field` is empty except within a row too wide for one chunk.
-    struct Bound {
+    struct Bound: Comparable {
+        /// After every row, since no field's name starts with this byte.
+        static var last: Bound { Bound(hash: .max, field: [0xFF]) }
+
         var hash: UInt64 = 0
         var field: [UInt8] = []
+
+        static func < (left: Bound, right: Bound) -> Bool {
+            left.hash == right.hash
+                ? left.field.lexicographicallyPrecedes(right.field) : left.hash < right.hash
+        }
     }
 
     struct Chunk {
@@ -62,6 +84,8 @@ struct Window {
         let dueTime: Int64?
     }
 
+    /// Whose share of the state it uses: the token and bucket of its first point.
+    let owner: Source
     var chunks: [Chunk] = []
     var nextChunkNumber = 0
     /// When the window expires. Nil for a supplement.
@@ -69,10 +93,15 @@ struct Window {
 
     var dueTime: Int64? { chunks.lazy.compactMap(\.dueTime).min() }
 
-    /// An estimate of its size on disk. SQLite stores each key twice, and a window has up to four keys.
+    /// The work of storing a window, apart from its rows, as the bytes of rows that take as long.
+    static func cost(nameBytes: Int) -> Int { 4096 + 12 * nameBytes }
+
+    /// An estimate of its size on disk. SQLite stores each key twice, and a window has up to five keys.
     func storedBytes(keyBytes: Int) -> Int {
         let perKey = 2 * keyBytes + 48
-        return chunks.isEmpty ? 0 : chunks.reduce(4 * perKey) { $0 + $1.bytes + perKey + 24 }
+        let ownerBytes =
+            owner == .unknown ? 0 : perKey + 7 * owner.token.utf8.count + 3 * owner.bucket.name.utf8.count
+        return chunks.isEmpty ? 0 : chunks.reduce(4 * perKey + ownerBytes) { $0 + $1.bytes + perKey + 24 }
     }
 
     func encoded() -> [UInt8] {
@@ -86,6 +115,7 @@ struct Window {
         }
         writer.count(nextChunkNumber)
         writer.optional(forgetTime) { $0.fixed($1) }
+        owner.encode(to: &writer)
         return writer.bytes
     }
 }
@@ -100,5 +130,6 @@ extension Window {
         }
         nextChunkNumber = try reader.count()
         forgetTime = try reader.optional { try $0.fixed() }
+        owner = reader.isAtEnd ? .unknown : try Source(from: &reader)
     }
 }

@@ -2,13 +2,23 @@ import WeirPlatform
 
 /// One pass over one window: merges changes into its rows, writes the rows that are due, and stores
 /// the result or forgets it. It goes a row at a time, so that a window of any size takes little memory
-/// and can be spread over many steps.
+/// and can be spread over many steps. A long pass stops early, so that other lanes get their turns.
 struct WindowPass {
     enum Purpose {
         /// Writes the changed rows that the cutoff selects, and stores the window.
         case update(writing: Cutoff)
-        /// Writes every changed row, then drops the window.
+        /// Writes every changed row, then drops the window. If that is too much for one pass, it only
+        /// writes some of the rows.
         case forget
+    }
+
+    /// Some of a memtable's changes for one window.
+    struct Slice {
+        let changes: ArraySlice<Memtable.Change>
+        /// What lies before this is merged already.
+        let start: Window.Bound
+        /// Where the window's further changes begin, if it has any. Rows from there on are not yet whole.
+        var end: Window.Bound?
     }
 
     /// The chunk that the pass is in.
@@ -19,11 +29,15 @@ struct WindowPass {
         let end: Window.Bound?
     }
 
+    let slice: Slice?
+    let isForgetting: Bool
+    /// Where it stopped, if that was before the window's end.
+    private(set) var stop: Window.Bound?
+
     private let id: WindowID
     private let plan: RulePlan
     private let range: Range<Int64>
     private let old: Window
-    private let isForgetting: Bool
     private let cutoff: Cutoff
     private let now: Int64
     private var changes: ArraySlice<Memtable.Change>
@@ -31,21 +45,25 @@ struct WindowPass {
     private var open: OpenChunk?
     private var writer: ChunkWriter
     private var latestFirstRow: Int64?
+    private var handledBytes = 0
 
     init(
-        _ purpose: Purpose, _ id: WindowID, stored: Window, changes: ArraySlice<Memtable.Change> = [],
-        plan: RulePlan,
+        _ purpose: Purpose, _ id: WindowID, stored: Window, slice: Slice? = nil, plan: RulePlan,
         windows: WindowStore, now: Int64
     ) {
         self.id = id
         self.plan = plan
-        self.changes = changes
+        self.slice = slice
+        changes = slice?.changes ?? []
         self.now = now
         old = stored
         range = plan.range(ofWindow: id.number)
         writer = ChunkWriter(id, replacing: stored, in: windows.store, chunkBytes: windows.limits.chunkBytes)
         switch purpose {
         case .update(let writing): (isForgetting, cutoff) = (false, writing)
+        case .forget
+        where stored.chunks.reduce(0, { $0 + ($1.dueTime == nil ? 0 : $1.bytes) }) > windows.limits.passBytes:
+            (isForgetting, cutoff) = (false, .everything)
         case .forget: (isForgetting, cutoff) = (true, .everything)
         }
     }
@@ -58,15 +76,20 @@ struct WindowPass {
             if chunk.rows.isEmpty, chunk.changes.isEmpty {
                 try writer.end()
             } else {
-                budget -= try processRow(of: &chunk, windows: windows, memtable: memtable)
+                let bytes = try processRow(of: &chunk, windows: windows, memtable: memtable)
+                (budget, handledBytes) = (budget - bytes, handledBytes + bytes)
                 open = chunk
             }
+        } else if nextChunk < old.chunks.count, handledBytes > windows.limits.passBytes, !isForgetting {
+            stop = old.chunks[nextChunk].start
+            for chunk in old.chunks[nextChunk...] { writer.keep(chunk) }
+            nextChunk = old.chunks.count
         } else if nextChunk < max(old.chunks.count, 1) {
             try openNextChunk(windows: windows)
-            budget -= 64
+            budget -= open == nil ? 64 : 64 + 2 * id.destination.name.count
         } else {
             try finish(windows: windows)
-            budget -= 4096
+            budget -= Window.cost(nameBytes: id.destination.name.count)
             return false
         }
         return true
@@ -85,7 +108,7 @@ struct WindowPass {
             changes = changes.drop { $0.hash < end.hash }
         }
         var rows: [StoredRow] = []
-        if let chunk, !chunkChanges.isEmpty || cutoff.includes(chunk.dueTime) {
+        if let chunk, !chunkChanges.isEmpty || isWritten(chunk.dueTime, hash: chunk.start.hash) {
             rows = try windows.rows(of: chunk, in: id)
         } else if let chunk, !isForgetting {
             return writer.keep(chunk)
@@ -109,7 +132,7 @@ struct WindowPass {
             memtable.prefetch(aheadOf: chunk.changes)
             chunk.changes.removeFirst()
             let added = memtable.fields(of: change, plan: plan) {
-                [start = chunk.start, end = chunk.end] name in
+                [start = max(chunk.start, slice?.start ?? chunk.start), end = chunk.end] name in
                 if start.hash == change.hash, name.precedes(start.field.span) { return false }
                 guard let end, end.hash == change.hash else { return true }
                 return name.precedes(end.field.span)
@@ -123,10 +146,12 @@ struct WindowPass {
             row = chunk.rows.removeFirst()
         }
 
-        var handled = row.storedBytes + (merged?.reduce(0) { $0 + 128 + 4 * $1.sketch.bins.count } ?? 0)
-        if cutoff.includes(row.dueTime) {
+        var handled =
+            row.storedBytes + (merged?.reduce(0) { $0 + 128 + $1.name.count + 4 * $1.sketch.bins.count } ?? 0)
+        if isWritten(row.dueTime, hash: row.hash) {
             let fields = if let merged { merged } else { try row.fields() }
-            handled += try windows.pendingRows.addRow(fields, tags: row.tags, of: id, plan: plan)
+            handled += try windows.pendingRows.addRow(
+                fields, tags: row.tags, of: id, token: old.owner.token, plan: plan)
             if row.writtenAt == nil { noteFirstRow(at: now) }
             (row.dueTime, row.writtenAt) = (nil, now)
         }
@@ -138,6 +163,10 @@ struct WindowPass {
             try writer.add(row)
         }
         return handled
+    }
+
+    private func isWritten(_ dueTime: Int64?, hash: UInt64) -> Bool {
+        cutoff.includes(dueTime) && (slice?.end).map { hash < $0.hash } ?? true
     }
 
     /// An empty row for the change, or nil if the stored row comes before it.
@@ -155,7 +184,9 @@ struct WindowPass {
         let due = plan.dueTime(
             windowEnd: range.upperBound, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
         row.dueTime = min(row.dueTime ?? due, due)
-        if row.writtenAt == nil, !cutoff.includes(row.dueTime) { noteFirstRow(at: row.dueTime ?? due) }
+        if row.writtenAt == nil, !isWritten(row.dueTime, hash: row.hash) {
+            noteFirstRow(at: row.dueTime ?? due)
+        }
     }
 
     private mutating func noteFirstRow(at time: Int64) { latestFirstRow = max(latestFirstRow ?? time, time) }
@@ -166,7 +197,7 @@ struct WindowPass {
         if !id.isSupplement {
             let time = latestFirstRow.map { plan.forgetTime(windowEnd: range.upperBound, firstRowAt: $0) }
             new.forgetTime = [old.forgetTime, time].compactMap { $0 }.max()
-            if isForgetting { try windows.forgotten.insert(range, at: id.destination) }
+            if isForgetting { try windows.forgotten.insert(range, at: id.destination, owner: old.owner) }
         }
         try windows.replace(old, with: new, as: id, plan: plan)
     }

@@ -1,4 +1,15 @@
 import WeirPlatform
+import WeirSpool
+
+/// What was evicted since the engine last looked, and whose it last was.
+struct Evictions {
+    private(set) var windows: (count: Int, owner: Source)?
+    private(set) var forgottenRanges: Source?
+
+    mutating func noteWindow(of owner: Source) { windows = ((windows?.count ?? 0) + 1, owner) }
+
+    mutating func noteForgottenRanges(of owner: Source) { forgottenRanges = owner }
+}
 
 /// The stored windows, their indexes, the forgotten ranges and the rows that wait for the spool.
 ///
@@ -6,6 +17,7 @@ import WeirPlatform
 final class WindowStore {
     /// The earliest entry of a time index.
     struct Deadline {
+        let key: [UInt8]
         let time: Int64
         let window: WindowID
     }
@@ -15,29 +27,45 @@ final class WindowStore {
     var header: StateHeader
     var forgotten: ForgottenRangeStore
     var pendingRows: PendingRows
-    /// As of the last commit: when a row is next due, or a window to be forgotten.
-    private(set) var nextDeadline: Int64?
+    var deferredRows: DeferredRows
+    var usage: UsageTable
+    var evictions = Evictions()
+    /// By token, as of the last commit: when a row is next due, or a window to be forgotten.
+    private(set) var deadlines: [String: Int64] = [:]
+    /// The tokens whose windows have changed since the last commit.
+    private var changedTokens: Set<String>
 
     init(_ header: StateHeader, in store: CheckedStore, limits: RollupLimits) throws(StoreError) {
         self.header = header
         self.store = store
         self.limits = limits
-        forgotten = ForgottenRangeStore(header.forgotten, store: store, limits: limits)
+        forgotten = ForgottenRangeStore(header, store: store, limits: limits)
+        usage = UsageTable(of: .windows, tokens: header.windowBytes, store: store)
+        deferredRows = DeferredRows(header, store: store)
+        changedTokens = Set(header.windowBytes.keys)
         pendingRows = try PendingRows(header, store: store, rowBatchBytes: limits.rowBatchBytes)
-        try findNextDeadline()
+        try updateDeadlines()
     }
 
     /// Windows, bookmark and rows become durable together, or not at all.
     func commit() throws(StoreError) {
         try forgotten.save()
         try pendingRows.prepareCommit()
-        header.forgotten = forgotten.summary
+        try usage.save()
+        (header.windowBytes, header.forgottenBytes) = (usage.tokens, forgotten.usage.tokens)
+        header.deferredRowBytes = deferredRows.bytes
         header.nextSequence = pendingRows.nextSequence
         header.waitingRowBytes = pendingRows.waitingBytes
         try store.write(header.encoded(), for: StateKey.header.prefix)
         try store.store.commit()
-        try findNextDeadline()
+        try updateDeadlines()
     }
+
+    /// How far the windows exceed `rollup_state_size`.
+    var excessBytes: Int { usage.total - limits.stateBytes }
+
+    /// The work that a token's stored windows add to each cycle, since a few points can make it rewrite them all.
+    func standingLoad(of token: String) -> Int { usage.tokens[token, default: 0] / 8 }
 
     // MARK: Rules
 
@@ -62,7 +90,7 @@ final class WindowStore {
     func window(_ id: WindowID, plan: RulePlan) throws(StoreError) -> Window? {
         if let window = try store.read(id.key, Window.init(from:)) { return window }
         // A damaged key looks like no window at all, and then a partial row would replace a complete one.
-        let listing = id.key(in: .end, at: plan.range(ofWindow: id.number).upperBound)
+        let listing = id.key(inIndex: StateKey.end.prefix, at: plan.range(ofWindow: id.number).upperBound)
         guard try store.read(listing, { _ in }) == nil else { throw .unreadable("a window is missing") }
         return nil
     }
@@ -70,21 +98,23 @@ final class WindowStore {
     /// A window with no chunks does not exist.
     func replace(_ old: Window, with new: Window, as id: WindowID, plan: RulePlan) throws(StoreError) {
         let end = plan.range(ofWindow: id.number).upperBound
-        func times(_ window: Window) -> [Int64?] {
-            window.chunks.isEmpty ? [nil, nil, nil] : [window.dueTime, end, window.forgetTime]
+        let owner = old.owner
+        func list(_ time: (Window) -> Int64?, in prefix: @autoclosure () -> [UInt8]) throws(StoreError) {
+            let (before, after) = (old.chunks.isEmpty ? nil : time(old), new.chunks.isEmpty ? nil : time(new))
+            guard before != after else { return }
+            if let before { try store.remove(id.key(inIndex: prefix(), at: before)) }
+            if let after { try store.write([], for: id.key(inIndex: prefix(), at: after)) }
         }
-        for (index, (before, after)) in zip([StateKey.due, .end, .expiry], zip(times(old), times(new)))
-        where before != after {
-            if let before { try store.remove(id.key(in: index, at: before)) }
-            if let after { try store.write([], for: id.key(in: index, at: after)) }
-        }
+        try list(\.dueTime, in: WindowIndex.due.prefix(of: owner.token))
+        try list(\.forgetTime, in: WindowIndex.expiry.prefix(of: owner.token))
+        try list({ _ in end }, in: StateKey.end.prefix)
+        if owner != .unknown { try list({ _ in end }, in: StateKey.endByOwner.key(owner.encode)) }
+        changedTokens.insert(owner.token)
         let key = id.key
         if new.chunks.isEmpty { try store.remove(key) } else { try store.write(new.encoded(), for: key) }
         header.windowCount += (new.chunks.isEmpty ? 0 : 1) - (old.chunks.isEmpty ? 0 : 1)
-        header.windowBytes += new.storedBytes(keyBytes: key.count) - old.storedBytes(keyBytes: key.count)
-        guard header.windowCount >= 0, header.windowBytes >= 0 else {
-            throw .unreadable("its totals are wrong")
-        }
+        guard header.windowCount >= 0 else { throw .unreadable("its totals are wrong") }
+        try usage.add(new.storedBytes(keyBytes: key.count) - old.storedBytes(keyBytes: key.count), to: owner)
     }
 
     func rows(of chunk: Window.Chunk, in id: WindowID) throws(StoreError) -> [StoredRow] {
@@ -93,11 +123,22 @@ final class WindowStore {
         return rows
     }
 
-    func earliest(in index: StateKey) throws(StoreError) -> Deadline? {
-        guard let key = try store.first(withPrefix: index.prefix)?.key else { return nil }
-        return try CheckedStore.decoding(key, from: 1) {
-            try Deadline(time: $0.ordered(), window: WindowID(from: &$0))
+    func earliest(in index: WindowIndex, of token: String, from start: [UInt8]? = nil) throws(StoreError)
+        -> Deadline?
+    {
+        try earliest(withPrefix: index.prefix(of: token), from: start)
+    }
+
+    /// The owner's window that ends first. Windows without an owner go by their expiry instead.
+    func earliestWindow(of owner: Source) throws(StoreError) -> WindowID {
+        let prefixes =
+            owner == .unknown
+            ? [WindowIndex.expiry, .due].map { $0.prefix(of: owner.token) }
+            : [StateKey.endByOwner.key(owner.encode)]
+        for prefix in prefixes {
+            if let entry = try earliest(withPrefix: prefix, from: nil) { return entry.window }
         }
+        throw .unreadable("its totals are wrong")
     }
 
     func firstWindow(of plan: RulePlan) throws(StoreError) -> WindowID? {
@@ -105,7 +146,18 @@ final class WindowStore {
         return try CheckedStore.decoding(key, from: 1, WindowID.init(from:))
     }
 
-    private func findNextDeadline() throws(StoreError) {
-        nextDeadline = [try earliest(in: .due), try earliest(in: .expiry)].compactMap { $0?.time }.min()
+    private func earliest(withPrefix prefix: [UInt8], from start: [UInt8]?) throws(StoreError) -> Deadline? {
+        guard let key = try store.first(withPrefix: prefix, from: start)?.key else { return nil }
+        return try CheckedStore.decoding(key, from: prefix.count) {
+            try Deadline(key: key, time: $0.ordered(), window: WindowID(from: &$0))
+        }
+    }
+
+    private func updateDeadlines() throws(StoreError) {
+        for token in changedTokens.sorted() {
+            let entries = [try earliest(in: .due, of: token), try earliest(in: .expiry, of: token)]
+            deadlines[token] = entries.compactMap { $0?.time }.min()
+        }
+        changedTokens = []
     }
 }

@@ -64,6 +64,17 @@ public final class RollupHandle: Sendable {
     /// Refuses these tokens' writes that a rule takes, until the next call.
     public func throttle(_ tokens: Set<String>) { space.throttledTokens = tokens }
 
+    /// The tokens that these rows would take past their shares of a spool that is nearly full.
+    public func tokensWithoutRoom(for batches: [Rows]) -> Set<String> {
+        guard logs.usedBytes + batches.reduce(0, { $0 + $1.text.count }) > limits.maxBytes / 2 else {
+            return []
+        }
+        let sizes = appending.withLock { deflater in
+            batches.map { ($0.token, deflater.compress($0.text.span).bytes.count) }
+        }
+        return space.tokensWithoutRoom(forRows: Dictionary(sizes, uniquingKeysWith: +))
+    }
+
     /// Stores rows for the upstreams that take them, unless rows with this number are there already.
     /// They are synced when it returns.
     public func appendRows(_ batches: [Rows], sequence: UInt64, rollupCursor: Cursor) throws(SpoolError) {
@@ -80,15 +91,16 @@ public final class RollupHandle: Sendable {
                     bucket: batch.bucket, token: batch.token, consumers: consumers, points: batch.count,
                     acceptedAt: now, run: deflater.compress(batch.text.span))
             }
-            let draft = logs.rows.draft([
-                Record(acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
-            ])
+            let record = Record(
+                acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
+            let draft = logs.rows.draft([record])
             // A segment's worth is left for moving held lines aside. But one record must pass whatever its
             // size, or the rollup would never again let go of the points log.
             let limits = logs.limits
             guard logs.usedBytes + draft.size <= limits.maxBytes - limits.segmentBytes || logs.rows.bytes == 0
             else { throw .full }
             do throws(FileError) { try logs.rows.append(draft) } catch { throw .file(error) }
+            space.noteAppended(record, to: .rows, at: draft.start..<draft.tip.end)
         }
         watchers.wake { $0 != .rollup }
     }

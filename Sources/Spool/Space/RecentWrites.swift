@@ -1,4 +1,4 @@
-/// How many bytes each token has lately added to the points log for each upstream. An upstream counts a
+/// How many bytes each token has lately added to a main log for each upstream. An upstream counts a
 /// token's backlog only when it reads it, and a fast writer could take the rest of the spool before then.
 struct RecentWrites {
     private struct Span {

@@ -16,7 +16,7 @@ final class SpaceMonitor: Sendable {
         var wantedBytes = 0
         /// Since when room has been on its way.
         var waitingSince: Instant?
-        var recentWrites = RecentWrites()
+        var recentWrites: [Stream: RecentWrites] = [:]
         var growth = GrowthEstimate()
         /// Tokens that are outrunning the rollup.
         var throttledTokens: Set<String> = []
@@ -102,11 +102,17 @@ final class SpaceMonitor: Sendable {
         }
     }
 
-    func noteAppended(_ record: Record, at range: Range<Position>) {
+    /// `bytes` is by token. A token that holds nothing always has room, so that no batch waits for ever.
+    func tokensWithoutRoom(forRows bytes: [String: Int]) -> Set<String> {
+        let policy = state.withLock { self.policy($0) }
+        return policy.tokensOverShare(adding: bytes).filter { bytes[$0] != nil && policy.holdsLines($0) }
+    }
+
+    func noteAppended(_ record: Record, to stream: Stream, at range: Range<Position>) {
         let spanBytes = limits.maxBytes / 256
         state.withLock { state in
             state.diskFreeBytes -= range.upperBound - range.lowerBound
-            state.recentWrites.add(record, at: range, spanBytes: spanBytes)
+            state.recentWrites[stream, default: RecentWrites()].add(record, at: range, spanBytes: spanBytes)
         }
     }
 

@@ -21,7 +21,7 @@ struct SpacePolicy {
     var rows: MainLog
     var rollupCursor: Cursor
     /// What tokens wrote lately, which an upstream may not have counted yet.
-    var recentWrites: RecentWrites
+    var recentWrites: [Stream: RecentWrites]
     /// The size of a write that is waiting for room.
     var wantedBytes: Int
 
@@ -61,8 +61,15 @@ struct SpacePolicy {
 
     /// What each token has pending at an upstream, whether or not the upstream has read it yet.
     private func holdings(at upstream: UpstreamUsage) -> [String: Int] {
-        let unread = recentWrites.bytes(for: upstream.name, since: upstream.feeds[.points]?.cursor.position)
-        return upstream.tokens.mapValues(\.pendingBytes).merging(unread, uniquingKeysWith: +)
+        recentWrites.reduce(into: upstream.tokens.mapValues(\.pendingBytes)) { held, recent in
+            let unread = recent.value.bytes(
+                for: upstream.name, since: upstream.feeds[recent.key]?.cursor.position)
+            held.merge(unread, uniquingKeysWith: +)
+        }
+    }
+
+    func holdsLines(_ token: String) -> Bool {
+        upstreams.contains { !$0.dropsOldest && holdings(at: $0)[token, default: 0] > 0 }
     }
 
     /// The tokens that may not write, given what each wants to add. An upstream with `drop_oldest` makes

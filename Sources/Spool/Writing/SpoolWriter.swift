@@ -159,7 +159,7 @@ public final class SpoolWriter: Sendable {
             return health.lastError.take() != nil
         }
         if hadFailed { logger.info("the spool's disk is taking writes again") }
-        space.noteAppended(record, at: draft.start..<draft.tip.end)
+        space.noteAppended(record, to: .points, at: draft.start..<draft.tip.end)
         watchers.wake { consumer in record.sections.contains { $0.consumers.contains(consumer) } }
         return true
     }

@@ -43,10 +43,12 @@ final class Gateway: GatewayControl {
         spool = try Spool(
             directory: directory, limits: SpoolLimits(configuration), disk: SystemDisk(), time: SystemTime(),
             logger: logger)
+        let rowBuckets = RowBuckets(configuration.upstreams)
+        try rowBuckets.check(spool: spool.rollup, store: SQLiteStore(path: statePath))
         let rules = try spool.configure(for: configuration)
         rollup = try RollupService(
             spool: spool.rollup, store: SQLiteStore(path: statePath),
-            limits: RollupLimits(configuration.spool),
+            limits: RollupLimits(configuration.spool), rowBuckets: rowBuckets,
             logger: logger)
         spoolService = SpoolService(spool)
         delivery = DeliveryService(spool: spool, hookCommand: server.errorHook, logger: logger)
@@ -110,7 +112,10 @@ final class Gateway: GatewayControl {
                 let (next, needsRestart) = configuration.reloaded(from: try Configuration.load(file: file))
                 let certificate = try IngestService.certificate(for: next.server)
                 let geoIP = try GeoDatabase.load(for: next.server)
+                let rowBuckets = RowBuckets(next.upstreams)
+                if forgotten == nil { try rollup.checkRows(against: rowBuckets) }
                 let rules = try spool.configure(for: next, forgetting: forgotten)
+                rollup.setRowBuckets(rowBuckets)
                 delivery.configure(next.upstreams)
                 ingest.update(table: RoutingTable(next), rules: rules, certificate: certificate, geoIP: geoIP)
 

@@ -81,8 +81,8 @@ MUTANTS = [
     Mutant(
         "rows written before their state commits",
         "Rollup/Engine/RollupEngine.swift",
-        "case .uncommitted(let session, let cycle):",
-        "case .uncommitted(let session, let cycle):\n"
+        "case .uncommitted(let session, let lane):",
+        "case .uncommitted(let session, let lane):\n"
         "if let wake = try appendPendingRows(in: session) { return wake }",
     ),
     Mutant(

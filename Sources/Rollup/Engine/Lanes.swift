@@ -1,0 +1,135 @@
+import WeirPlatform
+import WeirSpool
+
+/// The lanes, and how they share the rollup's time and memory.
+final class Lanes {
+    /// Every lane walks the whole log, so their number has a limit. Further tokens stay in the main lane.
+    private static var maxSideLanes: Int { 64 }
+    /// A lane that has been behind for this long is outrunning its share of the time.
+    private static var toleratedLag: Duration { .seconds(5) }
+    /// A token competes for the rollup for this long after its last point.
+    private static var activeNanoseconds: Int64 { 60_000_000_000 }
+
+    let main: Lane
+    /// The main lane is first.
+    private(set) var all: [Lane]
+
+    private let windows: WindowStore
+    private let spool: RollupHandle
+    private let seed: UInt64
+    private var turn = 0
+    private var stepsInTurn = 0
+
+    init(windows: WindowStore, spool: RollupHandle, seed: UInt64) {
+        (self.windows, self.spool, self.seed) = (windows, spool, seed)
+        main = Lane(
+            token: nil, from: windows.header.mainLane, spool: spool, limits: windows.limits, seed: seed)
+        all = [main]
+        for token in windows.header.sideLanes.keys.sorted() { addLane(for: token) }
+    }
+
+    // MARK: Time
+
+    /// The lane whose turn it is.
+    var current: Lane { main.cycle?.isExclusive == true ? main : all[turn % all.count] }
+
+    func passTurn() { (turn, stepsInTurn) = ((turn + 1) % all.count, 0) }
+
+    func countStep() {
+        stepsInTurn += 1
+        if stepsInTurn >= RollupLimits.stepsPerTurn { passTurn() }
+    }
+
+    /// The tokens that must slow down: those that stay behind while another token is writing, and those
+    /// whose unread points take a quarter of the spool.
+    func tokensToThrottle(now: Instant, wall: Int64) -> Set<String> {
+        let activeSince = wall.saturatingSubtract(Self.activeNanoseconds)
+        let throttled = all.compactMap { lane -> String? in
+            guard let token = lane.token, let since = lane.behindSince else { return nil }
+            let unreadBytes = main.reader.bookmark.cursor.position - lane.reader.bookmark.cursor.position
+            if unreadBytes > spool.limits.maxBytes / 4 { return token }
+            guard now - since > Self.toleratedLag else { return nil }
+            return main.reader.lastSeen.contains { $0.key != token && $0.value > activeSince } ? token : nil
+        }
+        return Set(throttled)
+    }
+
+    // MARK: Memory
+
+    var memoryBytes: Int { all.reduce(0) { $0 + $1.memtable.usedBytes } }
+
+    /// What the other lanes leave. While they are still freeing memory, it is enough to keep working.
+    func memoryLimit(of lane: Lane) -> Int {
+        let limit = windows.limits.memoryBytes
+        return max(limit - (memoryBytes - lane.memtable.usedBytes), min(limit / 8, 32 << 20) / all.count)
+    }
+
+    /// Once the memory is used up, the largest lane frees its part.
+    func reclaimMemory() {
+        guard all.count > 1, memoryBytes >= windows.limits.memoryBytes,
+            let largest = all.max(by: { $0.memtable.usedBytes < $1.memtable.usedBytes })
+        else { return }
+        if largest.cycle == nil, !largest.memtable.isEmpty { largest.mustFreeMemory = true }
+    }
+
+    // MARK: Tokens
+
+    var hasRoomForSideLane: Bool { all.count <= Self.maxSideLanes }
+
+    /// Whether the lane reads this token's points and looks after its windows.
+    func isResponsible(_ lane: Lane, for token: String) -> Bool {
+        lane.token.map { $0 == token } ?? (windows.header.sideLanes[token] == nil)
+    }
+
+    /// Whether another lane has read points for the window, which came in time for its first rows.
+    func isAwaited(_ window: WindowID, plan: RulePlan, besides lane: Lane) -> Bool {
+        all.contains { other in
+            guard other !== lane, let arrival = other.memtable.firstArrival(in: window) else { return false }
+            if let partial = windows.header[lane: other.token].partialMerge, window.precedes(partial.window) {
+                return false
+            }
+            let end = plan.range(ofWindow: window.number).upperBound
+            return arrival <= plan.dueTime(windowEnd: end, arrival: end, writtenAt: nil)
+        }
+    }
+
+    /// Moves tokens out of the main lane and back. The main lane's memtable must just have been merged, so
+    /// that each token's points reach their windows once, and in order.
+    func reassign(splitting heavyToken: String?, writingEverything: Bool) {
+        all.removeAll { lane in
+            guard let token = lane.token, lane.isIdle, !lane.mustWriteEverything,
+                lane.reader.bookmark.isLevel(with: main.reader.bookmark),
+                windows.standingLoad(of: token) < windows.limits.sideLaneBytes / 2
+            else { return false }
+            windows.header.sideLanes[token] = nil
+            return true
+        }
+        guard let heavyToken else { return }
+        windows.header.sideLanes[heavyToken] = windows.header.mainLane
+        addLane(for: heavyToken)
+        all.last?.mustWriteEverything = writingEverything || main.mustWriteEverything
+    }
+
+    /// Call it after each commit.
+    func updateDeadlines() {
+        let evicting = windows.excessBytes > 0 ? windows.usage.largestToken : nil
+        for lane in all {
+            lane.storedDeadline = windows.deadlines.lazy.filter { self.isResponsible(lane, for: $0.key) }
+                .map(\.value).min()
+            if let evicting, isResponsible(lane, for: evicting) { lane.storedDeadline = .min }
+        }
+    }
+
+    /// The next rules, once every lane has merged its points from before them.
+    func takeAwaitedRules() -> (generation: RuleGeneration, plans: RulePlans)? {
+        guard all.allSatisfy({ $0.awaitedRules != nil && $0.isIdle }) else { return nil }
+        return all.compactMap { $0.awaitedRules.take() }.min { $0.generation < $1.generation }
+    }
+
+    private func addLane(for token: String) {
+        all.append(
+            Lane(
+                token: token, from: windows.header[lane: token], spool: spool, limits: windows.limits,
+                seed: seed))
+    }
+}
