@@ -1,6 +1,7 @@
 """The commands and settings that steer a running gateway."""
 
 import json
+import os
 import subprocess
 import time
 
@@ -39,6 +40,26 @@ def test_drop_discards_only_the_matching_buckets_of_one_upstream(weir, scripted)
     gateway.restart(kill=True)
     gateway.wait_until_delivered()
     assert (set(upstream.lines()), gateway.ledger()["dropped"]) == ({"kept v=1 1"}, 2)
+
+
+def test_a_drop_during_an_outage_is_not_logged_as_a_recovery(weir, scripted):
+    gateway = weir(upstream=scripted(lambda _: 503).upstream())
+    gateway.write("m v=1").expect(204)
+    wait_until(lambda: "not taking writes" in gateway.log, "the outage")
+    assert gateway.run("spool", "drop", "--upstream", "main", "--bucket", "*").returncode == 0
+    wait_until(lambda: "nothing left to retry" in gateway.log, lambda: gateway.log)
+    assert "writes again" not in gateway.log
+
+
+def test_a_max_size_below_what_the_spool_holds_refuses_only_until_delivery(gateway):
+    gateway.admin("POST", "/pause?upstream=main").expect(204)
+    lines = [f'm v="{os.urandom(1000).hex()}" {n}' for n in range(300)]
+    gateway.write(lines).expect(204)
+    gateway.reload(spool={"max_size": "128KiB"}).expect(200)
+    gateway.write("m v=1").expect(503)
+    gateway.admin("POST", "/resume?upstream=main").expect(204)
+    assert gateway.lines() == lines
+    wait_until(lambda: gateway.write("m v=1").status == 204, "room")
 
 
 def test_reload_reports_its_result(gateway):

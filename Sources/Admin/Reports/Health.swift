@@ -213,15 +213,15 @@ extension Health {
             warnings.append(
                 Check(name: .rollup, status: .warn, message: message, advice: advice, detail: detail))
         }
-        let waiting = "with \(Rounded.count(rollup.backlog, "point")) waiting"
+        let waiting = rollup.backlog > 0 ? ", with \(Rounded.count(rollup.backlog, "point")) waiting" : ""
         if let error = rollup.lastError {
             warn(
-                "Rollups are stalled, \(waiting).",
+                "Rollups are stalled\(waiting).",
                 advice: "The cause is usually a full spool or disk. They resume by themselves.", detail: error
             )
         } else if rollup.lagSeconds >= 60 {
             warn(
-                "Rollups are \(Rounded.time(seconds: rollup.lagSeconds)) behind, \(waiting).",
+                "Rollups are \(Rounded.time(seconds: rollup.lagSeconds)) behind\(waiting).",
                 advice:
                     "If the lag is not falling, give the rules fewer groups or stats, or raise rollup_memory."
             )

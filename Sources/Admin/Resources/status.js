@@ -69,7 +69,7 @@ function showStatus(tone, headline, summary, problems = []) {
 
 function showHealth({ health, problems }) {
   showStatus(health.status, health.headline, health.summary, problems.map(({ status, message, detail, advice }) =>
-    element("li", status, element("b", "", message), detail && element("code", "", detail),
+    element("li", status, element("b", "", ...withCode(message)), detail && element("code", "", detail),
       element("p", "quiet", ...withCode(advice ?? "")))));
 }
 

@@ -75,7 +75,10 @@ struct UpstreamHealth {
 
     mutating func noteAnswer(sentAt: Instant) { status.requestTimes.record(time.now - sentAt) }
 
-    mutating func noteSuccess(sentAt: Instant) { lastSuccessSent = max(lastSuccessSent, sentAt) }
+    mutating func noteSuccess(sentAt: Instant) {
+        lastSuccessSent = max(lastSuccessSent, sentAt)
+        log.noteRequest(succeeded: true)
+    }
 
     mutating func noteError(_ message: String) {
         (status.lastError, status.lastErrorAt) = (message, time.wallNanoseconds)
@@ -83,6 +86,7 @@ struct UpstreamHealth {
 
     mutating func noteFailure(_ message: String) {
         status.retries += 1
+        log.noteRequest(succeeded: false)
         noteError(message)
     }
 

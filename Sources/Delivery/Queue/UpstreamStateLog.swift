@@ -9,9 +9,13 @@ struct UpstreamStateLog {
     private let logger: Logger
     private var logged = UpstreamStatus.State.ok
     private var lastLine = (at: Instant(nanoseconds: .min), retries: 0)
+    /// Trouble also ends when its points are dropped, which says nothing about the upstream.
+    private var hasSucceededSinceFailure = false
     private var changes = (count: 0, until: Instant(nanoseconds: .min))
 
     init(logger: Logger) { self.logger = logger }
+
+    mutating func noteRequest(succeeded: Bool) { hasSucceededSinceFailure = succeeded }
 
     /// Returns when it must be called again, if it has had to hold a line back.
     mutating func update(_ status: UpstreamStatus, at now: Instant) -> Instant? {
@@ -30,7 +34,9 @@ struct UpstreamStateLog {
         switch status.state {
         case .paused: logger.info("paused an upstream", ["upstream": name])
         case .ok where logged == .paused: logger.info("resumed an upstream", ["upstream": name])
-        case .ok: logger.info("an upstream is taking writes again", ["upstream": name])
+        case .ok where hasSucceededSinceFailure:
+            logger.info("an upstream is taking writes again", ["upstream": name])
+        case .ok: logger.info("an upstream has nothing left to retry", ["upstream": name])
         case .retrying, .held:
             logger.warnOfChange(
                 "an upstream is not taking writes",
