@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -187,3 +188,16 @@ def test_one_party_cannot_keep_every_connection(weir, start):
             gateway.write("m v=1", secret="s-a").expect(503)
         gateway.write("m v=1", secret="s-b").expect(204)
         assert "max_connections" in warning(gateway, "writes")
+
+
+def test_early_evictions_warn_and_name_their_bucket(weir):
+    gateway = weir(
+        spool={"rollup_state_size": "64KiB"}, rollup={"measurement": "m", "window": "1m"}
+    )
+    earlier = int(time.time()) - 600
+    lines = [f"m,id={n} v={n} {earlier + n % 300}" for n in range(5000)]
+    gateway.write(lines, precision="s").expect(204)
+    gateway.flush()
+    wait_until(lambda: gateway.metrics()["weir_rollup_early_evictions_total"] > 0, "an eviction")
+    assert "evicted early" in warning(gateway, "rollup")
+    assert gateway.stats()["problems"][0]["detail"] == "bucket metrics, token app"
