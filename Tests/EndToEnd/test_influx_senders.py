@@ -410,6 +410,10 @@ def test_bucket_renames_one_destination_and_never_merges_two(gateway):
     [
         ("# CONTEXT-DATABASE:\nt v=1\n", ":1: CONTEXT-DATABASE needs a name"),
         ("# CONTEXT-DATABASE:a/b\nt v=1\n", ":1: CONTEXT-DATABASE needs a name"),
+        ("#\u00a0CONTEXT-DATABASE:a\nt v=1\n", ":1: this CONTEXT line has a stray character"),
+        ("\x1b[1m# CONTEXT-DATABASE:a\nt v=1\n", ":1: this CONTEXT line has a stray character"),
+        ("\x1b[1m# writing wal data\x1b[0m\n", ":1: the line starts with a terminal's colour code"),
+        ("\ufeff# CONTEXT-DATABASE:a\nt v=\n", ':2: field "v" has no value'),
         ("# DDL\nt v=\n", ':2: field "v" has no value'),
         ("CREATE DATABASE house\n", ":1: this looks like an InfluxQL statement"),
     ],

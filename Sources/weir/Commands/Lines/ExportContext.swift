@@ -41,6 +41,18 @@ struct ExportContext {
         return nil
     }
 
+    /// What is wrong with a line that looks like a `# CONTEXT-` line and is not one. To pass over it would send
+    /// its section to the bucket of the section before.
+    static func damage(in line: ArraySlice<UInt8>) -> String? {
+        let byteOrderMark = "\u{FEFF}".utf8
+        let label = line.drop(while: byteOrderMark.contains).prefix(96).prefix { !":=\n".utf8.contains($0) }
+        guard label.contains(where: { !(32..<127).contains($0) && !"\t\r".utf8.contains($0) }),
+            label.indices.contains(where: { label[$0...].starts(with: "CONTEXT-".utf8) })
+        else { return nil }
+        let shown = String(decoding: label, as: UTF8.self).showingInvisibles
+        return "this CONTEXT line has a stray character, in \"\(shown)\"; remove it"
+    }
+
     /// Whether a line that is not line protocol is one of the file's DDL statements.
     func isDDL(_ line: ArraySlice<UInt8>) -> Bool {
         guard isInDDL else { return false }

@@ -21,6 +21,9 @@ final class LineFile {
     private static let ddlNote =
         "DDL is skipped; create the databases and retention policies in InfluxDB, or set create_buckets"
 
+    private static let colourMessage =
+        "the line starts with a terminal's colour code; save the file without colours"
+
     let input: InputFile
     private let precision: Precision
     private let now: Int64
@@ -72,13 +75,23 @@ final class LineFile {
             if notesGiven.insert(message).inserted { try handle(.note(line: start.number, message: message)) }
         }
         let line = start.offset..<position.offset
-        guard let event else {
-            guard let problem = export.read(comment: text[line]) else { return }
-            throw CommandFailure("\(input.name):\(start.number): \(problem)")
+        func stop(at problem: String?) throws {
+            if let problem { throw CommandFailure("\(input.name):\(start.number): \(problem)") }
         }
-        if case .refused = event, export.isDDL(text[line]) { return try note(Self.ddlNote) }
-        if scanner.takeRemovedTimeFields() > 0, case .point = event { try note(timeFieldWarning) }
-        try handle(event)
+        let lostTimeField = scanner.takeRemovedTimeFields() > 0
+        switch event {
+        case nil:
+            try stop(at: ExportContext.damage(in: text[line]) ?? export.read(comment: text[line]))
+        case .refused where export.isDDL(text[line]):
+            try note(Self.ddlNote)
+        case .refused(let number, let message):
+            try stop(at: ExportContext.damage(in: text[line]))
+            let isColoured = text[line].starts(with: "\u{1B}[".utf8)
+            try handle(.refused(line: number, message: isColoured ? Self.colourMessage : message))
+        case let event?:
+            if lostTimeField { try note(timeFieldWarning) }
+            try handle(event)
+        }
     }
 
     /// The result is final once the line's end has been read, unless a bad line has a quote that may still close.
