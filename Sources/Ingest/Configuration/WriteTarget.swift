@@ -13,6 +13,8 @@ final class WriteTarget {
     let decoder: any BodyDecoder
     /// Made once, since nearly every write gets this response.
     let success: Response
+    /// For a write that needs no CORS headers.
+    let style: ResponseStyle
     let recognizesRepeatedBodies: Bool
     /// Whether the catalog knows that the token has written to this bucket.
     var isInCatalog = false
@@ -26,6 +28,7 @@ final class WriteTarget {
         (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
         decoder = endpoint.decoder(for: token.settings)
         success = endpoint.success
+        style = ResponseStyle(errorFormat: endpoint, allowedOrigin: nil)
         recognizesRepeatedBodies = endpoint.recognizesRepeatedBodies
     }
 

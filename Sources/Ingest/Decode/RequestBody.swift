@@ -5,7 +5,7 @@ import WeirPlatform
 ///
 /// A sender compresses before it encrypts, so the order here is: receive, decrypt, decompress. weir takes
 /// no encrypted bodies yet; that step belongs at the start of `prepareSlice`.
-struct RequestBody {
+struct RequestBody: ~Copyable {
     /// What the decoder reads. It is complete once `prepareSlice` has returned true.
     private(set) var bytes: [UInt8] = []
 
@@ -13,25 +13,25 @@ struct RequestBody {
     private let contentLength: Int?
     /// Nil for a body that is not compressed, or no longer is.
     private var decompressor: (any Decompressor)?
+    private var decompressorBytes = 0
     private var compressed: [UInt8] = []
 
     init(framing: RequestHead.Framing, decompressor: (any Decompressor)?, limits: SizeLimits)
         throws(RequestError)
     {
+        let length: Int? =
+            switch framing {
+            case .unstated: throw .unknownLength
+            case .chunked: nil
+            case .length(let length): length
+            }
+        if let length { try Self.check(length, against: limits, isCompressed: decompressor != nil) }
         self.limits = limits
         self.decompressor = decompressor
-        switch framing {
-        case .unstated:
-            throw .unknownLength
-        case .chunked:
-            contentLength = nil
-        case .length(let length):
-            contentLength = length
-            try check(receivedBytes: length)
-        }
+        contentLength = length
     }
 
-    var heldBytes: Int { compressed.count + bytes.count + (decompressor?.heldBytes ?? 0) }
+    var heldBytes: Int { compressed.count + bytes.count + decompressorBytes }
 
     /// Whether `piece` is the whole body and needs no preparing, so that it can be decoded without a copy.
     func canDecodeInPlace(_ piece: Span<UInt8>) -> Bool {
@@ -39,7 +39,7 @@ struct RequestBody {
     }
 
     mutating func append(_ piece: Span<UInt8>) throws(RequestError) {
-        try check(receivedBytes: heldBytes + piece.count)
+        try Self.check(heldBytes + piece.count, against: limits, isCompressed: decompressor != nil)
         if decompressor == nil {
             Self.append(piece, to: &bytes, expecting: contentLength)
         } else {
@@ -56,15 +56,18 @@ struct RequestBody {
         let input = compressed
         let isFinished = try decompressor.decompressSlice(
             of: input.span, into: &bytes, sliceBytes: sliceBytes, limit: limits.inflated, pool: pool)
+        decompressorBytes = isFinished ? 0 : decompressor.heldBytes
         if isFinished { compressed = [] } else { self.decompressor = decompressor }
         return isFinished
     }
 
-    mutating func discard() { (bytes, compressed, decompressor) = ([], [], nil) }
+    mutating func discard() { (bytes, compressed, decompressor, decompressorBytes) = ([], [], nil, 0) }
 
-    private func check(receivedBytes count: Int) throws(RequestError) {
-        try limits.received.check(count)
-        if decompressor == nil { try limits.inflated.check(count) }
+    private static func check(_ receivedBytes: Int, against limits: SizeLimits, isCompressed: Bool)
+        throws(RequestError)
+    {
+        try limits.received.check(receivedBytes)
+        if !isCompressed { try limits.inflated.check(receivedBytes) }
     }
 
     /// The buffer grows with what has arrived, never with what a client merely announces.

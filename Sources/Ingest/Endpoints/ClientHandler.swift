@@ -78,7 +78,9 @@ final class ClientHandler: RequestHandler {
     ) -> Reception {
         let (token, proxies, now) = (target.token, configuration.trustedProxies, shared.time.now)
         let client = proxies.client(of: head, from: peer)
-        let style = configuration.style(of: head, target.endpoint)
+        let origin = configuration.cors.allowedOrigin(of: head)
+        let style =
+            origin.map { ResponseStyle(errorFormat: target.endpoint, allowedOrigin: $0) } ?? target.style
         do throws(RequestError) {
             var options = try WriteOptions(head)
             options.headerTags = proxies.tags(token.settings.headerTags, of: head, from: peer)

@@ -1,10 +1,14 @@
 import WeirHTTP
 
 /// Puts responses in the form that one request's client expects.
-struct ResponseStyle {
+final class ResponseStyle {
     let errorFormat: any ErrorFormat
     /// The request's `Origin`, if it is one of `cors_origins`.
     let allowedOrigin: String?
+
+    init(errorFormat: any ErrorFormat, allowedOrigin: String?) {
+        (self.errorFormat, self.allowedOrigin) = (errorFormat, allowedOrigin)
+    }
 
     /// Adds the CORS headers. Every response passes through here.
     func finished(_ response: consuming Response) -> Response {

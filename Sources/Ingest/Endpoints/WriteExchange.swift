@@ -150,7 +150,7 @@ final class WriteExchange: Exchange {
         let pipeline = WritePipeline(
             request, rules: token.rules, maxOutputBytes: token.sizes.rewritten.bytes,
             workspace: loop.workspace)
-        return Decoding(decoder: decoder, pipeline: pipeline)
+        return Decoding(decoder: decoder, pipeline: consume pipeline)
     }
 
     // MARK: Storing
