@@ -33,10 +33,10 @@ final class Database {
         let bucket = Bucket(String(name))
         switch behavior {
         case .down: return .failure(NoReply(.unreachable, "refused"))
-        case .unauthorized: return reply(401, "authorization failed")
+        case .unauthorized: return .error(401, "authorization failed")
         case .throttling where random.chance(0.7):
             return .success(Reply(status: 429, retryAfter: .seconds(2)))
-        case .oneBucketFails where bucket == Settings.buckets[1]: return reply(500, "engine is closed")
+        case .oneBucketFails where bucket == Settings.buckets[1]: return .error(500, "engine is closed")
         case .flaky where random.chance(0.25): return .failure(NoReply(.timeout, "timed out before storing"))
         default: break
         }
@@ -44,15 +44,15 @@ final class Database {
             missingBuckets.remove(bucket)
             return .success(Reply(status: 200))
         }
-        guard !missingBuckets.contains(bucket) else { return reply(404, "database not found") }
-        guard text.count <= maxBodyBytes else { return reply(413, "Request Entity Too Large") }
+        guard !missingBuckets.contains(bucket) else { return .error(404, "database not found") }
+        guard text.count <= maxBodyBytes else { return .error(413, "Request Entity Too Large") }
         let result = try write(text.split(separator: UInt8(ascii: "\n")), to: bucket)
         return behavior == .flaky && random.chance(0.3)
             ? .failure(NoReply(.timeout, "timed out after storing")) : result
     }
 
     private func write(_ lines: [ArraySlice<UInt8>], to bucket: Bucket) throws -> Result<Reply, NoReply> {
-        guard !lines.contains(where: { $0.starts(with: "poison".utf8) }) else { return reply(400, "no") }
+        guard !lines.contains(where: { $0.starts(with: "poison".utf8) }) else { return .error(400, "no") }
         var conflicts = 0
         for line in lines {
             let parts = line.split(separator: UInt8(ascii: " "))
@@ -79,15 +79,18 @@ final class Database {
             cells[cell, default: [:]].merge(fields) { $1 }
         }
         guard conflicts > 0 else { return .success(Reply(status: 204)) }
-        return reply(
+        return .error(
             400,
             #"partial write: field type conflict: input field \"v\" on measurement \"raw\" is type integer, "#
                 + "already exists as type float dropped=\(conflicts)")
     }
 
-    private func reply(_ status: Int, _ message: String) -> Result<Reply, NoReply> {
+    private func text(_ bytes: ArraySlice<UInt8>) -> String { String(decoding: bytes, as: UTF8.self) }
+}
+
+extension Result<Reply, NoReply> {
+    /// In the shape of InfluxDB 1.x.
+    static func error(_ status: Int, _ message: String) -> Self {
         .success(Reply(status: status, body: Array(#"{"error":"\#(message)"}"#.utf8)))
     }
-
-    private func text(_ bytes: ArraySlice<UInt8>) -> String { String(decoding: bytes, as: UTF8.self) }
 }

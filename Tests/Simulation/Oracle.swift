@@ -114,9 +114,9 @@ struct Oracle {
             }
             try require(fields["v"] == Double(winner.point.value), "\(name) has the wrong value at \(cell)")
             for (point, request) in writes {
-                // Two buckets that are mapped into one have no order within a sync.
+                // Two tokens, or two buckets that are mapped into one, have no order within a sync.
                 let settled =
-                    request.bucket == winner.request.bucket
+                    (request.bucket, request.token) == (winner.request.bucket, winner.request.token)
                     ? winner.request.attempts.last?.order : winner.request.acknowledgedAt
                 let isLater =
                     request === winner.request

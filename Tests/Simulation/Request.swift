@@ -37,6 +37,8 @@ final class Request {
     }
 
     let bucket: Bucket
+    /// Two tokens share each bucket, whose order must hold across them.
+    let token: String
     let points: [Point]
     let hasKey: Bool
     var attempts: [Attempt] = []
@@ -49,6 +51,7 @@ final class Request {
     /// Its first point is always raw and good, so the database shows whether the request was stored.
     init(firstID: Int, nowSeconds: Int, scenario: Scenario, using random: inout SeededRandom) {
         bucket = random.pick(Settings.buckets)
+        token = random.pick(["app", "app", "agent"])
         hasKey = random.chance(0.6)
         let kinds: [Point.Kind] =
             [.raw, .both, .both, .rolledUp] + (scenario.has(.refusedLines) ? [.conflict, .poison] : [])
@@ -69,13 +72,13 @@ final class Request {
         let parts = [true, false].map { isRaw in
             let some = points.filter { $0.isRaw == isRaw }
             return Lines(
-                route: Route(bucket: bucket, token: "app", upstreams: isRaw ? upstreams : [], rules: rules),
+                route: Route(bucket: bucket, token: token, upstreams: isRaw ? upstreams : [], rules: rules),
                 text: Array(some.map(\.line).joined().utf8), points: some.count,
                 rollupPoints: some.count(where: \.isRolledUp),
                 hasUnsigned: false)
         }
         let name = Array("\(points[0].id)".utf8)
-        let key = hasKey ? IdempotencyKey(token: "app", key: name.span, fingerprint: 7, status: 204) : nil
+        let key = hasKey ? IdempotencyKey(token: token, key: name.span, fingerprint: 7, status: 204) : nil
         return Submission(parts: parts.filter { $0.points > 0 }, key: key)
     }
 }

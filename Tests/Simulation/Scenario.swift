@@ -30,6 +30,7 @@ struct Coverage: CustomStringConvertible {
         case acknowledgedPoints, powerCuts, kills, diskErrors, bitFlips, clockJumps, reloads, refusedWrites
         case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements, reusedSegments
         case preallocatedSyncs, powerCutsInPreallocatedSpace
+        case writesOverShare, writesToHeldBuckets, evictedDeadLetters
     }
 
     private var counts: [Event: Int] = [:]

@@ -5,9 +5,10 @@ import WeirRollup
 import WeirSpool
 
 /// The simulated gateway's configuration. A reload changes some of it.
-struct Settings {
+struct Settings: GatewaySettings {
     static let buckets = ["a", "b", "c"].map(Bucket.init)
 
+    let tokenCount = 2
     let limits: SpoolLimits
     let rollupLimits: RollupLimits
     private let whenFull: Upstream.WhenFull

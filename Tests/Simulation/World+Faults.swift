@@ -97,7 +97,7 @@ extension World {
         // The file has changed whether or not the process lives to apply it.
         if let name = next.second { _ = database(name) }
         do {
-            try process.reload(next, forgetting: random.chance(0.5) ? leaving : nil, in: self)
+            try process.reload(next, forgetting: random.chance(0.5) ? leaving : nil, on: self)
             if next.windowSeconds != settings.windowSeconds { oracle.hasWindowChanged = true }
             settings = next
             coverage.note(.reloads)

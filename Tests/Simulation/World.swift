@@ -7,7 +7,7 @@ import WeirSpool
 
 /// One run: clients write, the gateway's threads take turns at random, and faults strike. Then the
 /// faults end, everything drains, and the oracle judges what the databases hold.
-final class World: @unchecked Sendable {
+final class World: Machine, @unchecked Sendable {
     enum Actor: CaseIterable { case writer, checkpointer, rollup, sender, network }
 
     let scenario: Scenario
@@ -158,7 +158,7 @@ final class World: @unchecked Sendable {
         process.alarms.withLock { if $0[name] != nil, let wakeAt { $0[name] = wakeAt } }
         if !isDead {
             process.requests += requests.map {
-                SentRequest(sender: sender, request: $0, step: sender.upstream.sink.write($0))
+                SentRequest($0, by: sender)
             }
         }
         if !sender.status.heldBuckets.isEmpty { coverage.note(.heldBuckets) }
@@ -178,7 +178,7 @@ final class World: @unchecked Sendable {
     func ensureRunning() throws {
         while isDead || process == nil {
             if isDead { try endProcess() }
-            do { process = try Process(in: self) } catch {
+            do { process = try Process(on: self, settings) } catch {
                 trace("startup failed: \(error)")
                 guard case .file = error else { throw BrokenPromise(description: "cannot start: \(error)") }
                 disk.killProcess()

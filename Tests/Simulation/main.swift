@@ -1,7 +1,8 @@
 import Glibc
 import WeirPlatform
 
-// Runs the real spool, rollup and delivery through seeded faults, and checks the promises.
+// Runs the real spool, rollup and delivery through seeded faults, and checks the promises. Each seed
+// makes two runs: one through faults, and one of a bully beside a bystander.
 //
 //     weir-simulation [--seeds COUNT] [--first SEED] [--max-failures COUNT] [--trace]
 
@@ -24,15 +25,20 @@ var (passed, failed) = (0, 0)
 
 for seed in first..<first + seeds where failed < option("--max-failures", default: 5) {
     let world = World(seed: seed, isTracing: arguments.contains("--trace"))
+    let shared = SharedGateway(seed: seed, isTracing: arguments.contains("--trace"))
+    var scenario = "\(world.scenario)"
     do {
         try world.run()
+        scenario = "bully: \(shared.bully)"
+        try shared.run()
         passed += 1
     } catch {
         failed += 1
-        print("seed \(seed) (\(world.scenario)): \(error)")
+        print("seed \(seed) (\(scenario)): \(error)")
         print("  replay it with: weir-simulation --first \(seed) --seeds 1 --trace")
     }
     coverage.add(world.coverage)
+    coverage.add(shared.coverage)
 }
 
 print("\(coverage), in \(Int((SystemTime().now - start).inSeconds)) s")

@@ -109,6 +109,30 @@ MUTANTS = [
         "if try file.size() < max(segment.fileBytes + draft.size, 1 << 20) { try file.sync() }\n"
         "if extended == nil",
     ),
+    Mutant(
+        "no share of the spool",
+        "Spool/Space/SpacePolicy.swift",
+        "limits.writableBytes / tokenCount",
+        "Int.max",
+    ),
+    Mutant(
+        "no share of request slots",
+        "Delivery/Queue/Scheduler.swift",
+        "if let turns = tokens[queue.share.token] { return turns }",
+        "if let turns = tokens.values.first { return turns }",
+    ),
+    Mutant(
+        "no share of the rollup's state",
+        "Rollup/Windows/UsageTable.swift",
+        "var largestToken: String? { tokens.max {",
+        "var largestToken: String? { tokens.min {",
+    ),
+    Mutant(
+        "no share of dead-letter space",
+        "Delivery/DeadLetters/DeadLetterStore.swift",
+        "stored.logs.filter({ $0.token == token }).max(by: { $0.bytes < $1.bytes })",
+        "stored.logs.first(where: { _ in token != nil })",
+    ),
 ]
 
 
