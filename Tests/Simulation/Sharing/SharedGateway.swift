@@ -150,7 +150,7 @@ final class SharedGateway: Machine {
         case .hanging: return .failure(NoReply(.timeout, "timed out"))
         case .healthy, .slow: break
         }
-        let lines = request.body.joined().split(separator: UInt8(ascii: "\n")).map { Array($0) }
+        let lines = request.body.reduce([], +).split(separator: UInt8(ascii: "\n"))
         if lines.contains(where: { $0.starts(with: "poison".utf8) }) { return .error(400, "no") }
         if let bad = lines.first(where: { $0.starts(with: "unparsable".utf8) }) {
             let quoted = String(decoding: bad.prefix { $0 != UInt8(ascii: "\"") }, as: UTF8.self)
