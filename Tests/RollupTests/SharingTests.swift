@@ -179,6 +179,21 @@ func `a wide row that a crash interrupts is counted once`(steps: Int) throws {
     #expect(fields.count == 400 && fields.values.allSatisfy { $0 == "2i" })
 }
 
+@Test func `a late point reaches both ends of a row that is wider than one pass`() throws {
+    var limits = RollupLimits()
+    limits.stepBytes = 32 << 10
+    let rig = try Rig([everything], limits: limits)
+    let names = (100..<200).map { "f\($0)" + String(repeating: "x", count: 8000) }
+    for written in [names, [names[0], names[99]]] {
+        rig.write(["t " + written.map { $0 + "=1" }.joined(separator: ",") + " 0"])
+        rig.engine.flush()
+        for _ in 0..<500 where rig.engine.isFlushing { _ = rig.engine.step() }
+        try #require(!rig.engine.isFlushing)
+    }
+    let fields = try #require(rig.database.first).fields
+    #expect(names.map { fields[$0 + "_count"] } == ["2i"] + Array(repeating: "1i", count: 98) + ["2i"])
+}
+
 @Test(arguments: [0.0, 20])
 func `rows may not lose their last upstream until they are written`(seconds: Double) throws {
     func taking(_ buckets: [Glob]) -> RowBuckets {

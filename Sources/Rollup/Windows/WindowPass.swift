@@ -19,6 +19,10 @@ struct WindowPass {
         let start: Window.Bound
         /// Where the window's further changes begin, if it has any. Rows from there on are not yet whole.
         var end: Window.Bound?
+
+        func overlaps(from lower: Window.Bound, to upper: Window.Bound?) -> Bool {
+            start < upper ?? .last && lower < end ?? .last
+        }
     }
 
     /// The chunk that the pass is in.
@@ -99,6 +103,9 @@ struct WindowPass {
         let chunk = old.chunks.isEmpty ? nil : old.chunks[nextChunk]
         nextChunk += 1
         let end = nextChunk < old.chunks.count ? old.chunks[nextChunk].start : nil
+        // Every part of a wide row has the same hash, so only the bounds tell which chunks a slice is for.
+        // Work outside them could also make each pass stop before it has merged anything.
+        if let chunk, let slice, !slice.overlaps(from: chunk.start, to: end) { return writer.keep(chunk) }
         var chunkChanges = changes
         if let end {
             // A row that the bound cuts through belongs to both chunks.
