@@ -118,9 +118,9 @@ func `a rule chooses the bucket, name and tags of its rows`(
     rig.write("t a=1,b=2", at: 70)
     rig.flush()
     #expect(
-        try rig.rows == [
-            Row(bucket: "b", series: "t_1m", fields: pairs("a_sum=1 b_sum=2"), time: Rig.at(60)),
+        try rig.rows.sorted { $0.series < $1.series } == [
             Row(bucket: "b", series: "t_1h", fields: pairs("b_max=2"), time: Rig.at(0)),
+            Row(bucket: "b", series: "t_1m", fields: pairs("a_sum=1 b_sum=2"), time: Rig.at(60)),
         ])
 }
 
