@@ -17,10 +17,10 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
         func apply(to bytes: inout [UInt8]) {
             switch self {
             case .write(let new, let offset):
-                bytes += repeatElement(0, count: max(offset - bytes.count, 0))
+                bytes += [UInt8](repeating: 0, count: max(offset - bytes.count, 0))
                 bytes.replaceSubrange(offset..<min(offset + new.count, bytes.count), with: new)
             case .truncate(let size):
-                bytes = Array(bytes.prefix(size)) + repeatElement(0, count: max(size - bytes.count, 0))
+                bytes = Array(bytes.prefix(size)) + [UInt8](repeating: 0, count: max(size - bytes.count, 0))
             }
         }
     }

@@ -75,7 +75,7 @@ struct CheckpointFiles {
         let file = try disk.open(path(doubtful), .write)
         // Room is claimed well before it is needed, while the disk still has some.
         if try file.size() < copy.bytes.count + Self.growthBytes / 2 {
-            let padded = copy.bytes + repeatElement(0, count: Self.growthBytes)
+            let padded = copy.bytes + [UInt8](repeating: 0, count: Self.growthBytes)
             try? file.write(padded.span, at: 0)
         }
         try file.write(copy.bytes.span, at: 0)
