@@ -102,11 +102,12 @@ func `variables and files are filled in once`(written: String, expected: String)
     let (result, needsRestart) = running.reloaded(from: edited)
     var expected = edited
     expected.spool = running.spool
+    expected.spool.maxSize = edited.spool.maxSize
     expected.server = ServerSettings(
         trustedProxies: edited.server.trustedProxies, corsOrigins: edited.server.corsOrigins,
         adminSecret: "root")
     #expect(result == expected)
-    #expect(needsRestart.count == 20 && needsRestart.contains("server.listen"))
+    #expect(needsRestart.count == 19 && needsRestart.contains("server.listen"))
 
     var renewed = edited
     renewed.server.tls?.certificate = "/new.pem"
