@@ -224,6 +224,15 @@ def test_a_window_far_larger_than_memory_gives_each_row_once(weir):
     )
 
 
+def test_a_row_of_many_megabytes_is_written_whole(weir):
+    gateway = weir(rollup=RULE | {"stats": ["count"], "keep_raw": False, "grace": "1h"})
+    names = [f"f{number}{'x' * 4000}" for number in range(2000)]
+    for first in range(0, len(names), 200):
+        gateway.write([f"t {name}=1 {START}" for name in names[first : first + 200]]).expect(204)
+    fields = [field for line in gateway.lines() for field in line.split(" ")[1].split(",")]
+    assert sorted(fields) == sorted(f"{name}_count=1i" for name in names)
+
+
 def test_a_state_that_cannot_grow_holds_rollups_up_until_it_can(weir):
     gateway = weir(rollup=RULE | {"keep_raw": False, "grace": "1h"})
     gateway.write([f"t,id={number} v=1 {START}" for number in range(20_000)]).expect(204)

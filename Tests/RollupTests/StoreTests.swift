@@ -81,9 +81,8 @@ func `both stores keep ordered keys and commit atomically`(table: ([StoreAction]
     #expect(try scratch.contents() == before)
 }
 
-@Test(arguments: [0, 100, 16_384, 32_768])
-func `a damaged file is set aside, and the rollup goes on`(offset: Int) throws {
-    let scratch = try Scratch()
+/// Damages the file between two points of one window. Returns the rows, and the file as it was damaged.
+private func rollUp(in scratch: Scratch, damagingAt offset: Int) throws -> (rows: [Row], file: Data) {
     let rig = try Rig([.minutely()], store: SQLiteStore(path: scratch.path))
     rig.write("t v=1", at: 0)
     rig.run(seconds: 70)
@@ -93,8 +92,23 @@ func `a damaged file is set aside, and the rollup goes on`(offset: Int) throws {
     try file.write(to: URL(filePath: scratch.path))
     rig.write("t v=1", at: 0)
     rig.flush()
-    #expect(try rig.rows.map(\.isSupplement) == [false, true])
+    return (try rig.rows, file)
+}
+
+/// The offsets are those of the header, the schema, the table and its index.
+@Test(arguments: [0, 100, 32_768, 49_152])
+func `a damaged file is set aside, and the rollup goes on`(offset: Int) throws {
+    let scratch = try Scratch()
+    let (rows, file) = try rollUp(in: scratch, damagingAt: offset)
+    #expect(rows.map(\.isSupplement) == [false, true])
     #expect(try scratch.contents()["rollup.db.unreadable"] == file)
+}
+
+@Test func `damage to SQLite's map of pages, which holds no record, changes no row`() throws {
+    let scratch = try Scratch()
+    let rows = try rollUp(in: scratch, damagingAt: 16_384).rows
+    #expect(rows.map { $0.fields["v_count"] } == ["1i", "2i"])
+    #expect(try scratch.contents()["rollup.db.unreadable"] == nil)
 }
 
 @Test func `the service starts without its store, fails a flush, recovers, and commits as it stops`() throws {
