@@ -5,10 +5,17 @@ public protocol LineConverter: AnyObject {
     /// The memory that it holds between slices.
     var heldBytes: Int { get }
 
+    /// About how much of the body it has converted, if it can tell.
+    var bytesRead: Int? { get }
+
     /// Reads about `sliceBytes` more of `body`, or as much as gives that many bytes of lines. `body` holds
     /// the same bytes in every call. Returns whether all of it is converted.
     func convertSlice(of body: Span<UInt8>, sliceBytes: Int, into lines: inout ConvertedLines)
         throws(ConversionError) -> Bool
+}
+
+extension LineConverter {
+    public var bytesRead: Int? { nil }
 }
 
 /// Why a whole body cannot be converted.

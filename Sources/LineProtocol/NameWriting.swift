@@ -13,6 +13,22 @@ extension LineBuffer {
         appendEscaped(name.dropFirst(replaced), of: text, escapesEquals: false)
     }
 
+    /// Appends `,key=value`. `value` must not be empty.
+    public mutating func appendTag(key: Range<Int>, value: Range<Int>, of text: Span<UInt8>) {
+        guard !key.isEmpty, let keyBlock = text.plainBlock(at: key),
+            let valueBlock = text.plainBlock(at: value)
+        else { return appendUnusualTag(key: key, value: value, of: text) }
+        appendTag(
+            key: keyBlock, keyCount: key.upperBound &- key.lowerBound, value: valueBlock,
+            valueCount: value.upperBound &- value.lowerBound)
+    }
+
+    @inline(never)
+    private mutating func appendUnusualTag(key: Range<Int>, value: Range<Int>, of text: Span<UInt8>) {
+        appendTagKey(key, of: text)
+        appendTagValue(value, of: text)
+    }
+
     /// Appends `,key=`. A line cannot hold an empty key either.
     public mutating func appendTagKey(_ key: Range<Int>, of text: Span<UInt8>) {
         append(ASCII.comma)
@@ -62,6 +78,15 @@ extension LineBuffer {
     }
 
     private mutating func appendReplacementCharacter() { append(word: 0xBD_BFEF, count: 3) }
+}
+
+extension Span<UInt8> {
+    /// The block that begins with the bytes in `range`, if they fit it and need no escaping.
+    @inline(always) fileprivate func plainBlock(at range: Range<Int>) -> Bytes32? {
+        guard let block = inner(Bytes32.self, at: range.lowerBound) else { return nil }
+        let plain = (Int(block.lanes { $0.needsEscaping }) | 1 << Bytes32.width).trailingZeroBitCount
+        return plain >= range.upperBound &- range.lowerBound ? block : nil
+    }
 }
 
 extension Bytes16 {

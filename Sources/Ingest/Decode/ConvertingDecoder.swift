@@ -16,6 +16,9 @@ struct ConvertingDecoder: BodyDecoder {
         }
     }
 
+    /// A slice is converted in pieces of this size, whose lines the pipeline finds in the CPU's first cache.
+    private static let pieceBytes = 16 << 10
+
     private let format: String
     private let bytesPerPoint: Int
     private let makeConverter: () -> any LineConverter
@@ -36,20 +39,34 @@ struct ConvertingDecoder: BodyDecoder {
     {
         let conversion = conversion ?? Conversion(makeConverter(), maxBytes: pipeline.maxOutputBytes)
         self.conversion = conversion
+        for _ in 0..<max(sliceBytes / Self.pieceBytes, 1) {
+            let progress = try decodePiece(
+                of: body, bytes: min(sliceBytes, Self.pieceBytes), with: conversion, into: &pipeline)
+            guard progress == .finished, !conversion.isConverted else { return progress }
+        }
+        return .unfinished
+    }
+
+    /// Returns `.finished` once the pipeline has taken all that is converted so far.
+    private func decodePiece(
+        of body: Span<UInt8>, bytes: Int, with conversion: Conversion, into pipeline: inout WritePipeline
+    ) throws(RequestError) -> WritePipeline.Progress {
         if conversion.offset == conversion.lines.text.count {
             conversion.lines.beginSlice()
             conversion.offset = 0
             do {
                 conversion.isConverted = try conversion.converter.convertSlice(
-                    of: body, sliceBytes: sliceBytes, into: &conversion.lines)
+                    of: body, sliceBytes: bytes, into: &conversion.lines)
             } catch {
                 guard case .malformed(let cause) = error else { return .tooLarge }
                 throw RequestError(400, .malformed, "the body is not valid \(format): \(cause)")
             }
             Self.reportOmissions(from: conversion.lines, to: &pipeline)
         }
-        let progress = Self.process(conversion.lines, from: &conversion.offset, in: &pipeline)
-        return progress == .finished && !conversion.isConverted ? .unfinished : progress
+        // The share of the body that is done suggests the final size of the lines.
+        let ratio = conversion.converter.bytesRead.map { 1.1 * Double(body.count) / Double(max($0, 1)) }
+        pipeline.expectedGrowth = conversion.isConverted ? 1 : min(max(ratio ?? 2, 1.5), 32)
+        return Self.process(conversion.lines, from: &conversion.offset, in: &pipeline)
     }
 
     private static func reportOmissions(

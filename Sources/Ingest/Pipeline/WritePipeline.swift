@@ -19,6 +19,8 @@ struct WritePipeline {
     private static var defaultOutput: Int { 0 }
 
     private(set) var results: WriteResults
+    /// For text that comes in pieces: how many times their size after the next piece the outputs may end at.
+    var expectedGrowth: Double?
 
     private var rules: PointRules
     /// Nil unless a transform applies to the write's token and bucket.
@@ -117,10 +119,9 @@ struct WritePipeline {
         (offset, lineNumber) = (position.offset, position.number)
         guard buffers.output.text.count <= room else { return .tooLarge }
 
-        // The share of the text that is done suggests the final size, unless the text comes in pieces.
+        // The share of the text that is done suggests the final size.
         let growth =
-            followsOtherText
-            ? 2 : offset < text.count ? min(1.05 * Double(text.count) / Double(offset), 8) : 1
+            expectedGrowth ?? (offset < text.count ? min(1.05 * Double(text.count) / Double(offset), 8) : 1)
         buffers.output.move(to: &results.outputs, growth: growth, maxBytes: maxOutputBytes)
         if var order = results.transformed?.order.take() {
             buffers.output.appendRuns(to: &order)

@@ -109,6 +109,18 @@ extension ReusableBuffer<UInt8> {
         used &+= count
     }
 
+    /// Appends `,key=value`, from the first bytes of two blocks.
+    @inline(always) mutating func appendTag(key: Bytes32, keyCount: Int, value: Bytes32, valueCount: Int) {
+        precondition(UInt(bitPattern: keyCount) <= 32 && UInt(bitPattern: valueCount) <= 32)
+        makeRoom(for: 66)
+        let (comma, equals) = (storage + used, storage + used + 1 + keyCount)
+        used &+= keyCount &+ valueCount &+ 2
+        comma.pointee = ASCII.comma
+        UnsafeMutableRawPointer(comma + 1).storeBytes(of: key, as: Bytes32.self)
+        equals.pointee = ASCII.equals
+        UnsafeMutableRawPointer(equals + 1).storeBytes(of: value, as: Bytes32.self)
+    }
+
     /// Appends the lowest `count` bytes of `word`, lowest first.
     @inline(always) mutating func append(word: UInt64, count: Int) {
         precondition(count >= 0 && count <= 8)

@@ -32,6 +32,8 @@ public final class RemoteWriteConverter: LineConverter {
 
     public var heldBytes: Int { measurement.count + tags.count }
 
+    public var bytesRead: Int? { request?.position }
+
     public func convertSlice(of body: Span<UInt8>, sliceBytes: Int, into lines: inout ConvertedLines)
         throws(ConversionError) -> Bool
     {
@@ -44,7 +46,15 @@ public final class RemoteWriteConverter: LineConverter {
                 guard let field = try request.next(in: body) else { return true }
                 budget &-= 1
                 guard field.number == 1 else { continue }
-                beginSeries(try field.bytes())
+                let message = try field.bytes()
+                if message.count <= min(sliceBytes, UsualSeries.maxBytes),
+                    UsualSeries.convert(message, of: body, keepsNameTag: keepsNameTag, into: &lines.text)
+                {
+                    budget &-= message.count
+                    try lines.checkRoom()
+                    continue
+                }
+                beginSeries(message)
             }
             if phase == .labels, try readLabels(in: body, budget: &budget) {
                 try beginSamples(for: &lines)
@@ -99,17 +109,13 @@ public final class RemoteWriteConverter: LineConverter {
         }
         // To Prometheus, as to InfluxDB, an empty label is the same as none.
         guard !value.isEmpty else { return }
-        if name.count == 8, body.inner(UInt64.self, at: name.lowerBound)?.bigEndian == Self.nameLabel {
+        if body.isNameLabel(at: name) {
             measurement.removeAll()
             measurement.appendMeasurement(value, of: body)
             guard keepsNameTag else { return }
         }
-        tags.appendTagKey(name, of: body)
-        tags.appendTagValue(value, of: body)
+        tags.appendTag(key: name, value: value, of: body)
     }
-
-    /// `__name__` in ASCII.
-    private static var nameLabel: UInt64 { 0x5F5F_6E61_6D65_5F5F }
 
     private func beginSamples(for lines: inout ConvertedLines) throws(ConversionError) {
         (phase, series) = (.samples, firstSample ?? series)
@@ -145,64 +151,7 @@ public final class RemoteWriteConverter: LineConverter {
         guard !isKeyTooLong else { return lines.errors.append(.keyTooLong) }
         lines.text.append(contentsOf: measurement)
         lines.text.append(contentsOf: tags)
-        if let sum = sample.sum {
-            if sum.isFinite {
-                lines.text.append(literal: " sum=")
-                lines.text.appendFloat(sum)
-            } else {
-                lines.skippedValues += 1
-            }
-            lines.text.append(literal: sum.isFinite ? ",count=" : " count=")
-        } else {
-            lines.text.append(literal: " value=")
-        }
-        lines.text.appendFloat(sample.value)
-        lines.text.append(UInt8(ascii: " "))
-        lines.text.appendDecimal(sample.milliseconds)
-        lines.text.append(UInt8(ascii: "\n"))
-    }
-}
-
-/// A sample, or what weir keeps of a native histogram. Its buckets move, and would add fields without end.
-private struct Sample {
-    /// The NaN with which Prometheus ends a series.
-    private static var staleMarker: UInt64 { 0x7FF0_0000_0000_0002 }
-    /// A message is read in one step, so its size bounds the time for which that holds a loop.
-    private static var maxBytes: Int { 256 << 10 }
-
-    /// For a histogram, its count.
-    var value = 0.0
-    /// Only a histogram has one.
-    var sum: Double?
-    var milliseconds: Int64 = 0
-
-    @inline(always) init(_ message: Range<Int>, in body: Span<UInt8>) throws(ConversionError) {
-        var reader = try Self.reader(of: message)
-        while let field = try reader.next(in: body) {
-            if field.number == 1 { value = try field.double() }
-            if field.number == 2 { milliseconds = Int64(bitPattern: try field.varint()) }
-        }
-    }
-
-    init(histogram message: Range<Int>, in body: Span<UInt8>) throws(ConversionError) {
-        var reader = try Self.reader(of: message)
-        sum = 0
-        while let field = try reader.next(in: body) {
-            switch field.number {
-            case 1: value = Double(try field.varint())
-            case 2: value = try field.double()
-            case 3: sum = try field.double()
-            case 15: milliseconds = Int64(bitPattern: try field.varint())
-            default: continue
-            }
-        }
-        if sum?.bitPattern == Self.staleMarker { value = .nan }
-    }
-
-    @inline(always) private static func reader(of message: Range<Int>) throws(ConversionError)
-        -> ProtobufReader
-    {
-        guard message.count <= maxBytes else { throw .malformed("a sample is larger than 256 KiB") }
-        return ProtobufReader(message)
+        if sample.sum?.isFinite == false { lines.skippedValues += 1 }
+        sample.endLine(&lines.text)
     }
 }
