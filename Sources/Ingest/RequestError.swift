@@ -83,7 +83,9 @@ struct RequestError: Error, Equatable {
     static let unknownSecret = Self(401, .unauthorized, "authorization failed: no token has this secret")
     static let unknownOrigin = Self(403, .forbidden, "this origin is not in cors_origins")
     static let unknownPath = Self(
-        404, .unknownRoute, "no such route; write to /write, /api/v2/write or /api/v3/write_lp")
+        404, .unknownRoute,
+        "no such route; write to /write, /api/v2/write or /api/v3/write_lp; "
+            + "send Prometheus remote write to /api/v1/write, and OTLP metrics to /v1/metrics")
     static let unknownLength = Self(
         411, .malformed, "the body's length is unknown; send Content-Length, or Transfer-Encoding: chunked")
     static let unknownEncoding = Self(415, .encoding, "Content-Encoding must be gzip, deflate or identity")
