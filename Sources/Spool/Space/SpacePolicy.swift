@@ -40,6 +40,12 @@ struct SpacePolicy {
         Stream.allCases.reduce(sideBytes) { $0 + self[$1].segments.bytes(from: need(of: $1)) }
     }
 
+    /// What they will hold once the pending lines have moved to side logs. Very small sections grow when they
+    /// move, and are counted at that size.
+    private var bytesOnceMoved: Int {
+        sideBytes + (upstreams.map { $0.feeds.values.reduce(0) { $0 + $1.unsettledBytes } }.max() ?? 0)
+    }
+
     /// The upstreams' backlog, without the rounding to whole segments.
     var backlogBytes: Int { Stream.allCases.reduce(sideBytes) { $0 + (self[$1].tip.end - need(of: $1)) } }
 
@@ -49,9 +55,10 @@ struct SpacePolicy {
             > points.segments.bytes(from: need(of: .points))
     }
 
-    /// Whether the write that is waiting will fit once delivered or evicted lines are freed.
+    /// Whether the write that is waiting will fit once delivered, moved or evicted lines are freed.
     var isRoomComing: Bool {
         bytesOnceFreed + wantedBytes <= limits.writableBytes
+            || (isCompacting && bytesOnceMoved + wantedBytes <= limits.writableBytes)
             || upstreams.contains { $0.dropsOldest && evictionForRoom(by: $0) != nil }
     }
 
@@ -75,12 +82,8 @@ struct SpacePolicy {
     /// The tokens that may not write, given what each wants to add. An upstream with `drop_oldest` makes
     /// room instead, so its backlog is not counted.
     func tokensOverShare(adding incoming: [String: Int]) -> Set<String> {
-        // Very small sections grow when they move to side logs, so they are counted at that size.
-        let onceMoved =
-            sideBytes + (upstreams.map { $0.feeds.values.reduce(0) { $0 + $1.unsettledBytes } }.max() ?? 0)
-        guard max(bytesOnceFreed, onceMoved) + incoming.values.reduce(0, +) > limits.unsharedBytes else {
-            return []
-        }
+        let bytes = max(bytesOnceFreed, bytesOnceMoved) + incoming.values.reduce(0, +)
+        guard bytes > limits.unsharedBytes else { return [] }
         var held: [String: Int] = [:]
         for upstream in upstreams where !upstream.dropsOldest {
             held.merge(holdings(at: upstream), uniquingKeysWith: max)
@@ -97,6 +100,12 @@ struct SpacePolicy {
     }
 
     // MARK: Compaction
+
+    private var isCompacting: Bool {
+        upstreams.contains { upstream in
+            Stream.allCases.contains { compactionBoundary(of: upstream.name, in: $0) != nil }
+        }
+    }
 
     /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
     /// that holds them. Moving them to side logs then frees more than it copies.
