@@ -26,10 +26,10 @@ final class Bystander {
     private var rowDeadlines: [Int: Instant] = [:]
     private var refusal: WriteOutcome?
 
-    init(time: any TimeSource, using random: inout SeededRandom) {
+    init(time: any TimeSource, writingFor duration: Duration, using random: inout SeededRandom) {
         self.time = time
         paddingBytes = random.pick([1, 300, 1200])
-        let start = time.now + .seconds(random.number(2...12))
+        let start = time.now + duration * random.number(1...6) / 10
         outage = random.chance(0.2) ? start..<start + .seconds(1) : nil
     }
 

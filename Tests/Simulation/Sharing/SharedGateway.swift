@@ -22,7 +22,6 @@ final class SharedGateway: Machine {
     }
 
     private static let tick = Duration.milliseconds(200)
-    private static let writingTicks = 100
     /// What each thread gets done in a tick, so that work for the bully takes time.
     private static let stepsPerTick = 40
 
@@ -34,6 +33,7 @@ final class SharedGateway: Machine {
     private(set) var coverage = Coverage()
     private(set) var bully: Bully
     private let bystander: Bystander
+    private let writingTicks: Int
     private let isTracing: Bool
     private let settings: Configuration
     private var onTheWire: [(sent: SentRequest, answerAt: Instant)] = []
@@ -41,7 +41,9 @@ final class SharedGateway: Machine {
     init(seed: UInt64, isTracing: Bool) {
         var random = SeededRandom(seed: ~seed)
         bully = Bully(using: &random)
-        bystander = Bystander(time: time, using: &random)
+        // Most runs are short, so that many seeds are cheap. The long ones fill the spool.
+        writingTicks = random.pick([10, 10, 10, 20, 40, 100])
+        bystander = Bystander(time: time, writingFor: Self.tick * writingTicks, using: &random)
         let upstream = Upstream(
             name: "first", url: "", api: .v1, compression: .none, batchBytes: random.pick([2000, 100_000]),
             timeout: .seconds(8), whenFull: random.chance(0.15) ? .dropOldest : .reject)
@@ -61,9 +63,9 @@ final class SharedGateway: Machine {
 
     func run() throws {
         var process = try Process(on: self, settings)
-        var killAt = random.chance(0.3) ? random.number(0...Self.writingTicks) : .max
+        var killAt = random.chance(0.3) ? random.number(0...writingTicks) : .max
         for tick in 0... {
-            let isWriting = tick < Self.writingTicks
+            let isWriting = tick < writingTicks
             guard isWriting || !bystander.hasAllItsData else { break }
             if tick >= killAt, !bystander.isWaiting {
                 disk.killProcess()
