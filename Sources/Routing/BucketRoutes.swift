@@ -16,6 +16,8 @@ public final class BucketRoutes: Sendable {
     public let rawUpstreams: [String]
     /// False if no upstream takes any of the bucket's points, raw or rolled up.
     public let isRoutable: Bool
+    /// False if the bucket has no schema, and all its measurements have the same fate.
+    public let dependsOnMeasurement: Bool
     /// By position in `configuration.transforms`, whatever tokens they name.
     public let transforms: RuleMatcher.BucketRules
 
@@ -34,13 +36,11 @@ public final class BucketRoutes: Sendable {
         self.schemas = schemas.rules(for: bucket)
         rules = rollups.matcher.rules(for: bucket)
         effects = rollups.effects
+        dependsOnMeasurement = rules.dependsOnMeasurement || !self.schemas.isEmpty
         rawUpstreams = upstreams.names(taking: .raw, of: bucket).filter { names?.contains($0) ?? true }
         hasRowUpstream = upstreams.contains { $0.takes(.rollups, of: bucket) }
         isRoutable = !rawUpstreams.isEmpty || rollups.deliversRows(of: bucket, hasRowUpstream: hasRowUpstream)
     }
-
-    public var hasRules: Bool { !rules.isEmpty }
-    public var hasSchemas: Bool { !schemas.isEmpty }
 
     public func fate(of measurement: Span<UInt8>) -> Fate {
         var fate = Fate(goesRaw: !rawUpstreams.isEmpty, isRolledUp: false, hasDestination: false)

@@ -5,13 +5,17 @@ import WeirConfig
 /// A glob is filed under its literal prefix or its literal suffix, whichever is longer. An exact name is
 /// its own prefix. A lookup tries only the globs on the name's path through the two tries, so globs for
 /// other names cost nothing. A glob with neither a prefix nor a suffix, such as `*cpu*`, is always tried.
-struct GlobIndex<Value: Sendable>: Sendable {
+final class GlobIndex<Value: Sendable>: Sendable {
+    /// Whether its only glob is `*`, so that every name gets the same answer.
+    let ignoresNames: Bool
     private let entries: [(key: Glob, value: Value)]
     private let prefixes: PatriciaTrie
     private let suffixes: PatriciaTrie
 
     init(_ values: [Glob: Value]) {
-        entries = Array(values)
+        let entries = Array(values)
+        self.entries = entries
+        ignoresNames = values.keys.allSatisfy(\.matchesEverything)
         var (prefixKeys, suffixKeys) = ([PatriciaTrie.Key](), [PatriciaTrie.Key]())
         for (number, entry) in entries.enumerated() {
             let (prefix, suffix) = (entry.key.literalPrefix, entry.key.literalSuffix)

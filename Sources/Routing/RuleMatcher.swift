@@ -32,6 +32,8 @@ public struct RuleMatcher: Sendable {
         fileprivate let filters: [TagFilter]
 
         public var isEmpty: Bool { indexes.isEmpty }
+        /// False if every measurement has the same rules.
+        public var dependsOnMeasurement: Bool { !indexes.allSatisfy(\.ignoresNames) }
 
         /// The rules for a measurement, in the list's order.
         public func matches(_ measurement: Span<UInt8>) -> [Int] {

@@ -39,7 +39,7 @@ struct PointRules {
         addedTags = token.addedTags(with: request.headerTags)
         tokenNeedsSeriesKey = !token.addedTagKeys.isEmpty || token.series != nil
         allowedMeasurements = token.measurements
-        dependsOnMeasurement = routes.hasRules || routes.hasSchemas || token.measurements != nil
+        dependsOnMeasurement = routes.dependsOnMeasurement || token.measurements != nil
         fate = routes.fate(of: Span())
         hour = SeriesSet.hour(of: request.now)
         token.series?.advance(to: hour)
@@ -59,7 +59,7 @@ struct PointRules {
             measurementSeed = Self.seed(for: next.bucket, in: token.series)
         }
         allowedMeasurements = isTransformed ? nil : token.measurements
-        dependsOnMeasurement = next.hasRules || next.hasSchemas || allowedMeasurements != nil
+        dependsOnMeasurement = next.dependsOnMeasurement || allowedMeasurements != nil
         if !dependsOnMeasurement { fate = next.fate(of: Span()) }
         (measurement, schema, unchangedShape) = (0..<0, nil, nil)
     }
