@@ -82,6 +82,7 @@ let gatewayTargets: [Target] = [
     module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
     module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML"]),
     module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
+    module("Query", uses: ["Config", "LineProtocol", "Routing"]),
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
     module(
         "Ingest",
@@ -103,7 +104,7 @@ let gatewayTargets: [Target] = [
         name: "weir",
         dependencies: dependencies([
             "Admin", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol", "Platform",
-            "Rollup", "Routing", "Spool",
+            "Query", "Rollup", "Routing", "Spool",
         ]), swiftSettings: gateway),
 
     .target(

@@ -16,6 +16,7 @@ from harness.process import is_free
 
 COMMANDS = [
     *["serve", "init", "token", "check", "lint", "send", "status", "tap", "drain", "man"],
+    "query",
     *[f"completions {shell}" for shell in ("bash", "zsh", "fish")],
     *[f"spool {verb}" for verb in ("ls", "cat", "verify", "forget")],
     *[f"dead {verb}" for verb in ("ls", "cat", "replay", "purge")],

@@ -30,6 +30,7 @@ def follow_the_demo(demo, timeout=120):
     try:
         calls = re.findall(r"^  \d\d:\d\d  \S+ +(\d+) ", demo.log, re.MULTILINE)
         assert sum(map(int, calls)) == 20_000, demo.log
+        assert len(re.findall(r"^  \w+\.example\.com +\d\.\d+$", demo.log, re.MULTILINE)) == 3
         write, read = re.findall(r"^  (curl .*\\\n.*)", demo.log, re.MULTILINE)
         assert output_of("sh", "-c", write).startswith("HTTP/1.1 204")
         demo.wait_until_ready(lambda: "0.25" in output_of("sh", "-c", read))

@@ -4,16 +4,18 @@ import argparse
 import fcntl
 import itertools
 import secrets
+import shlex
 import shutil
 import signal
 import sys
+import textwrap
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sample import api_health
 
-from harness import ROOT, Database, Gateway, Influx, ProcessError, tool
+from harness import BINARY, ROOT, Database, Gateway, Influx, ProcessError, tool
 from harness.process import is_free
 
 BUCKET = "mobile"
@@ -26,6 +28,7 @@ ROLLUP = {
     "by": ["host"],
     "fields": ["duration", "ok"],
     "stats": ["count", "sum", "mean", "p50", "p99"],
+    "histogram": {"from": 0.005, "to": 60, "growth": 1.25},
     "revise_every": "5s",
 }
 
@@ -71,6 +74,14 @@ def print_rollup_from_influxdb(database: Database) -> None:
         )
 
 
+def print_percentile(gateway: Gateway) -> None:
+    words = ["query", "APIHealth_1m", "duration", "p95", "--by", "host", "--last", "1h", "--run"]
+    command = shlex.join([str(BINARY), *words, "--config", str(gateway.config_path)])
+    done = gateway.run(*words)
+    print(f"\nThe p95 of all those minutes together, in seconds:\n  {command}\n")
+    print(textwrap.indent(done.stdout + done.stderr, "  "), end="")
+
+
 def print_rollup_from_file(gateway: Gateway) -> None:
     print(f"They are in {gateway.folder}/delivered/{BUCKET}.lp, with their rollup:\n")
     for line in gateway.lines(BUCKET):
@@ -109,6 +120,7 @@ def serve(folder: Path, any_port: bool) -> None:
         print(f"\nSent weir {POINTS:,} sample API calls from the last {MINUTES} minutes.")
         if database:
             print_rollup_from_influxdb(database)
+            print_percentile(gateway)
         else:
             print_rollup_from_file(gateway)
         print_what_to_try(gateway, secret, database)

@@ -11,4 +11,4 @@ datasources:
     type: influxdb
     access: proxy
     url: http://influxdb:8086
-    jsonData: {dbName: mobile}
+    jsonData: {dbName: mobile, httpMode: POST}

@@ -96,16 +96,16 @@ enum CrossChecks {
 }
 
 extension RollupRule {
-    fileprivate var rowBuckets: Glob { toBucket.map { Glob(exactly: $0.name) } ?? bucket }
+    public var rowBuckets: Glob { toBucket.map { Glob(exactly: $0.name) } ?? bucket }
 
-    fileprivate var rowNames: Glob {
+    public var rowNames: Glob {
         Glob(nameParts.map { Glob(exactly: $0).pattern }.joined(separator: measurement.pattern))
     }
 }
 
 extension Glob {
     /// Whether some name matches both: a walk over the pairs of positions in the two patterns.
-    func overlaps(_ other: Glob) -> Bool {
+    public func overlaps(_ other: Glob) -> Bool {
         var seen = Set<[Int]>()
         var waiting = [(0, 0)]
         while let (i, j) = waiting.popLast() {

@@ -40,6 +40,23 @@ extension Configuration {
         }
     }
 
+    /// Reads what a query for rollup rows depends on. That needs no secret, unless the query is to be sent.
+    public static func loadQuerySettings(
+        file: String, withCredentials: Bool, environment: HostEnvironment = .system
+    ) throws(ConfigError) -> QuerySettings {
+        try read(file, environment, reportsUnknownKeys: false) { root, _ in
+            QuerySettings(
+                rules: root.tables("rollup", RollupRule.init).map(\.value),
+                hasReplicas: root.table("server") { $0.has("instance") },
+                writableBuckets: root.tables("token") { $0.optional("buckets", ValueParser.glob.list) ?? [] }
+                    .flatMap(\.value),
+                upstreams: root.tables("upstream") {
+                    withCredentials ? Upstream($0) : Upstream(routingOf: $0)
+                }
+                .map(\.value))
+        }
+    }
+
     /// What `weir serve` runs with no file: loopback, one token, and a folder of line protocol.
     public static func starter(secret: Secret, folder: String) -> Configuration {
         Configuration(
@@ -62,7 +79,7 @@ extension Configuration {
         let transforms = root.tables("transform", Transform.init)
         let schemas = root.tables("schema", Schema.init)
         let rules = root.tables("rollup", RollupRule.init)
-        let upstreams = root.tables("upstream", Upstream.init)
+        let upstreams = root.tables("upstream") { Upstream($0) }
         self.init(
             server: server, spool: spool, tokens: tokens.map(\.value), transforms: transforms.map(\.value),
             schemas: schemas.map(\.value),

@@ -161,12 +161,7 @@ extension RollupRule {
         let names = Stat.plain.map(\.name).joined(separator: ", ")
         let stat = ValueParser.scalar("among \(names), or a percentile such as p99.9") { Stat(name: $0) }
         table.read("stats", stat.list.map(distinct), into: &stats)
-        // Adding zero turns -0 into 0, which would otherwise name a field of its own.
-        let bound = ValueParser.number.refusing("must be finite; the count is the last bucket") {
-            !$0.isFinite
-        }.map { $0 + 0 }
-        let bounds = bound.list.refusing("may have at most 256 bounds") { $0.count > 256 }
-        table.read("histogram", bounds.map { distinct($0).sorted() }, into: &histogram)
+        table.read("histogram", .histogram, into: &histogram)
         table.read("name", .lineText, into: &name)
         toBucket = table.optional("to_bucket", .name).map(Bucket.init)
         table.read("keep_raw", .flag, into: &keepRaw)
@@ -200,10 +195,7 @@ extension Upstream {
         username = table.optional("username", .name)
         password = table.optional("password", .secret)
         caFile = table.optional("ca_file", .readableFile)
-        table.read("buckets", ValueParser.glob.nonEmptyList, into: &buckets)
-        let pairs = ValueParser.name.table(keys: .name, example: #"{ "Home Assistant" = "home" }"#)
-        for (from, to) in table.optional("bucket_map", pairs) ?? [] { bucketMap[Bucket(from)] = Bucket(to) }
-        table.read("send", ValueParser<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
+        readRouting(table)
         table.read("create_buckets", .flag, into: &createBuckets)
         table.read("retention", .retention, into: &retention)
         table.read("compression", .choice, into: &compression)
@@ -226,6 +218,21 @@ extension Upstream {
         } else if table.has("retention"), !createBuckets {
             table.report("retention", "retention needs create_buckets = true; it changes no existing bucket")
         }
+    }
+
+    /// Reads only which buckets it takes and what it calls them, which needs none of its secrets.
+    init(routingOf table: TableReader) {
+        self.init(
+            name: table.optional("name", .upstreamName) ?? "", url: "",
+            api: table.optional("api", .choice) ?? .v1)
+        readRouting(table)
+    }
+
+    private mutating func readRouting(_ table: TableReader) {
+        table.read("buckets", ValueParser.glob.nonEmptyList, into: &buckets)
+        let pairs = ValueParser.name.table(keys: .name, example: #"{ "Home Assistant" = "home" }"#)
+        for (from, to) in table.optional("bucket_map", pairs) ?? [] { bucketMap[Bucket(from)] = Bucket(to) }
+        table.read("send", ValueParser<Stream>.choice.nonEmptyList.map { Set($0) }, into: &send)
     }
 }
 

@@ -89,7 +89,7 @@ struct Cells: ~Copyable {
             extras[index].variance.add(value, count: cells[cell].totals.count)
         }
         extras[index].firstLast.add(value, at: time)
-        if let bin = bounds.firstIndex(where: { value <= $0 }) {
+        if let bin = bounds.bucket(of: value) {
             histogramBins[extras[index].firstBin + bin] += 1
         }
     }

@@ -16,7 +16,7 @@ struct RowFormat {
         func column(_ stat: RollupRule.Stat) -> Column { (stat, Self.suffix(stat.name)) }
         columns = rule.stats.map(column)
         supplementColumns = ([.count, .sum] + rule.stats.filter { $0 == .min || $0 == .max }).map(column)
-        histogramSuffixes = rule.histogram.map { Self.suffix("le_" + Self.decimal($0)) }
+        histogramSuffixes = rule.histogram.map { Self.suffix(histogramStatName($0)) }
         let value = escape((instance ?? "").utf8, as: .tag)
         instanceTag = value.isEmpty ? [] : ",weir_instance=".utf8 + value
     }
@@ -80,20 +80,5 @@ struct RowFormat {
         line.append(UInt8(ascii: ","))
     }
 
-    /// In a field's name a dot is `_` and a minus `m`.
-    private static func suffix(_ text: String) -> [UInt8] {
-        Array(String(("_" + text).map { $0 == "." ? "_" : $0 == "-" ? "m" : $0 }).utf8)
-    }
-
-    /// The shortest digits that read back as `value`, with no exponent: `2`, `0.5`, `0.00001`.
-    private static func decimal(_ value: Double) -> String {
-        let parts = value.magnitude.description.split(separator: "e")
-        var digits = Array(parts[0].filter { $0 != "." })
-        var point = parts[0].prefix { $0 != "." }.count + (parts.dropFirst().first.flatMap { Int($0) } ?? 0)
-        if point < 1 { (digits, point) = (repeatElement("0", count: 1 - point) + digits, 1) }
-        digits += repeatElement("0", count: max(point - digits.count, 0))
-        while digits.count > point, digits.last == "0" { digits.removeLast() }
-        if digits.count > point { digits.insert(".", at: point) }
-        return (value < 0 ? "-" : "") + String(digits)
-    }
+    private static func suffix(_ stat: String) -> [UInt8] { Array(rowFieldSuffix(stat).utf8) }
 }

@@ -88,7 +88,9 @@ private func startingConfiguration(tokenEntry: String) -> String {
     # measurement = "APIHealth"
     # window = "1m"
     # by = ["host"]
-    # stats = ["count", "sum", "min", "max", "p99"]
+    # fields = ["duration"]
+    # stats = ["count", "sum", "min", "max"]
+    # histogram = { from = 0.005, to = 60, growth = 1.25 }   # for percentiles; see `weir query --help`
 
     # Keeps a field's type the same, whatever clients send.
     # [[schema]]

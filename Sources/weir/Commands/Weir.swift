@@ -6,6 +6,6 @@ extension Command {
         subcommands: [
             .serve, .initialise, .token, .check, .lint, .tryLines, .send, .status, .tap, .spool, .dead,
             .pause, .resume, .reload, .flush, .drain,
-            .completions, .man,
+            .query, .completions, .man,
         ])
 }

@@ -65,6 +65,13 @@ struct InfluxRequests: Sendable {
         return request
     }
 
+    /// The statement names the retention policy itself.
+    func select(_ statement: String, in bucket: Bucket) -> OutgoingRequest {
+        var request = query(statement)
+        request.url += "?db=\(percentEncoded(upstream.queryTarget(for: bucket).database))"
+        return request
+    }
+
     // MARK: Creating buckets. A retention of nil is for ever.
 
     func creation(ofDatabase name: String, retention: Duration?) -> OutgoingRequest {
@@ -128,12 +135,4 @@ struct InfluxRequests: Sendable {
             "/query", type: "application/x-www-form-urlencoded",
             body: [Array("q=\(percentEncoded(statement))".utf8)])
     }
-}
-
-/// Clients choose the names of buckets, measurements and tags, so one must stay a name in InfluxQL.
-private func quotedIdentifier(_ name: String) -> String {
-    let escaped = name.unicodeScalars.map {
-        $0 == "\n" ? "\\n" : $0 == "\"" || $0 == "\\" ? "\\\($0)" : String($0)
-    }
-    return "\"\(escaped.joined())\""
 }

@@ -1,0 +1,151 @@
+import WeirConfig
+
+/// Chooses how to get a stat from the fields that a rule's rows have.
+struct Planner {
+    private typealias Stat = RollupRule.Stat
+
+    /// With fewer bounds than this, a histogram gives only a rough percentile.
+    private static let fineHistogramBounds = 20
+
+    let question: Question
+    let rule: RollupRule
+    let scope: Scope
+
+    func query() throws(Refusal) -> RollupQuery {
+        let suffix = rowFieldSuffix(question.stat)
+        if rule.histogram.contains(where: { rowFieldSuffix(histogramStatName($0)) == suffix }) {
+            return aggregate("sum(\(quotedIdentifier(question.field + suffix)))")
+        }
+        if let stat = [Stat.first, .last].first(where: { has($0) && question.stat == "\($0.name)_text" }) {
+            return try firstOrLast(stat, of: quotedIdentifier(question.field + suffix))
+        }
+        guard let stat = Stat(name: question.stat) else { throw missingStat }
+        if let combined = try combined(stat) { return combined }
+        guard has(stat) else { throw missingStat }
+        if let single = rowByRow(stat) { return single }
+        let grouping = scope.missingGrouping.map { "\($0) " } ?? ""
+        throw Refusal(
+            "the \(stat.name) of several rows cannot be combined. \(remedy(for: stat))"
+                + "To read each row's own value, use \(grouping)--every \(Units.text(rule.window))")
+    }
+
+    // MARK: Stats that combine
+
+    /// Nil if the rows lack what it takes.
+    private func combined(_ stat: Stat) throws(Refusal) -> RollupQuery? {
+        switch stat {
+        case .count where has(.count), .sum where has(.sum):
+            aggregate("sum(\(column(stat)))")
+        case .min where has(.min), .max where has(.max):
+            aggregate("\(stat.name)(\(column(stat)))")
+        case .mean where has(.count, .sum):
+            aggregate("sum(\(column(.sum))) / sum(\(column(.count)))")
+        case .sum where has(.count, .mean):
+            fromMeans("sum(total)")
+        case .mean where has(.count, .mean):
+            fromMeans("sum(total) / sum(n)")
+        case .stddev where has(.stddev, .count) && (has(.sum) || has(.mean)):
+            // Pooling subtracts large squares, which costs digits that a single row need not lose.
+            scope.interval == .chosenByGrafana ? pooledDeviation : rowByRow(stat) ?? pooledDeviation
+        case .first where has(.first), .last where has(.last):
+            try firstOrLast(stat, of: column(stat))
+        case .percentile(let millionths) where has(.count) && !rule.histogram.isEmpty:
+            percentile(millionths: millionths)
+        default:
+            nil
+        }
+    }
+
+    private func aggregate(_ expression: String) -> RollupQuery {
+        RollupQuery(scope.aggregate("\(expression) AS \(alias)"))
+    }
+
+    /// A row's total is its mean times its count. A supplement has no mean, but always has a sum.
+    private func fromMeans(_ expression: String) -> RollupQuery {
+        let count = column(.count)
+        let sources = [
+            scope.eachRow("\(column(.mean)) * \(count) AS total, \(count) AS n", where: Scope.ordinaryRows),
+            scope.eachRow("\(column(.sum)) AS total, \(count) AS n", where: Scope.supplements),
+        ]
+        return RollupQuery(scope.aggregate("\(expression) AS \(alias)", from: sources))
+    }
+
+    private var pooledDeviation: RollupQuery {
+        let (count, deviation) = (column(.count), column(.stddev))
+        let total = has(.sum) ? column(.sum) : "\(column(.mean)) * \(count)"
+        let squares = "pow(\(deviation), 2) * (\(count) - 1) + pow(\(total), 2) / \(count)"
+        let rows = scope.eachRow(
+            "\(squares) AS squares, \(total) AS total, \(count) AS n", where: Scope.ordinaryRows)
+        // For a single value this divides by zero, which InfluxQL takes to be 0, as a row's stddev is.
+        let pooled = "sqrt(abs(sum(squares) - pow(sum(total), 2) / sum(n)) / (sum(n) - 1))"
+        return RollupQuery(
+            scope.aggregate("\(pooled) AS \(alias)", from: [rows]), notes: [withoutSupplements])
+    }
+
+    /// Rows of the same window have the same timestamp, so only those of different windows have an order.
+    private func firstOrLast(_ stat: Stat, of column: String) throws(Refusal) -> RollupQuery {
+        if let grouping = scope.missingGrouping {
+            throw Refusal(
+                "rows do not record which group or replica had a window's \(stat.name) value; "
+                    + "keep them apart with \(grouping)")
+        }
+        return RollupQuery(
+            scope.aggregate("\(stat.name)(\(column)) AS \(alias)"), notes: [withoutSupplements])
+    }
+
+    private func percentile(millionths: Int) -> RollupQuery {
+        let stat = Stat.percentile(millionths: millionths)
+        let isRough = rule.histogram.count < Self.fineHistogramBounds
+        if isRough, scope.interval != .chosenByGrafana, has(stat), let own = rowByRow(stat) { return own }
+        let histogram = HistogramPercentile(
+            field: question.field, bounds: rule.histogram, millionths: millionths)
+        let note = "the histogram has few bounds, and the answer can be wrong by the whole gap between two"
+        return RollupQuery(
+            histogram.query(in: scope, as: alias), notes: isRough ? [note] : [], ceiling: rule.histogram.last)
+    }
+
+    // MARK: Stats that do not
+
+    /// Nil unless each value of the answer comes from one row.
+    private func rowByRow(_ stat: Stat) -> RollupQuery? {
+        guard scope.missingGrouping == nil, let scope = scope.windowByWindow else { return nil }
+        return RollupQuery(scope.aggregate("last(\(column(stat))) AS \(alias)"), notes: [withoutSupplements])
+    }
+
+    private var withoutSupplements: String {
+        "supplements have no \(question.stat), so points that arrived after revise_for are left out"
+    }
+
+    private var missingStat: Refusal {
+        let bounds = rule.histogram.map(histogramStatName)
+        let asksForBound = question.stat.hasPrefix("le_")
+        let known =
+            rule.stats.map(\.name) + (asksForBound || bounds.count < 4 ? bounds : ["le_B for each bound B"])
+        let remedy = Stat(name: question.stat).map { self.remedy(for: $0) } ?? ""
+        return Refusal(
+            "\(question.name.quoted) has no stat \(question.stat.quoted). \(remedy)"
+                + "Its stats are \(known.joined(separator: ", "))")
+    }
+
+    /// A sentence and a space, or nothing.
+    private func remedy(for stat: Stat) -> String {
+        switch stat {
+        case .mean: "A rule with count and sum gives a mean over any rows. "
+        case .stddev: "A rule with count, sum and stddev gives it over any rows. "
+        case .percentile:
+            "A rule with count and a histogram, such as histogram = { from = 0.005, to = 60, growth = 1.25 }, "
+                + "gives any percentile over any rows. "
+        default: ""
+        }
+    }
+
+    // MARK: Names
+
+    private func has(_ stats: Stat...) -> Bool { stats.allSatisfy(rule.stats.contains) }
+
+    private func column(_ stat: Stat) -> String {
+        quotedIdentifier(question.field + rowFieldSuffix(stat.name))
+    }
+
+    private var alias: String { quotedIdentifier(question.stat) }
+}
