@@ -105,16 +105,13 @@ final class SpaceReclaimer {
 
     func evict(_ eviction: Eviction, changed: (BucketQueue) -> Void) throws(FileError) {
         switch eviction {
-        case .main(let stream, let boundary, let spared):
+        case .main(let stream, let boundary, let tokens):
             let pinning = Self.queues(queues.all, of: stream, before: boundary)
             defer { pinning.forEach(changed) }
-            for queue in pinning where spared.contains(queue.share.token) {
-                // If there is no room to move them, they are dropped like the rest.
-                while queue.backlog.oldestRecord ?? boundary < boundary,
-                    (try? moveOldest(of: queue) { _ in }) != nil
-                {}
+            let victims = pinning.filter {
+                tokens.contains($0.share.token) || !rescue($0, before: boundary)
             }
-            try dropOldest(of: Self.queues(pinning, of: stream, before: boundary), before: boundary)
+            try dropOldest(of: victims, before: boundary)
         case .side(let id, let boundary):
             for queue in queues.all {
                 guard let side = sideLogs.sides(of: queue).first(where: { $0.id == id }) else { continue }
@@ -127,6 +124,18 @@ final class SpaceReclaimer {
                 changed(queue)
             }
         }
+    }
+
+    /// Moves a smaller token's lines out of the way of an eviction. False if the disk fails.
+    private func rescue(_ queue: BucketQueue, before boundary: Position) -> Bool {
+        do {
+            while queue.backlog.oldestRecord ?? boundary < boundary { try moveOldest(of: queue) { _ in } }
+        } catch .full {
+            // There will be room once the next checkpoint has freed the earlier segments.
+        } catch {
+            return false
+        }
+        return true
     }
 
     /// Drops all that is pending for the chosen buckets, under either of their names. Returns the points.

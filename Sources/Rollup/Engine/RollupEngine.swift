@@ -98,6 +98,9 @@ public final class RollupEngine {
         self.spool = spool
         self.store = CheckedStore(store: store)
         self.time = time
+        var limits = limits
+        // A batch must fit the room that a full spool keeps for rows.
+        limits.rowBatchBytes = min(limits.rowBatchBytes, spool.limits.segmentBytes)
         self.limits = limits
         self.seed = seed
         self.logger = logger

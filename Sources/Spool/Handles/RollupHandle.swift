@@ -94,10 +94,12 @@ public final class RollupHandle: Sendable {
             let record = Record(
                 acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
             let draft = logs.rows.draft([record])
-            // A segment's worth is left for moving held lines aside. But one record must pass whatever its
-            // size, or the rollup would never again let go of the points log.
-            let limits = logs.limits
-            guard logs.usedBytes + draft.size <= limits.maxBytes - limits.segmentBytes || logs.rows.bytes == 0
+            // A segment's worth is left for moving held lines aside. But a row that is larger than all the room
+            // kept for rows must pass too, or it would stop every token's rows for ever.
+            let (limits, used) = (logs.limits, logs.usedBytes)
+            guard
+                used + draft.size <= limits.maxBytes - limits.segmentBytes || used <= limits.writableBytes
+                    || logs.rows.bytes == 0
             else { throw .full }
             do throws(FileError) { try logs.rows.append(draft) } catch { throw .file(error) }
             space.noteAppended(record, to: .rows, at: draft.start..<draft.tip.end)

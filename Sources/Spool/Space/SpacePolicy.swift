@@ -2,8 +2,8 @@ import WeirLineProtocol
 
 /// Lines that an upstream with `drop_oldest` must give up.
 public enum Eviction: Equatable, Sendable {
-    /// The sections of a main log before a position. Those of the `spared` tokens move to side logs instead.
-    case main(Stream, before: Position, spared: Set<String>)
+    /// The sections of a main log before a position. Those of other tokens than these move to side logs.
+    case main(Stream, before: Position, tokens: Set<String>)
     case side(id: Int, before: Position)
 }
 
@@ -60,6 +60,14 @@ struct SpacePolicy {
         bytesOnceFreed + wantedBytes <= limits.writableBytes
             || (isCompacting && bytesOnceMoved + wantedBytes <= limits.writableBytes)
             || upstreams.contains { $0.dropsOldest && evictionForRoom(by: $0) != nil }
+            || hasSmallTokensInFlight
+    }
+
+    /// A token that was stopped at its share leaves little room, which the others reuse as they are delivered.
+    private var hasSmallTokensInFlight: Bool {
+        let held = upstreams.flatMap { holdings(at: $0).values }
+        return tokenCount > 1 && held.contains { $0 >= equalShare }
+            && held.contains { $0 < limits.writableBytes - limits.unsharedBytes }
     }
 
     // MARK: Shares
@@ -137,7 +145,7 @@ struct SpacePolicy {
     private func evictionForRoom(by upstream: UpstreamUsage) -> Eviction? {
         let held = holdings(at: upstream)
         guard let largest = held.max(by: { ($0.value, $0.key) < ($1.value, $1.key) }) else { return nil }
-        let spared = Set(held.filter { $0.value * 2 < largest.value }.keys)
+        let tokens = Set(held.filter { $0.value * 2 >= largest.value }.keys)
         for stream in Stream.allCases {
             if let side = upstream.tokens[largest.key]?.largestSide[stream] { return oldestSegment(of: side) }
             let log = self[stream]
@@ -149,7 +157,7 @@ struct SpacePolicy {
             let isKept = upstreams.contains {
                 !$0.dropsOldest && $0.need(of: stream, tip: log.tip) < boundary
             }
-            return own < boundary && !isKept ? .main(stream, before: boundary, spared: spared) : nil
+            return own < boundary && !isKept ? .main(stream, before: boundary, tokens: tokens) : nil
         }
         return nil
     }

@@ -32,7 +32,7 @@ public struct SpoolLimits: Equatable, Sendable {
         switch log {
         case .main(.points):
             Log.Tuning(
-                segmentBytes: segmentBytes, cacheBytes: 6 << 20, keepsFileOpen: true, preallocates: true)
+                segmentBytes: segmentBytes, cacheBytes: 12 << 20, keepsFileOpen: true, preallocates: true)
         case .main(.rows): Log.Tuning(segmentBytes: segmentBytes, keepsFileOpen: true)
         case .side: Log.Tuning(segmentBytes: segmentBytes)
         case .dead: Log.Tuning(segmentBytes: min(deadLetterBytes / 256, 4 << 20))

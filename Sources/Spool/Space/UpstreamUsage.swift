@@ -33,17 +33,17 @@ struct UpstreamUsage: Sendable {
         self.name = name
         provenBuckets = progress.provenBuckets
         entryCount = progress.sides.count
+        let overhead = logs.limits.sideLogOverheadBytes
         for stream in Stream.allCases {
             let feed = progress[stream]
             var usage = Feed(cursor: feed.cursor, oldestUnsettled: feed.oldestUnsettled)
             for unsettled in feed.unsettled {
-                usage.unsettledBytes += unsettled.bytes
+                usage.unsettledBytes += unsettled.bytes + FileHeader.size + overhead
                 tokens[unsettled.source.token, default: Token()].add(bytes: unsettled.bytes)
             }
             feeds[stream] = usage
             entryCount += feed.unsettled.count
         }
-        let overhead = logs.limits.sideLogOverheadBytes
         for side in progress.sides {
             let log = logs[.side(upstream: name, side.stream, id: side.id)]
             add(side, bytes: log.bytes - log.bytes(before: side.cursor.position) + overhead)
