@@ -10,6 +10,7 @@ import pytest
 
 from harness import BINARY, ROOT, SECRET, run_weir
 from harness.mmdb import write_mmdb
+from harness.remote_write import series, snappy
 from loadtest.host_metrics import collections
 from transform_model import Model, Point, parse
 
@@ -251,6 +252,26 @@ def test_where_follows_each_requests_header_and_never_a_forgery(weir):
     for headers in ({}, {"X-C": "DE"}, {"X-C": "FR"}):
         gateway.write(["m,c=DE v=1 1", "r,x=DE v=1 1"], headers=headers).expect(204)
     assert gateway.lines() == ["m v=1 1", "r v=1 1", "m,c=FR v=1 1", "r,c=FR v=1 1"]
+
+
+def test_transforms_apply_to_prometheus_and_otlp_too(weir):
+    rule = {"name": "t", "drop_tags": ["pid"], "rename_measurement": "m", "to_bucket": "{tag:job}"}
+    gateway = weir(transform=rule)
+    headers = {"Authorization": f"Token {SECRET}", "Content-Type": "application/x-protobuf"}
+    body = snappy(series({"__name__": "up", "job": "a", "pid": "1"}, [(1.5, 1)]))
+    headers["Content-Encoding"] = "snappy"
+    gateway.request("POST", "/api/v1/write?db=in", body, headers=headers).expect(204)
+
+    tags = [{"key": key, "value": {"stringValue": "b"}} for key in ("job", "pid")]
+    point = {"attributes": tags, "timeUnixNano": "5", "asDouble": 1.5}
+    metrics = {"metrics": [{"name": "up", "gauge": {"dataPoints": [point]}}]}
+    body = json.dumps({"resourceMetrics": [{"scopeMetrics": [metrics]}]})
+    headers = {"Authorization": f"Token {SECRET}", "Content-Type": "application/json"}
+    gateway.request("POST", "/v1/metrics?db=in", body, headers=headers).expect(200)
+    assert gateway.lines("a") + gateway.lines("b") == [
+        "m,job=a value=1.5 1000000",
+        "m,job=b gauge=1.5 5",
+    ]
 
 
 TIDY = [
