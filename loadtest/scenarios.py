@@ -220,13 +220,15 @@ def transforms(rig: Rig, options: Namespace) -> list[Figure]:
 
     def shares(workload: Workload, *setups: dict[str, Any], **load: Any) -> list[float]:
         """Each later setup's rate as a percentage of the first's, measured in turns."""
+        workload.prepare(options.seed)  # So that all loads start together.
 
-        def rate(sections: dict[str, Any]) -> float:
-            with rig.weir(**sections) as weir:
-                run = rig.measure(weir, workload, options.seconds or 5, advance=1, **load)
-                return run.lines_per_cpu_second
+        def rates() -> list[float]:
+            with ExitStack() as stack:
+                servers = [stack.enter_context(rig.weir(**setup)) for setup in setups]
+                runs = measure_in_turns(rig, servers, workload, options.seconds or 5, **load)
+            return [run.lines_per_cpu_second for run in runs]
 
-        turns = [[rate(setup) for setup in setups] for _ in range(options.runs)]
+        turns = [rates() for _ in range(options.runs)]
         return [
             statistics.median(100 * turn[n] / turn[0] for turn in turns)
             for n in range(1, len(setups))

@@ -13,6 +13,8 @@ public protocol GatewayControl: AnyObject, Sendable {
     func snapshot() -> Snapshot
     /// Nil if there is no such token.
     func tap(token: String) -> Tap?
+    /// Nil if too many watches are open.
+    func watchTraffic() -> TrafficWatch?
 
     // These may block: each call has a thread of its own. What they throw is shown to the operator.
 

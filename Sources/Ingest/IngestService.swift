@@ -94,4 +94,7 @@ public final class IngestService: Sendable {
 
     /// Samples a token's lines for as long as the result is kept. Nil if there is no such token.
     public func tap(token name: String) -> Tap? { shared.tap(token: name) }
+
+    /// Counts all traffic for as long as the result is kept. Nil if too many watches are open.
+    public func watchTraffic() -> TrafficWatch? { TrafficWatch(among: shared.lines.watchers) }
 }

@@ -121,6 +121,11 @@ final class IngestShared: Sendable {
                 for (name, counts) in $0 { status.transforms[name]?.add(counts) }
             }
         }
+        for token in settings.tokens {
+            status.series[token.name] = token.maxSeries.map {
+                lines.series(ofToken: token.name).usage(of: $0, at: time.now)
+            }
+        }
         status.missingTags = settings.tokens.flatMap {
             accounts[$0.name]?.tagSightings.missingTags(of: $0) ?? []
         }

@@ -75,7 +75,8 @@ public final class Trial {
         var pipeline = WritePipeline(request, rules: rules, maxOutputBytes: .max, workspace: workspace)
         var offset = 0
         while pipeline.process(line, from: &offset, sliceBytes: line.count) == .unfinished {}
-        let results = pipeline.finish()
+        var results = pipeline.finish()
+        results.settleClaims(isStored: results.rejected == 0)
 
         var result = Result(.filtered)
         if let error = results.errors.first {

@@ -1,8 +1,10 @@
 """`geoip` and `geo_tags`."""
 
+import re
+
 import pytest
 
-from harness import SECRET
+from harness import ROOT, SECRET, free_port
 from harness.mmdb import write_mmdb
 
 RECORDS = {
@@ -100,6 +102,17 @@ def test_a_tag_that_never_gets_a_value_is_reported(weir, database):
     gateway.write("m v=1", headers={"X-OS": "ios", "X-Forwarded-For": "192.0.2.7"}).expect(204)
     gateway.write("m v=1").expect(204)
     assert warnings() == []
+
+
+def test_the_mobile_recipe_gives_a_country_with_no_cdn(weir):
+    recipe = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/mobile.md").read_text(), re.S)[0]
+    variables = {"IOS_TOKEN": SECRET, "INFLUX_URL": f"http://127.0.0.1:{free_port()}"}
+    gateway = weir(recipe, env=variables, start=False)
+    write_mmdb(gateway.folder / "country.mmdb", RECORDS)
+    gateway.start()
+    headers = {"X-Forwarded-For": "192.0.2.7", "Dry-Run": "true"}
+    answer = gateway.write("APIHealth,country=forged duration=1", "mobile", headers=headers)
+    assert answer.expect(200).json()["points"][0].startswith("APIHealth,app=ios,country=DE ")
 
 
 def test_try_takes_a_clients_address_and_headers(weir, database):

@@ -122,3 +122,15 @@ def test_it_groups_by_cause_and_its_tiles_agree_with_its_charts(weir, db, visit,
         "#rate-in, #rate-out, #rates span.accepted, #rates span.delivered"
     ).all_text_contents()
     assert accepted != "0" and legend == [f"accepted {accepted}", f"delivered {delivered}"]
+
+
+def test_top_ranks_a_runaway_tag_first_and_keeps_its_name_text(gateway, visit, expect):
+    page = visit(gateway, viewport={"width": 390, "height": 800})
+    with page.expect_response(re.compile("/top")):
+        page.click("#top-start")
+    key = MARKUP.replace("=", r"\=")
+    gateway.write([f"m,host=a,{key}={n} v=1" for n in range(100)]).expect(204)
+    expect(page.locator("#top td").first).to_have_text(MARKUP)
+    expect(page.locator("#top table")).to_have_count(4)
+    assert page.locator("img").count() == 0
+    assert page.locator("html").evaluate("page => page.scrollWidth") <= 390

@@ -291,6 +291,8 @@ def test_a_dry_run_shows_each_points_result_and_destination_and_uses_no_values(w
     ]
     assert report["filtered"] == [{"line": 2, "transform": "noise"}]
     assert [error["line"] for error in report["errors"]] == [6]
+    # Nor does a write that stores nothing use any.
+    gateway.write(LINES, accept_partial="false").expect(400)
     gateway.write(LINES[3]).expect(204)
     assert gateway.lines("db_dev") == [LINES[3]]
 

@@ -19,7 +19,7 @@ public struct Health: Codable, Sendable {
             // In the order in which one trouble leads to the next, so that reports put the cause first.
             case upstreams, spool, writes, rollup
             case deadLetters = "dead_letters"
-            case dropped, tokens, tags, certificate, configuration
+            case dropped, tokens, series, tags, certificate, configuration
         }
 
         public let name: Name

@@ -66,6 +66,11 @@ extension Exposition {
         counter(
             "time_fields_removed_total", "Lines that lost a field named time.", byToken(\.timeFieldsRemoved))
         counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
+        let series = ingest.series.sorted { $0.key < $1.key }
+        gauge(
+            "series", "Series written in the last one to two hours, for tokens with max_series.",
+            series.map { ([("token", $0.key)], $0.value.count) })
+        gauge("series_max", "The token's max_series.", series.map { ([("token", $0.key)], $0.value.limit) })
         counter("points_filtered_total", "Points that transforms dropped, by token.", byToken(\.filtered))
         counter(
             "lines_refused_total", "Lines refused, by cause.",

@@ -1,4 +1,4 @@
-// Draws the status page from /stats, /history and /dead, and streams /tap on request.
+// Draws the status page from /stats, /history and /dead, and asks /top and /tap on request.
 
 // The linter knows only the globals that browsers share with Deno, so the others are declared here.
 const { document, Option, Text } = globalThis;
@@ -223,6 +223,32 @@ async function refreshDeadLetters() {
   }
   listed.nextRefreshAt = startedAt + 20 * (Date.now() - startedAt);
 }
+
+function topTable(rows, level) {
+  const names = ["Tag", "Measurement", "Bucket", "Token"].slice(level);
+  const line = (cell, texts, numbers, clients) => element("tr", "",
+    ...texts.map((text) => element(cell, "name", text)), ...numbers.map((text) => element(cell, "", text)),
+    element(cell, "name", clients));
+  return rows.length && element("div", "scroll", element("table", "",
+    line("th", names, [level ? "Series" : "Values", "Points"], "Clients"),
+    ...rows.slice(0, 10).map((row) => line("td", names.map((name) => row[name.toLowerCase()]),
+      [count(row.distinct), count(row.points)],
+      row.clients.map((client) => `${client.address} (${count(client.count)})`).join(", ")))));
+}
+
+$("top-start").onclick = async () => {
+  $("top-start").disabled = true;
+  $("top-state").textContent = "Watching…";
+  try {
+    const { tags, measurements, buckets, tokens, truncated } = await get("top?seconds=10", 30000);
+    $("top").replaceChildren(...[tags, measurements, buckets, tokens].map(topTable).filter(Boolean));
+    $("top-state").textContent = !tokens.length ? "No points arrived"
+      : `Until ${formatTime(Date.now())}${truncated.length ? `; too many names from ${truncated.join(", ")}` : ""}`;
+  } catch (error) {
+    $("top-state").textContent = error.message;
+  }
+  $("top-start").disabled = false;
+};
 
 let tap;
 function setTap(isOn) {

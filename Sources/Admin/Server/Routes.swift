@@ -14,6 +14,7 @@ final class Routes: RequestHandler {
         case stats = "/stats"
         case history = "/history"
         case tap = "/tap"
+        case top = "/top"
         case dead = "/dead"
         case deadLines = "/dead/lines"
         case replay = "/dead/replay"
@@ -107,6 +108,7 @@ final class Routes: RequestHandler {
         case .stats: return .answer(try Response(json: stats(of: gateway.snapshot())))
         case .history: return .answer(try Response(json: history.samples(now: time.now)))
         case .tap: return .answer(try tap(token: query.required("token")))
+        case .top: return .answer(try TopRoute.response(to: query, gateway: gateway, time: time))
         case .dead: return try deadLetters.list(query)
         case .deadLines: return deadLetters.lines(query)
         case .replay: return try deadLetters.replay(query)

@@ -145,6 +145,7 @@ final class WriteExchange: Exchange {
         let request = WriteRequest(
             routes: target.routes, ruleGeneration: token.ruleGeneration,
             precision: target.parameters.precision, arrival: arrivalNanoseconds, now: startedAt,
+            client: quota.client,
             sentAt: options.sentAt, headerTags: options.headerTags, isDryRun: options.isDryRun,
             isTapped: token.account.taps.isWatched)
         let pipeline = WritePipeline(
@@ -205,8 +206,8 @@ final class WriteExchange: Exchange {
 
     private func respondWithResults() {
         let isStored = storesValidLines
-        let results = exchange(&results, with: WriteResults())
-        if isStored { results.seriesClaim?.commit() }
+        var results = exchange(&results, with: WriteResults())
+        results.settleClaims(isStored: isStored)
         target.token.recorder.record(results, isStored: isStored, from: quota.client, startedAt: startedAt)
         if !target.isInCatalog, isStored, results.accepted > 0 {
             loop.shared.catalog.used.noteWritten(target.routes.bucket, by: target.token.settings.name)
@@ -220,7 +221,7 @@ final class WriteExchange: Exchange {
     }
 
     private func respondToRepeat(hadRejections: Bool) {
-        results.seriesClaim = nil
+        results.settleClaims(isStored: false)
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
         if !hadRejections {
             respond(style.finished(target.success))

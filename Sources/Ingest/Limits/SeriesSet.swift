@@ -24,12 +24,13 @@ final class SeriesSet: Sendable {
     enum Admission {
         case known
         /// It holds a place until `settle` is called.
-        case claimed
+        case claimed(isNew: Bool)
         case full
     }
 
     /// Chosen at random, so that clients cannot make series collide.
     let seed = UInt64.random(in: .min ... .max)
+    let growth = SeriesGrowth()
     private let shards = (0..<64).map { _ in Locked(Shard()) }
     private let size = Atomic(0)
     private let sweptHour = Atomic<Int64>(0)
@@ -53,6 +54,11 @@ final class SeriesSet: Sendable {
         sweptHour.max(hour, ordering: .relaxed)
     }
 
+    func usage(of limit: Int, at now: Instant) -> SeriesUsage {
+        advance(to: Self.hour(of: now))
+        return SeriesUsage(count: count, limit: limit, cause: growth.cause(at: now))
+    }
+
     func contains(_ series: UInt64) -> Bool {
         shard(of: series).withLock {
             $0.current.contains(series) || $0.previous.contains(series) || $0.claimed[series] != nil
@@ -68,18 +74,12 @@ final class SeriesSet: Sendable {
                 shard.claimed[series] = Claimed(lastSeen: shard.hour - 1)
             } else if reserveSlot(limit: limit) {
                 shard.claimed[series] = Claimed(lastSeen: nil)
+                return .claimed(isNew: true)
             } else {
                 return .full
             }
-            return .claimed
+            return .claimed(isNew: false)
         }
-    }
-
-    /// Adds `series` at once, whatever becomes of its write. False if it is new and there is no room.
-    func insert(_ series: UInt64, limit: Int) -> Bool {
-        let admission = admit(series, limit: limit)
-        if admission == .claimed { settle(series, isStored: true) }
-        return admission != .full
     }
 
     /// Ends one write's claim. If no write stores the series, all is as it was before.

@@ -67,6 +67,8 @@ public struct IngestStatus: Sendable {
     /// By name, for each transform of the configuration.
     public var transforms: [String: TransformCounts] = [:]
     public var missingTags: [MissingTag] = []
+    /// By name, for each token that has a `max_series`.
+    public var series: [String: SeriesUsage] = [:]
 
     public init() {}
 

@@ -1,5 +1,6 @@
 import WeirConfig
 import WeirLineProtocol
+import WeirPlatform
 
 /// Why a line is rejected. It holds only positions and numbers: a message is built for the few that are shown.
 enum LineRejection: Error {
@@ -14,7 +15,7 @@ enum LineRejection: Error {
     case outsideRange(Field, ClosedRange<Double>)
     case keyTooLong
     case ambiguousKey
-    case tooManySeries(limit: Int)
+    case tooManySeries(limit: Int, SeriesGrowth, at: Instant)
     case reservedTag(Range<Int>?)
     case noDestination(measurement: Range<Int>)
     /// As `noDestination`, for a point that was transformed.
@@ -69,8 +70,9 @@ enum LineRejection: Error {
         case .keyTooLong:
             "with the tags that are set here, the series key and a field's name are longer than 64 KiB"
         case .ambiguousKey: ambiguousKeyMessage
-        case .tooManySeries(let limit):
+        case .tooManySeries(let limit, let growth, let now):
             "this would be a new series, and the token is at its max_series of \(limit)"
+                + (growth.cause(at: now).map { "; \($0)" } ?? "")
         case .reservedTag(let key):
             (key.map { "tag \(text.quoted(at: $0))" } ?? "a tag of this token")
                 + #" starts with "weir_", which is reserved on points that are rolled up; rename it"#

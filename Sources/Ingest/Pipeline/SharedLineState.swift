@@ -3,6 +3,7 @@ import WeirPlatform
 
 /// The state that the pipelines of all loops share. It lasts as long as the process, so a reload resets nothing.
 final class SharedLineState: Sendable {
+    let watchers = TrafficWatchers()
     private let lastArrival = Atomic<Int64>(.min)
     private let lastLateArrival = Atomic<Int64>(.min)
     private let uniqueCounter: Atomic<Int>

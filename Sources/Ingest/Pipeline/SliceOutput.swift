@@ -63,6 +63,13 @@ struct SliceOutput: ~Copyable {
         }
     }
 
+    /// Visits the slice's lines, a run at a time. It follows `move`.
+    func forEachRun(_ visit: (_ output: Int, _ lines: Span<UInt8>) -> Void) {
+        for index in earlier.indices {
+            visit(earlier[index].output, text.span.extracting(earlier[index].start..<earlier[index].end))
+        }
+    }
+
     mutating func removeAll() {
         text.removeAll(keepingAtMostBytes: 512 << 10)
         earlier.removeAll(keepingAtMostBytes: 128 << 10)

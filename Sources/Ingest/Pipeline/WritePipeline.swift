@@ -127,6 +127,10 @@ struct WritePipeline {
             buffers.output.appendRuns(to: &order)
             results.transformed?.order = order
         }
+        if _slowPath(buffers.state.shared.watchers.isWatched), !rules.isDryRun {
+            let watchers = buffers.state.shared.watchers
+            buffers.output.forEachRun { rules.show($1, for: results.outputs[$0].route.bucket, to: watchers) }
+        }
         results.accepted = results.outputs.reduce(0) { $0 + $1.points }
         return offset < text.count ? .unfinished : .finished
     }

@@ -12,6 +12,8 @@ struct WriteRequest {
     /// When the write arrived, in nanoseconds since the Unix epoch.
     var arrival: Int64
     var now: Instant
+    /// Only `weir top` and the warning about `max_series` show it.
+    var client = IPAddress(bits: 0)
     /// When the client sent it, in Unix milliseconds by the client's clock.
     var sentAt: Int64?
     /// Values for the token's `header_tags` and `geo_tags`, by tag key and not escaped. None is the client's own.

@@ -37,9 +37,23 @@ struct WriteResults {
 
     /// Adds an output for `route` if there is none. It searches, so a caller keeps the index.
     mutating func indexOfOutput(for route: Route) -> Int {
-        if let index = outputs.firstIndex(where: { $0.route == route }) { return index }
+        outputs.firstIndex { $0.route == route } ?? addOutput(for: route)
+    }
+
+    /// For a route that has no output yet. Returns its index.
+    mutating func addOutput(for route: Route) -> Int {
         outputs.append(Lines(emptyFor: route))
         return outputs.count - 1
+    }
+
+    /// Ends the write's claims on `max_series` and `max_tag_values`. If it stored nothing, it uses none.
+    mutating func settleClaims(isStored: Bool) {
+        if isStored {
+            seriesClaim?.commit()
+            if let transformed { for claim in transformed.valueClaims.values { claim.commit() } }
+        }
+        seriesClaim = nil
+        transformed?.valueClaims = [:]
     }
 
     /// Moves the outputs out. The counts and the errors stay.

@@ -80,6 +80,8 @@ final class Gateway: GatewayControl {
 
     func tap(token: String) -> Tap? { ingest.tap(token: token) }
 
+    func watchTraffic() -> TrafficWatch? { ingest.watchTraffic() }
+
     func startDraining() {
         ingest.drain()
         // Writes are stored in order, so the answer to an empty one comes after all that were in progress.

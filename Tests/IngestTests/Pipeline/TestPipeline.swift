@@ -45,8 +45,8 @@ struct TestPipeline {
         var (pipeline, decoder) = (begin(bucket: bucket, adjust), LineProtocolDecoder())
         let bytes = Array(body.utf8)
         while decoder.decodeSlice(of: bytes.span, sliceBytes: 64 << 10, into: &pipeline) == .unfinished {}
-        let results = pipeline.finish()
-        results.seriesClaim?.commit()
+        var results = pipeline.finish()
+        results.settleClaims(isStored: true)
         return results
     }
 }

@@ -15,6 +15,8 @@ struct PointRules {
     /// The token's `measurements`, or nil while the lines are the result of transforms.
     private var allowedMeasurements: [Glob]?
     private var dependsOnMeasurement: Bool
+    private let client: IPAddress
+    private let now: Instant
     private let hour: Int64
     private var measurementSeed: UInt64
 
@@ -41,6 +43,7 @@ struct PointRules {
         allowedMeasurements = token.measurements
         dependsOnMeasurement = routes.dependsOnMeasurement || token.measurements != nil
         fate = routes.fate(of: Span())
+        (client, now) = (request.client, request.now)
         hour = SeriesSet.hour(of: request.now)
         token.series?.advance(to: hour)
         measurementSeed = Self.seed(for: routes.bucket, in: token.series)
@@ -164,7 +167,9 @@ struct PointRules {
         }
         let rejection = routingRejection(of: line, at: time, reservedTag: key.reservedTag)
         if !state.series.contains(key.hash, hour: hour) {
-            try admitSeries(key.hash, isStored: rejection == nil, cache: &state.series)
+            try admitSeries(
+                key.hash, of: output.span.extracting(droppingFirst: start), isStored: rejection == nil,
+                state: &state)
         }
         if let rejection { throw rejection }
         return hasUnsigned
@@ -223,8 +228,15 @@ struct PointRules {
         return (hash, reservedTag)
     }
 
+    /// `lines` are finished.
+    func show(_ lines: Span<UInt8>, for bucket: Bucket, to watchers: TrafficWatchers) {
+        watchers.observe(lines, token: token.name, bucket: bucket, from: client)
+    }
+
     /// Only a line that is stored uses up the token's allowance.
-    private mutating func admitSeries(_ hash: UInt64, isStored: Bool, cache: inout SeriesCache)
+    private mutating func admitSeries(
+        _ hash: UInt64, of line: Span<UInt8>, isStored: Bool, state: inout LoopLineState
+    )
         throws(LineRejection)
     {
         guard let series = token.series else { return }
@@ -232,14 +244,23 @@ struct PointRules {
         if isStored, !isDryRun {
             guard seriesClaim?.contains(hash) != true else { return }
             switch series.admit(hash, limit: limit) {
-            case .known: cache.insert(hash, hour: hour)
-            case .full: throw .tooManySeries(limit: limit)
-            case .claimed:
+            case .known: state.series.insert(hash, hour: hour)
+            case .full:
+                series.growth.note(line, bucket: routes.bucket, from: client, at: now)
+                // Otherwise a runaway tag would vanish from `weir top` just when it does harm.
+                if state.shared.watchers.isWatched {
+                    show(line, for: routes.bucket, to: state.shared.watchers)
+                }
+                throw .tooManySeries(limit: limit, series.growth, at: now)
+            case .claimed(let isNew):
+                if isNew { series.growth.note(line, bucket: routes.bucket, from: client, at: now) }
                 seriesClaim = seriesClaim ?? SeriesClaim(in: series)
                 seriesClaim?.insert(hash)
             }
         } else if !series.contains(hash), !dryRunSeries.contains(hash) {
-            guard series.count + dryRunSeries.count < limit else { throw .tooManySeries(limit: limit) }
+            guard series.count + dryRunSeries.count < limit else {
+                throw .tooManySeries(limit: limit, series.growth, at: now)
+            }
             if isStored { dryRunSeries.insert(hash) }
         }
     }

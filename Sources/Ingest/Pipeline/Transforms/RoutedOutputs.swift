@@ -13,7 +13,7 @@ struct RoutedOutputs {
 
     private var indices: [Key: Int] = [:]
     private var last: (key: Key, index: Int)?
-    private var buckets: Set<Bucket> = []
+    private var outputsByBucket: [Bucket: [Int]] = [:]
 
     /// Adds the output to `results` if it is new.
     @inline(always) mutating func index(
@@ -35,11 +35,20 @@ struct RoutedOutputs {
         var route = results.outputs[0].route
         route.bucket = destination.routes.bucket
         route.upstreams = key.goesRaw ? destination.routes.rawUpstreams : []
-        guard buckets.count < Self.maxBuckets || buckets.contains(route.bucket) else {
+        let siblings = outputsByBucket[route.bucket]
+        guard siblings != nil || outputsByBucket.count < Self.maxBuckets else {
             throw .tooManyBuckets(limit: Self.maxBuckets)
         }
-        buckets.insert(route.bucket)
-        let index = results.indexOfOutput(for: route)
+        let index: Int
+        if route.bucket == results.outputs[0].route.bucket {
+            // Lines that no transform selects have outputs for this bucket too.
+            index = results.indexOfOutput(for: route)
+        } else if let known = siblings?.first(where: { results.outputs[$0].route == route }) {
+            index = known
+        } else {
+            index = results.addOutput(for: route)
+        }
+        outputsByBucket[route.bucket, default: []].append(index)
         indices[key] = index
         return index
     }

@@ -17,6 +17,8 @@ final class TransformResults {
     var droppedLines: [DroppedLine] = []
     /// Nil unless the order across outputs matters: in a dry run, or with `to_upstreams`.
     var order: LineOrder?
+    /// The new values of each `max_tag_values` entry.
+    var valueClaims: [ObjectIdentifier: SeriesClaim] = [:]
 
     private let transforms: TokenTransforms
 

@@ -179,12 +179,19 @@ final class Transformer {
         -> Bool
     {
         limit.values.advance(to: hour)
+        let owner = ObjectIdentifier(limit.values)
         guard isDryRun else {
-            guard limit.values.insert(value, limit: limit.limit) else { return false }
-            cache.insert(value, hour: hour)
+            guard results.valueClaims[owner]?.contains(value) != true else { return true }
+            switch limit.values.admit(value, limit: limit.limit) {
+            case .full: return false
+            case .known: cache.insert(value, hour: hour)
+            case .claimed:
+                let claim = results.valueClaims[owner] ?? SeriesClaim(in: limit.values)
+                claim.insert(value)
+                results.valueClaims[owner] = claim
+            }
             return true
         }
-        let owner = ObjectIdentifier(limit.values)
         if limit.values.contains(value) || dryRunValues[owner]?.contains(value) == true { return true }
         guard limit.values.count + (dryRunValues[owner]?.count ?? 0) < limit.limit else { return false }
         dryRunValues[owner, default: []].insert(value)
