@@ -226,9 +226,10 @@ async function refreshDeadLetters() {
 
 function topTable(rows, level) {
   const names = ["Tag", "Measurement", "Bucket", "Token"].slice(level);
-  const line = (cell, texts, numbers, clients) => element("tr", "",
-    ...texts.map((text) => element(cell, "name", text)), ...numbers.map((text) => element(cell, "", text)),
-    element(cell, "name", clients));
+  // The numbers come second, so that a phone shows them without scrolling.
+  const line = (cell, [name, ...owners], numbers, clients) => element("tr", "",
+    element(cell, "name", name), ...numbers.map((text) => element(cell, "", text)),
+    ...[...owners, clients].map((text) => element(cell, "name", text)));
   return rows.length && element("div", "scroll", element("table", "",
     line("th", names, [level ? "Series" : "Values", "Points"], "Clients"),
     ...rows.slice(0, 10).map((row) => line("td", names.map((name) => row[name.toLowerCase()]),

@@ -13,7 +13,7 @@ final class SeriesGrowth: Sendable {
         var previous = TrafficTally(size)
     }
 
-    private static let size = TrafficTally.Size(entries: 2000, estimates: 2000, registers: 256)
+    private static let size = TrafficTally.Size(entries: 2000, estimates: 2000, registers: 1024)
     private static let periodNanoseconds: Int64 = 300_000_000_000
 
     private let periods = Locked(Periods())

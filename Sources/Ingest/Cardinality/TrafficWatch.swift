@@ -79,7 +79,7 @@ extension TrafficWatch.Row {
             tag: path.dropFirst(2).first,
             points: entry.points, distinct: min(Int(entry.distinct.estimate.rounded()), entry.points),
             clients: entry.clients.ranked.prefix(3).map {
-                Client(address: "\($0.address)", count: Int($0.amount.rounded()))
+                Client(address: "\($0.address)", count: min(Int($0.amount.rounded()), entry.points))
             })
     }
 }
