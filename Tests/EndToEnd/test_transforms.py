@@ -146,17 +146,26 @@ def test_random_transforms_do_to_any_names_what_the_model_does(weir, influx, see
     dice = random.Random(seed)
     values = FIELD_VALUES[seed % len(FIELD_VALUES)]
 
-    def point():
+    def shape():
         tags = {key: dice.choice(TAG_VALUES) for key in dice.sample(TAG_KEYS, dice.randint(0, 5))}
-        fields = {key: dice.choice(values) for key in dice.sample(FIELD_KEYS, dice.randint(1, 4))}
+        return dice.choice(MEASUREMENTS), tags, dice.sample(FIELD_KEYS, dice.randint(1, 4))
+
+    # Series come again, mostly with the same fields, since weir remembers what became of them.
+    shapes = [shape() for _ in range(150)]
+
+    def point():
+        measurement, tags, keys = dice.choice(shapes)
+        keys = keys if dice.random() < 0.8 else dice.sample(FIELD_KEYS, len(keys))
         # Few times, so that points overwrite each other and their order shows.
-        return Point(dice.choice(MEASUREMENTS), tags, fields, dice.randint(1, 3))
+        return Point(
+            measurement, tags, {key: dice.choice(values) for key in keys}, dice.randint(1, 3)
+        )
 
     token = {"name": "app", "secret": SECRET, "buckets": ["in", "in_a*"], "tags": {"own": "a b"}}
     transforms = [random_transform(dice, number) for number in range(5)]
-    requests = [[point() for _ in range(100)] for _ in range(3)]
+    requests = [[point() for _ in range(200)] for _ in range(3)]
     model = check_against_model(weir, influx, transforms, token, requests)
-    assert sum(model.counts.values()) == 300
+    assert sum(model.counts.values()) == 600
 
 
 def test_a_tag_reaches_no_bucket_that_the_token_could_not(weir):
@@ -238,6 +247,47 @@ def test_transforms_run_after_the_tokens_measurements_and_before_its_schemas_and
         ("6", 'field "v"'),
     ]
     assert gateway.lines() == ["out v=1 1", "plain v=1i 1", "out v=2 2"]
+
+
+def test_a_series_later_points_meet_every_check_that_its_first_did(weir):
+    gateway = weir(
+        token={"name": "app", "secret": SECRET, "buckets": ["*"], "max_series": 2},
+        transform={"name": "t", "drop_fields": ["x"], "rename_fields": {"a": "b"}},
+        schema={"measurement": "s", "ranges": {"b": [0, 1]}},
+        rollup={"measurement": "m", "window": "1s", "to_bucket": "rows"},
+    )
+    # Neither of these stores anything, so their series must not get past max_series later.
+    gateway.write("new a=1 1", headers={"Dry-Run": "true"}).expect(200)
+    gateway.write(["new a=1 1", "bad"], accept_partial="false").expect(400)
+    for _ in range(3):
+        gateway.write(["m a=1,x=1,c=1 1", "s a=1 1"]).expect(204)
+    lines = [
+        "m a=.5,x=1,c=1 2",
+        "m a=1,c=1,x=2 3",
+        f"m a=1,x=1,c=1 {2**62}",
+        "s a=2 4",
+        "new a=1 1",
+    ]
+    message = gateway.write(lines).expect(400).json()["message"]
+    assert re.findall(r"line (\d):", message) == ["3", "4", "5"]
+    assert gateway.lines()[4:] == ["m b=1,c=1 1", "s b=1 1", "m b=0.5,c=1 2", "m b=1,c=1 3"]
+
+
+def test_an_unsigned_field_in_a_series_later_point_reaches_influxdb_1(weir, db):
+    gateway = weir(upstream=db.upstream(), transform={"name": "t", "drop_fields": ["x"]})
+    for line in ("m v=1i,x=1 1", "m v=2u,x=1 2"):
+        gateway.write(line).expect(204)
+        ledger = gateway.wait_until_delivered()["upstreams"]["main"]
+    assert (ledger["delivered"], ledger["dead_lettered"]) == (2, 0)
+
+
+def test_more_series_than_are_remembered_are_transformed_alike(weir):
+    gateway = weir(transform={"name": "t", "drop_tags": ["pad"], "rename_fields": {"a": "b"}})
+    numbers = [n // 2 for n in range(4000)]
+    for start in range(0, 4000, 500):
+        part = numbers[start : start + 500]
+        gateway.write([f"m,n={n},pad={'x' * 10_000} a={n} 1" for n in part]).expect(204)
+    assert gateway.lines() == [f"m,n={n} b={n} 1" for n in numbers]
 
 
 def test_where_follows_each_requests_header_and_never_a_forgery(weir):

@@ -149,38 +149,109 @@ struct WritePipeline {
     }
 
     /// Returns false, having added nothing, if no transform selects the point that was just scanned.
-    @inline(never) private mutating func addTransformed(
+    @inline(always) private mutating func addTransformed(
         by transformer: Transformer, at start: LinePosition, in text: Span<UInt8>,
         _ buffers: inout PipelineWorkspace.Buffers
     ) throws(LineRejection) -> Bool {
+        let series = transformer.series(of: buffers.scanner, in: text)
+        if !buffers.transforms.unselected.contains(series, hour: transformer.hour) {
+            if try addIfSelected(series: series, by: transformer, at: start, in: text, &buffers) {
+                return true
+            }
+            buffers.transforms.unselected.insert(series, hour: transformer.hour)
+        }
+        if isRedirected { rules.redirect(to: ownRoutes, isTransformed: false) }
+        isRedirected = false
+        return false
+    }
+
+    @inline(never) private mutating func addIfSelected(
+        series: UInt64, by transformer: Transformer, at start: LinePosition, in text: Span<UInt8>,
+        _ buffers: inout PipelineWorkspace.Buffers
+    ) throws(LineRejection) -> Bool {
         let time = try rules.time(of: buffers.scanner, shared: buffers.state.shared)
+        let hash = TransformMemo.hash(of: buffers.scanner, series: series, hour: transformer.hour)
+        if let entry = buffers.transforms.memo.entry(for: buffers.scanner, in: text, hash: hash),
+            repeatResult(entry, by: transformer, time: time, at: start, in: text, &buffers)
+        {
+            return true
+        }
+        return try transform(hash: hash, by: transformer, time: time, at: start, in: text, &buffers)
+    }
+
+    /// Does to the point what was done to an earlier one. Returns false, having added nothing, if it might be
+    /// refused: `transform` alone says why.
+    @inline(always) private mutating func repeatResult(
+        _ entry: TransformMemo.Entry, by transformer: Transformer, time: Int64, at start: LinePosition,
+        in text: Span<UInt8>, _ buffers: inout PipelineWorkspace.Buffers
+    ) -> Bool {
+        let target = buffers.transforms.memo.target(of: entry)
+        if let target {
+            guard rules.passesAgain(entry, at: time, state: &buffers.state),
+                let output = try? transformer.outputs.index(for: target, goesRaw: entry.goesRaw, in: &results)
+            else { return false }
+            buffers.output.select(output: output)
+            guard
+                let hasUnsigned = buffers.transforms.memo.append(
+                    buffers.scanner, as: entry, at: time, in: text, to: &buffers.output.text)
+            else { return false }
+            buffers.output.countPoint(isRolledUp: entry.isRolledUp, hasUnsigned: hasUnsigned)
+        }
+        let counts = transformer.results
+        var last = 0
+        buffers.transforms.memo.forEachTransform(of: entry) { position in
+            counts.countMatch(of: position)
+            last = position
+        }
+        if target == nil { countDrop(by: last, in: counts, at: start, in: text) }
+        return true
+    }
+
+    @inline(never) private mutating func transform(
+        hash: UInt64, by transformer: Transformer, time: Int64, at start: LinePosition, in text: Span<UInt8>,
+        _ buffers: inout PipelineWorkspace.Buffers
+    ) throws(LineRejection) -> Bool {
+        let lineStart = buffers.output.text.count
+        var (outcome, keyBytes): (TransformMemo.Outcome?, Int?) = (nil, 0)
         switch try transformer.apply(
             to: buffers.scanner, in: text, buffers: &buffers.transforms, state: &buffers.state)
         {
         case .unchanged:
-            if isRedirected { rules.redirect(to: ownRoutes, isTransformed: false) }
-            isRedirected = false
             return false
         case .dropped(let transform):
-            let results = transformer.results
-            results.filtered += 1
-            guard rules.isDryRun || isTapped, results.droppedLines.count < maxErrors else { break }
-            results.droppedLines.append(
-                .init(
-                    line: start.number, transform: results.name(ofTransform: transform),
-                    excerpt: text.excerpt(ofLineAt: start.offset)))
+            countDrop(by: transform, in: transformer.results, at: start, in: text)
         case .transformed(let destination):
             buffers.transforms.line.removeAll(keepingAtMostBytes: 64 << 10)
             buffers.transforms.point.write(to: &buffers.transforms.line, from: buffers.scanner, in: text)
             do {
-                try add(
+                outcome = try add(
                     transformed: buffers.transforms.line, scanner: &buffers.transforms.scanner, at: time,
                     for: destination, by: transformer, to: &buffers.output, state: &buffers.state)
+                keyBytes = rules.repeatableKeyBytes(of: buffers.transforms.scanner)
             } catch {
                 reject(error, of: buffers.transforms.line.span, from: 0, at: start, in: text)
+                return true
             }
         }
+        if let keyBytes, buffers.transforms.isRepeatable {
+            buffers.transforms.memo.record(
+                buffers.scanner, in: text, hash: hash, as: buffers.transforms.point,
+                by: buffers.transforms.selected, finishedIn: buffers.output.text,
+                key: lineStart..<lineStart + keyBytes, outcome: outcome)
+        }
         return true
+    }
+
+    private func countDrop(
+        by transform: Int, in results: TransformResults, at start: LinePosition, in text: Span<UInt8>
+    ) {
+        results.counts[transform].dropped += 1
+        results.filtered += 1
+        guard rules.isDryRun || isTapped, results.droppedLines.count < maxErrors else { return }
+        results.droppedLines.append(
+            .init(
+                line: start.number, transform: results.name(ofTransform: transform),
+                excerpt: text.excerpt(ofLineAt: start.offset)))
     }
 
     /// A transformed line is scanned again, so it passes every check that a client's own line must.
@@ -188,7 +259,7 @@ struct WritePipeline {
         transformed line: borrowing LineBuffer, scanner: inout LineScanner, at time: Int64,
         for destination: Transformer.Target, by transformer: Transformer, to output: inout SliceOutput,
         state: inout LoopLineState
-    ) throws(LineRejection) {
+    ) throws(LineRejection) -> TransformMemo.Outcome {
         let text = line.span
         var position = LinePosition()
         if case .invalid(let error) = scanner.scan(text, at: &position) { throw .syntax(error) }
@@ -200,6 +271,9 @@ struct WritePipeline {
             output: try transformer.outputs.index(for: destination, goesRaw: fate.goesRaw, in: &results))
         let hasUnsigned = try rules.append(scanner, at: time, in: text, to: &output.text, state: &state)
         output.countPoint(isRolledUp: fate.isRolledUp, hasUnsigned: hasUnsigned)
+        return TransformMemo.Outcome(
+            target: destination, goesRaw: fate.goesRaw, isRolledUp: fate.isRolledUp, series: rules.lastSeries,
+            hasEscapes: scanner.hasEscapes || rules.addedTagsHaveEscapes)
     }
 
     @inline(never) private mutating func addRollupOnlyOutput() -> Int {

@@ -40,8 +40,8 @@ public struct LineScanner: ~Copyable {
     private(set) var fieldSet = 0..<0
     /// Where `timestamp` lies, if there is one.
     private(set) var timestampText = 0..<0
-    /// Whether `fieldSet` can be copied as it is.
-    var fieldsAreFinished = true
+    /// Whether the fields can be copied as they are.
+    public internal(set) var fieldsAreFinished = true
     var newlinesInStrings = 0
     /// The key of the last field whose string ran past a newline, and how many newlines came before it.
     var lastMultilineField: (key: Range<Int>, earlierNewlines: Int)?

@@ -32,6 +32,8 @@ struct PointRules {
     private var dryRunSeries: Set<UInt64> = []
     /// Nil until a line has a series that has not been stored in this hour.
     var seriesClaim: SeriesClaim?
+    /// The hash of the last line's series, if the token has a `max_series`.
+    private(set) var lastSeries: UInt64 = 0
 
     init(_ request: borrowing WriteRequest, token: TokenRules) {
         routes = request.routes
@@ -138,6 +140,7 @@ struct PointRules {
         let start = output.count
         let key = appendSeriesKey(of: line, in: text, to: &output)
         let keyBytes = output.count - start
+        lastSeries = key.hash
 
         var hasUnsigned = line.hasUnsigned
         var storedTime = time
@@ -226,6 +229,21 @@ struct PointRules {
         output.append(text.extracting(uncopied..<line.seriesKey.upperBound))
         output.append(addedTags.text)
         return (hash, reservedTag)
+    }
+
+    var addedTagsHaveEscapes: Bool { addedTags.hasBackslash }
+
+    /// The length of the series key that `append` gave a transformed line. Nil if a schema applied, since that
+    /// judges each point's values.
+    func repeatableKeyBytes(of line: borrowing LineScanner) -> Int? {
+        schema == nil ? line.seriesKey.count + addedTags.text.count : nil
+    }
+
+    /// Whether a point surely passes the rules that an earlier one with the same keys passed.
+    @inline(always)
+    func passesAgain(_ earlier: TransformMemo.Entry, at time: Int64, state: inout LoopLineState) -> Bool {
+        (token.series == nil || state.series.contains(earlier.series, hour: hour))
+            && !(earlier.isRolledUp && time > times.latestForRollup)
     }
 
     /// `lines` are finished.

@@ -13,7 +13,9 @@ struct EditablePoint: ~Copyable {
     private var tokenTags = KeyedParts(kind: .tag)
     /// Empty until `loadFields`, since most transforms leave the fields alone.
     var fields = KeyedParts(kind: .fieldKey)
-    private var hasLoadedFields = false
+    private(set) var hasLoadedFields = false
+    /// From a field's position in its line to that in `text`.
+    private var fieldShift = 0
 
     mutating func load(_ line: borrowing LineScanner, in source: Span<UInt8>, adding added: AddedTags) {
         text.removeAll()
@@ -40,8 +42,24 @@ struct EditablePoint: ~Copyable {
         hasLoadedFields = true
         let all = line.fields[0].key.lowerBound..<line.fields[line.fields.count - 1].value.upperBound
         let shift = text.add(source.extracting(all), hasEscapes: line.hasEscapes).start - all.lowerBound
+        fieldShift = shift
         for index in line.fields.indices {
             fields.append(key: line.fields[index].key, value: line.fields[index].value, shiftedBy: shift)
+        }
+    }
+
+    /// Visits the key of each field in `line`, with what it is now as written: nothing, if it was removed.
+    /// The fields must have been loaded. No step changes their order.
+    func forEachField(of line: borrowing LineScanner, _ visit: (Range<Int>, _ newKey: Span<UInt8>) -> Void) {
+        var next = 0
+        for index in line.fields.indices {
+            let field = line.fields[index]
+            if next < fields.count, fields[next].value.start == field.value.lowerBound + fieldShift {
+                text.readAsWritten(fields[next].key) { visit(field.key, $0) }
+                next += 1
+            } else {
+                visit(field.key, Span())
+            }
         }
     }
 
@@ -111,6 +129,10 @@ struct PointText: ~Copyable {
     {
         let written = bytes.span.extracting(part.start..<part.end)
         return _slowPath(hasEscapes) ? withUnescaped(written, as: kind, body) : body(written)
+    }
+
+    func readAsWritten(_ part: Part, _ body: (Span<UInt8>) -> Void) {
+        body(bytes.span.extracting(part.start..<part.end))
     }
 
     @inline(always) func copy(_ part: Part, to output: inout LineBuffer) {

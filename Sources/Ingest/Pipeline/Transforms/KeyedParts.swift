@@ -15,6 +15,7 @@ struct KeyedParts: ~Copyable {
     init(kind: TextKind) { self.kind = kind }
 
     var isEmpty: Bool { pairs.isEmpty }
+    var count: Int { pairs.count }
 
     subscript(index: Int) -> Pair {
         get { pairs[index] }

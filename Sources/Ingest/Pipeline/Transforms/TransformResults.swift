@@ -24,6 +24,11 @@ final class TransformResults {
 
     init(for transforms: TokenTransforms) { self.transforms = transforms }
 
+    @inline(always) func countMatch(of position: Int) {
+        if counts.isEmpty { counts = Array(repeating: TransformCounts(), count: transforms.transforms.count) }
+        counts[position].matched += 1
+    }
+
     func name(ofTransform position: Int) -> String { transforms.transforms[position]?.settings.name ?? "" }
 
     /// Visits the transforms that selected a point, in the order of the configuration.

@@ -10,7 +10,12 @@ struct TransformBuffers: ~Copyable {
     var line = LineBuffer()
     var scanner = LineScanner()
     /// Series that no transform selects, so that their later points cost one lookup.
-    fileprivate var unselected = SeriesCache()
+    var unselected = SeriesCache()
+    var memo = TransformMemo()
+    /// The transforms that selected the point.
+    var selected = ReusableBuffer<Int>()
+    /// False if the series' next point may fare otherwise under `max_tag_values`.
+    var isRepeatable = true
     /// The transforms for the point's bucket and measurement, in ascending order.
     fileprivate var pending = ReusableBuffer<Int>()
     fileprivate var bucketName = LineBuffer()
@@ -44,7 +49,7 @@ final class Transformer {
     private let source: TargetBucket
     private let addedTags: AddedTags
     private let seriesSeed: UInt64
-    private let hour: Int64
+    let hour: Int64
     private let isDryRun: Bool
     /// The new tag values that a dry run would have added, for each limit.
     private var dryRunValues: [ObjectIdentifier: Set<UInt64>] = [:]
@@ -65,12 +70,15 @@ final class Transformer {
         if isDryRun || transforms.choosesUpstreams { results.order = LineOrder() }
     }
 
+    /// Equal for points of one token and bucket with the same series key and added tags.
+    @inline(always) func series(of line: borrowing LineScanner, in text: Span<UInt8>) -> UInt64 {
+        hash64(text.extracting(line.seriesKey), seed: seriesSeed)
+    }
+
     func apply(
         to line: borrowing LineScanner, in text: Span<UInt8>, buffers: inout TransformBuffers,
         state: inout LoopLineState
     ) throws(LineRejection) -> Outcome {
-        let series = hash64(text.extracting(line.seriesKey), seed: seriesSeed)
-        guard !buffers.unselected.contains(series, hour: hour) else { return .unchanged }
         if let allowed = token.measurements,
             !line.withText(of: line.measurement, as: .measurement, in: text, { allowed.anyMatches($0) })
         {
@@ -80,7 +88,8 @@ final class Transformer {
         removeTokenTagKeys(from: &buffers.point)
 
         var bucket = source
-        var isSelected = false
+        buffers.selected.removeAll()
+        buffers.isRepeatable = true
         var isNamedByTag = false
         var choseUpstreams: Int?
         findTransforms(after: -1, for: buffers.point, in: bucket, pending: &buffers.pending)
@@ -91,18 +100,12 @@ final class Transformer {
             guard let transform = transforms.transforms[position], selects(position, buffers.point) else {
                 continue
             }
-            isSelected = true
-            if results.counts.isEmpty {
-                results.counts = Array(repeating: TransformCounts(), count: transforms.transforms.count)
-            }
-            results.counts[position].matched += 1
-            guard transform.edit(&buffers.point, from: line, in: text) else {
-                results.counts[position].dropped += 1
-                return .dropped(by: position)
-            }
+            buffers.selected.append(position)
+            results.countMatch(of: position)
+            guard transform.edit(&buffers.point, from: line, in: text) else { return .dropped(by: position) }
             if transform.addsTagKeys { removeTokenTagKeys(from: &buffers.point) }
             for limit in transforms.valueLimits[position]
-            where replaceValue(over: limit, in: &buffers.point, cache: &state.series) {
+            where replaceValue(over: limit, in: &buffers, cache: &state.series) {
                 results.counts[position].replacedValues += 1
             }
             let previous = bucket
@@ -117,10 +120,7 @@ final class Transformer {
                 next = 0
             }
         }
-        guard isSelected else {
-            buffers.unselected.insert(series, hour: hour)
-            return .unchanged
-        }
+        guard !buffers.selected.isEmpty else { return .unchanged }
         guard let choseUpstreams else {
             return .transformed(Target(routes: bucket.routes, key: bucket.hash))
         }
@@ -160,18 +160,18 @@ final class Transformer {
 
     /// Returns whether the tag's value was a new one that had no room.
     private func replaceValue(
-        over limit: TokenTransforms.ValueLimit, in point: inout EditablePoint, cache: inout SeriesCache
+        over limit: TokenTransforms.ValueLimit, in buffers: inout TransformBuffers, cache: inout SeriesCache
     ) -> Bool {
         let (key, other) = (limit.key, Self.otherValue.bytes)
-        guard let index = point.tags.index(of: key.span, in: point.text) else { return false }
-        let hash = point.text.read(point.tags[index].value, as: .tag) {
+        guard let index = buffers.point.tags.index(of: key.span, in: buffers.point.text) else { return false }
+        let hash = buffers.point.text.read(buffers.point.tags[index].value, as: .tag) {
             $0.equals(other.span) ? nil : hash64($0, seed: limit.values.seed)
         }
-        guard let hash, !cache.contains(hash, hour: hour), !admit(hash, under: limit, cache: &cache) else {
-            return false
-        }
-        let value = point.text.add(Self.otherValue)
-        point.tags[index].value = value
+        guard let hash, !cache.contains(hash, hour: hour) else { return false }
+        buffers.isRepeatable = false
+        guard !admit(hash, under: limit, cache: &cache) else { return false }
+        let value = buffers.point.text.add(Self.otherValue)
+        buffers.point.tags[index].value = value
         return true
     }
 
