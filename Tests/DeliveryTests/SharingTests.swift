@@ -163,6 +163,53 @@ func `a server that rejects everything for a while, at any moment, costs no line
     }
 }
 
+@Test func `drop_oldest spares a small token when one write needs several segments`() throws {
+    let rig = try Rig(limits: SpoolLimits(maxBytes: 200_000, minFreeBytes: 0)) { $0.whenFull = .dropOldest }
+    var random = SeededRandom(seed: 1)
+    var own: [String] = []
+    while rig.spool.status.bytes < 175_000 {
+        rig.write(noise(100, using: &random), to: ["flood"])
+        own += noise(30, using: &random)
+        rig.write(own.suffix(30), to: ["own"], as: "other")
+    }
+    #expect(rig.write(noise(2000, using: &random), to: ["flood"]).isEmpty)
+    for _ in 0..<10 {
+        rig.run(after: .milliseconds(100)) { _ in Reply(status: 503) }
+        try rig.checkpoint()
+        rig.spool.writer.commitWaiting()
+    }
+    for _ in 0..<3 { rig.run(after: .seconds(60)) { _ in success } }
+    let ledger = try rig.ledger()
+    let written = own.count / 30 * 130 + 2000
+    #expect(ledger.enqueued == written)
+    #expect(ledger.dropped > 0 && ledger.pending == 0)
+    #expect(rig.lines(of: "own") == own)
+}
+
+@Test func `drop_oldest evicts small held buckets many at a time`() throws {
+    let rig = try Rig(limits: SpoolLimits(maxBytes: 640_000, minFreeBytes: 0)) { $0.whenFull = .dropOldest }
+    var random = SeededRandom(seed: 1)
+    for round in 0..<10 {
+        if round < 4 { rig.write(noise(100, using: &random), to: (0..<100).map { "b\(round)-\($0)" }) }
+        rig.run(after: .seconds(1)) { _ in missing }
+        try rig.checkpoint()
+    }
+    let ledger = try rig.ledger()
+    #expect(ledger.dropped > 5000 && ledger.pending > 20_000)
+    #expect(rig.events.count { $0.kind == .drop } < 20)
+}
+
+@Test func `the sender sleeps while a held bucket's retry hangs`() throws {
+    let rig = try Rig()
+    rig.write(numbered(0..<3), to: (0..<8).map { "b\($0)" })
+    for request in rig.sender.step().requests { rig.finish(request) { _ in missing } }
+    rig.time.advance(by: .seconds(1))
+    // More are retried than one step can move to side logs.
+    #expect(rig.sender.step().requests.count == 4)
+    for _ in 0..<8 { _ = rig.sender.step() }
+    #expect(rig.sender.step().wakeAt != rig.time.now)
+}
+
 @Test func `the largest user of dead-letter space loses its letters first`() throws {
     let rig = try Rig(limits: SpoolLimits(minFreeBytes: 0, deadLetterBytes: 20_000))
     var random = SeededRandom(seed: 1)

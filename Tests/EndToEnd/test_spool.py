@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import Answer, wait_until
+from harness import SECRET, Answer, wait_until
 
 NOISE = random.Random(1)
 
@@ -92,6 +92,39 @@ def test_held_buckets_may_take_half_the_spool_and_the_others_go_on(weir, scripte
     upstream.script = lambda _: 204
     gateway.wait_until_delivered()
     assert times(upstream.lines("held")) == list(range(taken))
+
+
+@pytest.mark.parametrize(("status", "when_full"), [(404, "reject"), (503, "drop_oldest")])
+def test_a_backlog_at_one_upstream_evicts_no_small_token_at_another(
+    weir, scripted, status, when_full
+):
+    missing = {"error": "database not found"}
+    main = scripted(lambda _: Answer(status, missing))
+    second = scripted(lambda got: Answer(404, missing) if got.bucket == "own" else 204)
+    secret = SECRET[::-1]
+    gateway = weir(
+        upstream=[
+            main.upstream(when_full=when_full),
+            second.upstream("second", when_full="drop_oldest"),
+        ],
+        spool={"max_size": "512KiB"},
+        token=[
+            {"name": "app", "secret": SECRET, "buckets": ["flood"]},
+            {"name": "other", "secret": secret, "buckets": ["own"]},
+        ],
+    )
+    gateway.write("m v=1 1", "own", secret=secret).expect(204)
+    wait_until(lambda: gateway.ledger("second")["state"] == "held", "the bucket to be held")
+    for at in range(80):
+        gateway.write(bulky(at, 8000), "flood")
+    # The spool has settled by the time that the held bucket has been tried twice more.
+    tries = gateway.ledger("second")["retries"] + 2
+    wait_until(
+        lambda: (now := gateway.ledger("second"))["retries"] >= tries or now["dropped"], "retries"
+    )
+    main.script = second.script = lambda _: 204
+    gateway.wait_until_delivered()
+    assert main.lines("own") == second.lines("own") == ["m v=1 1"]
 
 
 def test_writes_stop_when_the_disk_has_less_than_min_free(weir):

@@ -86,7 +86,8 @@ final class SpaceReclaimer {
                     stuck.insert(queue, at: now)
                 } else {
                     stuckSerials.remove(queue.serial)
-                    changed(queue)
+                    // One that is sending would be due again at once, for as long as its request takes.
+                    if mayMove { changed(queue) }
                 }
             }
             if mayMove { try moveOldest(of: queue, changed: changed) }
@@ -112,17 +113,36 @@ final class SpaceReclaimer {
                 tokens.contains($0.share.token) || !rescue($0, before: boundary)
             }
             try dropOldest(of: victims, before: boundary)
-        case .side(let id, let boundary):
-            for queue in queues.all {
-                guard let side = sideLogs.sides(of: queue).first(where: { $0.id == id }) else { continue }
-                let prefix = try sideLogs.prefix(of: side, before: boundary)
-                queue.endBatch()
-                sideLogs.remove(prefix, from: queue)
-                counters.countDamaged(prefix.lostPoints)
-                counters.drop(
-                    prefix.sections.points, because: Self.evictionReason, sample: prefix.sections.first)
-                changed(queue)
+        case .sides(let stream, let token):
+            try dropOldestSides(of: token, in: stream, changed: changed)
+        }
+    }
+
+    /// Each eviction takes time for every queue, so one takes from many logs if they are small.
+    private func dropOldestSides(of token: String, in stream: Stream, changed: (BucketQueue) -> Void)
+        throws(FileError)
+    {
+        var own: [(queue: BucketQueue, side: Progress.Side)] = []
+        for queue in queues.all where queue.key.stream == stream {
+            for side in sideLogs.sides(of: queue) where side.holdsLines(of: token) {
+                own.append((queue, side))
             }
+        }
+        own.sort { ($0.side.bytes, $1.side.id) > ($1.side.bytes, $0.side.id) }
+        let limits = spool.limits
+        var (freedBytes, points) = (0, 0)
+        var sample: Section?
+        defer { counters.drop(points, because: Self.evictionReason, sample: sample) }
+        for (queue, side) in own where freedBytes < limits.segmentBytes {
+            let boundary = side.cursor.position + min(side.bytes, limits.segmentBytes)
+            let prefix = try sideLogs.prefix(of: side, before: boundary)
+            queue.endBatch()
+            sideLogs.remove(prefix, from: queue)
+            counters.countDamaged(prefix.lostPoints)
+            points += prefix.sections.points
+            sample = sample ?? prefix.sections.first
+            freedBytes += side.bytes + limits.sideLogOverheadBytes
+            changed(queue)
         }
     }
 

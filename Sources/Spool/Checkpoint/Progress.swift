@@ -55,6 +55,13 @@ public struct Progress: Equatable, Sendable {
             self.stream = stream
             self.bucket = bucket
         }
+
+        public var bytes: Int { end.position - cursor.position }
+
+        /// What format 1 stored belongs to the token with the empty name.
+        public func holdsLines(of token: String) -> Bool {
+            bytesByToken.isEmpty ? token.isEmpty : bytesByToken[token] != nil
+        }
     }
 
     /// One log of dead letters. Each token has its own, so that one's letters never evict another's.

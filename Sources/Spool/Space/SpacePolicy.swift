@@ -4,7 +4,8 @@ import WeirLineProtocol
 public enum Eviction: Equatable, Sendable {
     /// The sections of a main log before a position. Those of other tokens than these move to side logs.
     case main(Stream, before: Position, tokens: Set<String>)
-    case side(id: Int, before: Position)
+    /// About a segment's worth from the start of a token's largest side logs.
+    case sides(Stream, token: String)
 }
 
 /// Decides who may use the spool's space and who must give some up, from a snapshot of how it is used.
@@ -137,17 +138,19 @@ struct SpacePolicy {
         if bytesOnceFreed + wantedBytes > limits.writableBytes { return evictionForRoom(by: upstream) }
         guard upstreams.reduce(0, { $0 + $1.heldBytes }) > limits.heldBytes else { return nil }
         let largest = upstream.tokens.max { ($0.value.heldBytes, $0.key) < ($1.value.heldBytes, $1.key) }
-        guard let token = largest?.value, token.heldBytes > 0 else { return nil }
-        return (token.largestSide[.points] ?? token.largestSide[.rows]).map(oldestSegment)
+        let tokens = Self.largeTokens(in: upstreams.map { $0.tokens.mapValues(\.heldBytes) })
+        guard let largest, largest.value.heldBytes > 0, tokens.contains(largest.key) else { return nil }
+        return largest.value.streamsWithSides.min().map { .sides($0, token: largest.key) }
     }
 
-    /// The largest token pays: first from its largest side log, then from the oldest segment of a main log.
+    /// The largest token pays: first from its largest side logs, then from the oldest segment of a main log.
     private func evictionForRoom(by upstream: UpstreamUsage) -> Eviction? {
         let held = holdings(at: upstream)
         guard let largest = held.max(by: { ($0.value, $0.key) < ($1.value, $1.key) }) else { return nil }
-        let tokens = Set(held.filter { $0.value * 2 >= largest.value }.keys)
+        let tokens = Self.largeTokens(in: upstreams.filter(\.dropsOldest).map(holdings))
+        let sides = tokens.contains(largest.key) ? upstream.tokens[largest.key]?.streamsWithSides ?? [] : []
         for stream in Stream.allCases {
-            if let side = upstream.tokens[largest.key]?.largestSide[stream] { return oldestSegment(of: side) }
+            if sides.contains(stream) { return .sides(stream, token: largest.key) }
             let log = self[stream]
             let own = upstream.need(of: stream, tip: log.tip)
             guard own < log.tip.end else { continue }
@@ -162,7 +165,10 @@ struct SpacePolicy {
         return nil
     }
 
-    private func oldestSegment(of side: Progress.Side) -> Eviction {
-        .side(id: side.id, before: min(side.cursor.position + limits.segmentBytes, side.end.position))
+    /// The tokens that hold at least half as much as the largest. One upstream's largest may not be one.
+    private static func largeTokens(in bytesAtEachUpstream: [[String: Int]]) -> Set<String> {
+        let bytes = bytesAtEachUpstream.reduce(into: [String: Int]()) { $0.merge($1, uniquingKeysWith: max) }
+        let most = bytes.values.max() ?? 0
+        return Set(bytes.filter { $0.value * 2 >= most }.keys)
     }
 }

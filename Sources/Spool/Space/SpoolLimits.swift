@@ -26,7 +26,7 @@ public struct SpoolLimits: Equatable, Sendable {
     public var segmentBytes: Int { min(maxBytes / 32, 16 << 20) }
     /// What a side log is charged for its folder and its file's last block. A small spool charges less, so that
     /// one token's waiting buckets never take over a sixteenth of it in this way.
-    var sideLogOverheadBytes: Int { min(maxBytes / 16 / Self.maxWaitingBuckets, 8192) }
+    public var sideLogOverheadBytes: Int { min(maxBytes / 16 / Self.maxWaitingBuckets, 8192) }
 
     func tuning(of log: LogName) -> Log.Tuning {
         switch log {

@@ -15,7 +15,7 @@ struct UpstreamUsage: Sendable {
         /// The part of `pendingBytes` that is in held buckets' side logs.
         var heldBytes = 0
         var waitingBuckets = 0
-        var largestSide: [Stream: Progress.Side] = [:]
+        var streamsWithSides: Set<Stream> = []
     }
 
     let name: String
@@ -77,7 +77,6 @@ extension UpstreamUsage.Token {
     fileprivate mutating func add(_ side: Progress.Side, bytes: Int) {
         add(bytes: bytes)
         if side.isHeld { heldBytes += bytes }
-        let largest = largestSide[side.stream].map { $0.end.position - $0.cursor.position } ?? 0
-        if side.end.position - side.cursor.position > largest { largestSide[side.stream] = side }
+        streamsWithSides.insert(side.stream)
     }
 }
