@@ -37,10 +37,11 @@ func `a file torn at any byte ends at its last whole line`(earlierLines: Int) th
     var random = SeededRandom(seed: UInt64(earlierLines))
     let disk = SimulatedDisk()
     let whole = (0..<earlierLines).flatMap { _ in awkwardLines.randomElement(using: &random) ?? [] }
-    let file = try disk.open("/a.lp", .write)
+    try disk.makeFolder("/o")
+    let file = try disk.open("/o/a", .write)
     for line in awkwardLines {
         for length in 0...line.count {
-            disk.damage("/a.lp") { $0 = whole + line.prefix(length) }
+            disk.damage("/o/a") { $0 = whole + line.prefix(length) }
             #expect(try file.endOfLastWholeLine() == whole.count + (length == line.count ? length : 0))
         }
     }
@@ -48,9 +49,10 @@ func `a file torn at any byte ends at its last whole line`(earlierLines: Int) th
 
 @Test func `a long torn string of lines is cut off, without reading a large file's start`() throws {
     let disk = SimulatedDisk()
-    let file = try disk.open("/a.lp", .write)
+    try disk.makeFolder("/o")
+    let file = try disk.open("/o/a", .write)
     let whole = Array(repeating: awkwardLines[1], count: 100_000).flatMap { $0 }
-    disk.damage("/a.lp") { $0 = whole + "m s=\"".utf8 + repeatElement(awkwardLines[0], count: 5000).joined() }
-    disk.badSectors["/a.lp"] = 0..<whole.count / 2
+    disk.damage("/o/a") { $0 = whole + "m s=\"".utf8 + repeatElement(awkwardLines[0], count: 5000).joined() }
+    disk.badSectors["/o/a"] = 0..<whole.count / 2
     #expect(try file.endOfLastWholeLine() == whole.count)
 }
