@@ -3,8 +3,10 @@
 import base64
 import gzip
 import re
+import select
 import subprocess
 import time
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 import influxdb_client
@@ -187,6 +189,25 @@ def test_a_long_list_is_charged_to_its_token(weir):
     assert len(listed["series"][0]["values"]) == 500
     gateway.request("GET", "/query", params={"q": "SHOW DATABASES;" * 8}).expect(503)
     gateway.write("t v=1").expect(204)
+
+
+@pytest.mark.parametrize("credentials", [{"anonymous": True}, {"secret": "other"}])
+def test_one_tokens_long_lists_keep_nobody_else_waiting(weir, db, credentials):
+    bully = {"name": "bully", "buckets": ["*"]} | credentials
+    gateway = weir(server={"threads": 1}, token=[token("*"), bully], upstream=db.upstream())
+    for start in range(0, 1950, 50):
+        creates = ";".join(f'CREATE DATABASE "{n:0250}"' for n in range(start, start + 50))
+        gateway.request("POST", "/query?p=other", urlencode({"q": creates}), headers=FORM).expect(
+            200
+        )
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(gateway.connect()).socket for _ in range(100)]
+        for socket in sockets:
+            socket.sendall(b"GET /query?p=other&q=SHOW+DATABASES HTTP/1.1\r\n\r\n")
+        wait_until(lambda: select.select(sockets, [], [], 0)[0], "the bully's first answer", 60)
+        gateway.write("t v=1").expect(204)
+        assert db.name in names(gateway)
+        assert len(select.select(sockets, [], [], 0)[0]) < len(sockets)
 
 
 def test_an_organization_and_a_bucket_are_found(weir, db):

@@ -477,6 +477,24 @@ def test_otlp_reports_refused_points_as_a_partial_success(weir):
     assert gateway.metrics()['weir_values_skipped_total{token="app"}'] == 2
 
 
+def test_the_count_of_points_sent_includes_filtered_ones(weir):
+    gateway = weir(token=TOKEN, transform={"name": "quiet", "measurement": "noise", "drop": True})
+    message = series({"__name__": "noise"}, [(1, 1)]) + series({"time": "x"}, [(1, 1)])
+    assert "1 of 2 points refused, 0 stored" in remote_write(gateway, message).expect(400).text
+
+
+def test_bytes_per_second_counts_the_lines_that_a_small_body_becomes(weir):
+    limited = TOKEN | {"bytes_per_second": "10KiB"}
+    gateway = weir(token=[limited, limited | {"name": "second", "secret": "other"}])
+    message = series({"k": "x" * 20_000}, [(1, 1)] * 100)
+    remote_write(gateway, message).expect(204)
+    assert "bytes_per_second" in remote_write(gateway, message).expect(503).text
+
+    headers = JSON | {"Authorization": "Bearer other"}
+    otlp(gateway, repeating_resource(), headers).expect(200)
+    assert "bytes_per_second" in otlp(gateway, "{}", headers).expect(429).text
+
+
 def test_a_bucket_that_no_upstream_takes_gets_a_status_that_is_retried(weir, db):
     gateway = weir(token=TOKEN, upstream=db.upstream(buckets=["other"]))
     remote_write(gateway, GOOD).expect(503)
@@ -494,6 +512,7 @@ def test_default_bucket_and_resource_tags(weir):
     gateway.request("POST", "/write", "m v=1 1", headers=AUTHORIZED).expect(204)
     otlp(gateway, EVERY_KIND, JSON).expect(200)
     assert {"m v=1 1", "calls,process.pid=7 counter=-3 4"} < set(gateway.lines())
+    assert f"bucket: {BUCKET};" in gateway.run("try", "-", stdin="m v=1 1").stdout
 
     gateway.configure(token=TOKEN | {"buckets": ["other"]})
     assert "not in this token's buckets" in gateway.run("check").stderr

@@ -30,6 +30,10 @@ final class BucketCatalog: Sendable {
     private static let pauseBetweenRounds = Duration.milliseconds(200)
     /// For each token and round. Further databases are answered from what is cached.
     private static let maxPolicyRefreshes = 8
+    /// For each token and round. Its further lookups wait for the next round.
+    private static let answeringTime = Duration.milliseconds(100)
+    /// A longer list would keep a client's loop from other tokens' writes.
+    private static let maxUsedBucketsAnsweredAtOnce = 32
 
     let used = UsedBuckets()
     /// Each lookup holds some of its token's request memory, which bounds this.
@@ -39,7 +43,9 @@ final class BucketCatalog: Sendable {
 
     /// The completion is called at once, or later on the catalog's thread.
     func find(_ lookup: Lookup) {
-        guard !lookup.upstreams.isEmpty else { return lookup.completion(knownLocally(for: lookup)) }
+        if lookup.upstreams.isEmpty, used.count(of: lookup.token.name) <= Self.maxUsedBucketsAnsweredAtOnce {
+            return lookup.completion(knownLocally(for: lookup))
+        }
         waiting.withLock { $0.append(lookup) }
         arrived.notify()
     }
@@ -73,7 +79,11 @@ final class BucketCatalog: Sendable {
             }
             lists.forgetAll(but: configuration.upstreams)
             lists.refresh(wanted, time: time)
-            for lookups in byToken.values { answer(lookups, from: lists) }
+            let unanswered = byToken.values.flatMap { answer($0, from: lists, time: time) }
+            if !unanswered.isEmpty {
+                waiting.withLock { $0 = unanswered + $0 }
+                arrived.notify()
+            }
             let found = policies.map { ($0.key, lists[$0].first(where: \.isDefault)?.name ?? "autogen") }
             watched.withLock { $0.defaults = Dictionary(found) { first, _ in first } }
             Thread.sleep(for: Self.pauseBetweenRounds)
@@ -95,9 +105,9 @@ final class BucketCatalog: Sendable {
         return known
     }
 
-    /// `lookups` are one token's.
-    private func answer(_ lookups: [Lookup], from lists: UpstreamLists) {
-        guard let newest = lookups.last else { return }
+    /// `lookups` are one token's. Returns those for which its time did not suffice.
+    private func answer(_ lookups: [Lookup], from lists: UpstreamLists, time: any TimeSource) -> [Lookup] {
+        guard let newest = lookups.last else { return [] }
         var known = knownLocally(for: newest)
         for upstream in newest.upstreams {
             let route = UpstreamRoute(upstream)
@@ -107,7 +117,10 @@ final class BucketCatalog: Sendable {
                 known.add(lists[Self.policies(of: database, at: upstream)], of: database)
             }
         }
-        for lookup in lookups { lookup.completion(known) }
+        let deadline = time.now + Self.answeringTime
+        var rest = lookups[...]
+        repeat { rest.removeFirst().completion(known) } while !rest.isEmpty && time.now < deadline
+        return Array(rest)
     }
 
     /// `lookups` are one token's.

@@ -11,6 +11,7 @@ final class UsedBuckets: Sendable {
         private var older = Set<Bucket>()
 
         var all: Set<Bucket> { newer.union(older) }
+        var count: Int { newer.count + older.count }
 
         /// Returns whether the bucket is new.
         mutating func insert(_ bucket: Bucket) -> Bool {
@@ -42,6 +43,11 @@ final class UsedBuckets: Sendable {
 
     func noteWritten(_ bucket: Bucket, by token: String) {
         state.withLock { if $0.written[token, default: Recent()].insert(bucket) { $0.writtenVersion += 1 } }
+    }
+
+    /// At least the number of distinct buckets in `all`.
+    func count(of token: String) -> Int {
+        state.withLock { ($0.created[token]?.count ?? 0) + ($0.written[token]?.count ?? 0) }
     }
 
     func all(of token: String) -> [Bucket] {

@@ -7,6 +7,9 @@ protocol BodyDecoder {
     /// The memory that it holds between slices, which is charged to the token.
     var heldBytes: Int { get }
 
+    /// The size of the lines that it has made so far, if it converts another format.
+    var convertedBytes: Int { get }
+
     /// A cheap guess at the number of points in `body`, which the rate limits charge before decoding
     /// starts. The true number replaces it afterwards.
     func estimatedPoints(in body: Span<UInt8>) -> Int

@@ -9,6 +9,7 @@ struct ConvertingDecoder: BodyDecoder {
         /// How much of `lines` the pipeline has taken.
         var offset = 0
         var isConverted = false
+        var convertedBytes = 0
 
         init(_ converter: any LineConverter, maxBytes: Int) {
             self.converter = converter
@@ -31,6 +32,7 @@ struct ConvertingDecoder: BodyDecoder {
     }
 
     var heldBytes: Int { conversion.map { $0.converter.heldBytes + $0.lines.text.count } ?? 0 }
+    var convertedBytes: Int { conversion?.convertedBytes ?? 0 }
 
     func estimatedPoints(in body: Span<UInt8>) -> Int { body.count / bytesPerPoint }
 
@@ -61,6 +63,7 @@ struct ConvertingDecoder: BodyDecoder {
                 guard case .malformed(let cause) = error else { return .tooLarge }
                 throw RequestError(400, .malformed, "the body is not valid \(format): \(cause)")
             }
+            conversion.convertedBytes += conversion.lines.text.count
             Self.reportOmissions(from: conversion.lines, to: &pipeline)
         }
         // The share of the body that is done suggests the final size of the lines.

@@ -5,6 +5,7 @@ struct LineProtocolDecoder: BodyDecoder {
     private var offset = 0
 
     var heldBytes: Int { 0 }
+    var convertedBytes: Int { 0 }
 
     /// Blank lines, comments and newlines in strings make this too high.
     func estimatedPoints(in body: Span<UInt8>) -> Int {

@@ -101,7 +101,11 @@ final class WriteExchange: Exchange {
             let buffered = body.bytes
             let bytes = unbuffered.isEmpty ? buffered.span : unbuffered
             var decoding = if let begun = begun.take() { begun } else { try admit(bytes) }
-            switch try decoding.decodeSlice(of: bytes, sliceBytes: sliceBytes) {
+            let progress = try decoding.decodeSlice(of: bytes, sliceBytes: sliceBytes)
+            if quota.rates != nil {
+                quota.charge(convertedBytes: decoding.decoder.convertedBytes, at: startedAt)
+            }
+            switch progress {
             case .tooLarge:
                 throw target.token.sizes.rewritten.error
             case .unfinished:

@@ -15,6 +15,7 @@ struct WriteQuota: ~Copyable {
     private let account: TokenAccount
     private var memory: Reservation
     private var estimatedPoints = 0
+    private var chargedBytes = 0
 
     init(of account: TokenAccount, rates: RateLimits?, client: IPAddress) {
         self.account = account
@@ -53,7 +54,15 @@ struct WriteQuota: ~Copyable {
         if let debt = account.limiter.withLock({ $0.admit(estimate, from: client, under: rates, at: now) }) {
             throw .throttled(debt)
         }
-        estimatedPoints = estimate.points
+        (estimatedPoints, chargedBytes) = (estimate.points, estimate.bytes)
+    }
+
+    /// Each converted line repeats its labels, so a small body can stand for a great deal of text. A write
+    /// pays for the larger of the two.
+    mutating func charge(convertedBytes bytes: Int, at now: Instant) {
+        guard bytes > chargedBytes else { return }
+        charge(Cost(points: 0, bytes: bytes - chargedBytes), at: now)
+        chargedBytes = bytes
     }
 
     /// Replaces the estimate with the number of points that the body really held.

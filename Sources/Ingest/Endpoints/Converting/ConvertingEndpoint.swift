@@ -21,7 +21,8 @@ extension ConvertingEndpoint {
 
     /// Their senders never saw the lines, so a refused point is shown by its start instead of its number.
     func message(forRejectionsIn results: WriteResults) -> String {
-        let counts = "\(results.rejected) of \(results.accepted + results.rejected) points refused"
+        let sent = results.accepted + results.rejected + results.filtered
+        let counts = "\(results.rejected) of \(sent) points refused"
         let causes = results.errors.prefix(WriteResults.maxErrorsShown).map {
             $0.excerpt.isEmpty ? $0.message : "\($0.message), in: \($0.excerpt)"
         }

@@ -52,8 +52,11 @@ struct InfluxQLCall: StartUpCall {
     }
 
     private static func response(to statements: [InfluxQLStatement], known: KnownBuckets?) -> Response {
-        let results = statements.enumerated().map {
-            #"{"statement_id":\#($0)\#(members(for: $1, known: known))}"#
+        var answers: [InfluxQLStatement: String] = [:]
+        let results = statements.enumerated().map { index, statement in
+            let answer = answers[statement] ?? members(for: statement, known: known)
+            answers[statement] = answer
+            return #"{"statement_id":\#(index)\#(answer)}"#
         }
         return .influx(status: 200, json: Array(#"{"results":[\#(results.joined(separator: ","))]}"#.utf8))
     }

@@ -1,7 +1,7 @@
 import WeirLineProtocol
 
 /// The InfluxQL statements that weir answers itself.
-enum InfluxQLStatement: Equatable {
+enum InfluxQLStatement: Hashable {
     case createDatabase(Bucket, hasClauses: Bool)
     case showDatabases
     /// Nil without `ON`, where the request's `db` names the database.

@@ -49,7 +49,7 @@ extension Option {
         name: "token", value: "NAME", help: "write as the token with this name (default: the only token)")
     fileprivate static let tryBucket = Option(
         name: "bucket", letter: "b", value: "BUCKET",
-        help: "write to this bucket (default: the token's only bucket)")
+        help: "write to this bucket (default: the token's default_bucket, or its only bucket)")
     fileprivate static let tryClient = Option(
         name: "client", value: "ADDRESS", help: "the client's IP address, for geo_tags")
     fileprivate static let tryHeader = Option(
@@ -67,8 +67,8 @@ private func makeTrial(_ arguments: Arguments, precision: Precision) throws -> T
         throw CommandFailure(
             "give --token one of these names: \(names.joined(separator: ", "))", code: .usage)
     }
-    guard let bucket = arguments[.tryBucket] ?? (token.buckets.count == 1 ? token.buckets[0].literal : nil)
-    else {
+    let onlyBucket = token.buckets.count == 1 ? token.buckets[0].literal : nil
+    guard let bucket = arguments[.tryBucket] ?? token.defaultBucket?.name ?? onlyBucket else {
         throw CommandFailure("the token may write to several buckets; choose one with --bucket", code: .usage)
     }
     let client = try arguments.value(of: .tryClient, expected: "an IP address") { IPAddress($0) }
