@@ -73,6 +73,7 @@ let gatewayTargets: [Target] = [
     cLibrary("YAJL", debian: "libyajl-dev"),
     .target(name: "CWeirCharconv", path: "Sources/C/CWeirCharconv"),
     .target(name: "CWeirTOML", path: "Sources/C/CWeirTOML", linkerSettings: [.linkedLibrary("tomlplusplus")]),
+    .target(name: "CWeirZones", path: "Sources/C/CWeirZones", linkerSettings: [.linkedLibrary("cctz")]),
 
     module("LineProtocol"),
     module("Platform", c: ["OpenSSL", "System", "UV", "XXHash"]),
@@ -80,7 +81,7 @@ let gatewayTargets: [Target] = [
     module("Decoders", uses: ["LineProtocol", "Platform"], c: ["Charconv", "YAJL"]),
     module("HTTP", uses: ["Platform"]),
     module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
-    module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML"]),
+    module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML", "Zones"]),
     module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
     module("Query", uses: ["Config", "LineProtocol", "Routing"]),
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),

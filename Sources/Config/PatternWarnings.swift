@@ -22,15 +22,7 @@ extension Configuration {
                 "\(key) of \(owner) names a bucket that is called \(bucket.quoted), braces and all; to route by a "
                     + #"tag, use a [[transform]] with to_bucket = "{bucket}_{tag:KEY}""#)
         }
-
-        for token in tokens {
-            let owner = "the token \(token.name.quoted)"
-            check(owner, "buckets", token.buckets, excludeWith: "a list of the other buckets")
-            check(owner, "measurements", token.measurements, excludeWith: dropping)
-        }
-        for transform in transforms {
-            let (owner, selector) = ("the transform \(transform.name.quoted)", transform.selector)
-            check(owner, "token", transform.tokens, excludeWith: "a list of the other tokens")
+        func check(_ owner: String, _ selector: PointSelector) {
             check(owner, "bucket", selector.buckets, excludeWith: "a list of the other buckets")
             check(
                 owner, "measurement", selector.measurements, excludeWith: "a list of the other measurements")
@@ -38,6 +30,17 @@ extension Configuration {
             check(owner, "unless", selector.excluded.flatMap(\.values), excludeWith: "where")
             check(owner, "where", names: selector.required.map(\.key))
             check(owner, "unless", names: selector.excluded.map(\.key))
+        }
+
+        for token in tokens {
+            let owner = "the token \(token.name.quoted)"
+            check(owner, "buckets", token.buckets, excludeWith: "a list of the other buckets")
+            check(owner, "measurements", token.measurements, excludeWith: dropping)
+        }
+        for transform in transforms {
+            let owner = "the transform \(transform.name.quoted)"
+            check(owner, "token", transform.tokens, excludeWith: "a list of the other tokens")
+            check(owner, transform.selector)
             check(owner, "drop_tags", transform.dropTags, excludeWith: "keep_tags")
             check(owner, "keep_tags", transform.keepTags, excludeWith: "drop_tags")
             check(owner, "drop_fields", transform.dropFields, excludeWith: "keep_fields")
@@ -52,11 +55,17 @@ extension Configuration {
             check(owner, "keep_tags", schema.keepTags, excludeWith: "drop_tags in a [[transform]]")
             check(owner, "fields", names: schema.fields.keys)
         }
-        for (number, rule) in zip(1..., rollups) {
-            let owner = "[[rollup]] number \(number)"
-            check(owner, "measurement", [rule.measurement], excludeWith: "rules for the other measurements")
+        for rule in rollups {
+            let owner = rule.label
+            check(owner, rule.selector)
+            check(owner, "without", names: rule.without)
             check(owner, "fields", rule.fields, excludeWith: "drop_fields in a [[transform]]")
-            if let bucket = rule.toBucket { check(owner, "to_bucket", bucket: bucket.name) }
+            check(
+                owner, "keep_names", rule.keepNames.map(\.fields),
+                excludeWith: "patterns for the other fields")
+            if let bucket = rule.toBucket, bucket.literalText.contains("{") {
+                check(owner, "to_bucket", bucket: bucket.text)
+            }
         }
         for upstream in upstreams {
             let owner = "the upstream \(upstream.name.quoted)"
@@ -66,7 +75,8 @@ extension Configuration {
                 check(owner, "bucket_map", bucket: bucket.name)
             }
         }
-        return found
+        // A list of windows gives several rules with the same patterns.
+        return distinct(found)
     }
 }
 

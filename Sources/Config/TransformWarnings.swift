@@ -48,7 +48,7 @@ extension Configuration {
     }
 
     /// The buckets whose points go to an upstream or to a rollup rule.
-    var routedBuckets: [Glob] { upstreams.flatMap(\.buckets) + rollups.map(\.bucket) }
+    var routedBuckets: [Glob] { upstreams.flatMap(\.buckets) + rollups.flatMap(\.selector.buckets) }
 
     /// The buckets from which a transform may move a token's points.
     func movedBuckets(of token: Token) -> [Glob] {

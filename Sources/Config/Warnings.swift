@@ -25,7 +25,14 @@ extension Configuration {
                 found.append("\(name) has a write route in its url; weir adds that itself")
             }
         }
-        return found + joinedRollupWarnings + patternWarnings + transformWarnings
+        return found + zoneWarnings + joinedRollupWarnings + patternWarnings + transformWarnings
+    }
+
+    private var zoneWarnings: [String] {
+        distinct(
+            rollups.filter { $0.unusedZoneName != nil }.map {
+                "timezone has no effect on \($0.label): only windows in d, w and mo follow a calendar"
+            })
     }
 
     /// A rule aggregates each bucket separately, so rows that `bucket_map` sends to one bucket collide.
@@ -38,7 +45,8 @@ extension Configuration {
             let sourcesByTarget = Dictionary(grouping: named) { upstream.bucketMap[$0] ?? $0 }
             return sourcesByTarget.sorted { $0.key < $1.key }.compactMap { target, sources -> String? in
                 let isJoined = rollups.contains { rule in
-                    rule.toBucket == nil && sources.count { rule.bucket.matches($0.name) } > 1
+                    rule.rowBucket == .source
+                        && sources.count { rule.selector.buckets.anyMatches($0.name) } > 1
                 }
                 guard isJoined else { return nil }
                 return
@@ -46,5 +54,12 @@ extension Configuration {
                     + "rows would overwrite each other; give the rules a to_bucket, which makes one row of them"
             }
         }
+    }
+}
+
+extension RollupRule {
+    /// How a warning refers to it.
+    var label: String {
+        "the rollup of " + selector.measurements.map(\.pattern.quoted).joined(separator: ", ")
     }
 }

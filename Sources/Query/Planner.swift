@@ -26,7 +26,7 @@ struct Planner {
         let grouping = scope.missingGrouping.map { "\($0) " } ?? ""
         throw Refusal(
             "the \(stat.name) of several rows cannot be combined. \(remedy(for: stat))"
-                + "To read each row's own value, use \(grouping)--every \(Units.text(rule.window))")
+                + "To read each row's own value, use \(grouping)--every \(Units.text(rule.rowInterval))")
     }
 
     // MARK: Stats that combine
@@ -117,6 +117,12 @@ struct Planner {
     }
 
     private var missingStat: Refusal {
+        let field = Array(question.field.utf8)
+        if let kept = rule.keepNames.stat(for: field.span) {
+            return Refusal(
+                "the rows hold the \(kept.name) of \(question.field.quoted) under the field's own name, so query it "
+                    + "as you would the raw points; weir query reads only the rule's stats and histogram")
+        }
         let bounds = rule.histogram.map(histogramStatName)
         let asksForBound = question.stat.hasPrefix("le_")
         let known =

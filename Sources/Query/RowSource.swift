@@ -46,17 +46,19 @@ public struct RowSource {
     private static func rule(for question: Question, among rules: [RollupRule]) throws(Refusal) -> RollupRule
     {
         let name = question.name.quoted
-        let named = rules.filter { $0.rowNames.matches(question.name) }
+        let named = rules.filter { $0.rowNames.anyMatches(question.name) }
         guard !named.isEmpty else {
-            let known = Set(rules.map(\.rowNames.pattern.quoted)).sorted().joined(separator: ", ")
+            let known = Set(rules.flatMap(\.rowNames).map(\.pattern.quoted)).sorted().joined(separator: ", ")
             throw Refusal(
                 "no rule writes rows named \(name); "
                     + (rules.isEmpty ? "the configuration has no [[rollup]]" : "the rules write \(known)"))
         }
         func buckets(of rules: [RollupRule]) -> String {
-            rules.map(\.rowBuckets.pattern.quoted).joined(separator: ", ")
+            rules.flatMap(\.rowBuckets).map(\.pattern.quoted).joined(separator: ", ")
         }
-        let placed = named.filter { rule in question.bucket.map { rule.rowBuckets.matches($0.name) } ?? true }
+        let placed = named.filter { rule in
+            question.bucket.map { rule.rowBuckets.anyMatches($0.name) } ?? true
+        }
         guard !placed.isEmpty else {
             throw Refusal("the rows named \(name) do not go to that bucket, but to \(buckets(of: named))")
         }
@@ -74,8 +76,13 @@ public struct RowSource {
 }
 
 extension RollupRule {
+    fileprivate var rowNames: [Glob] { RollupOutputs(of: self).names }
+    fileprivate var rowBuckets: [Glob] { RollupOutputs(of: self).buckets }
+
     fileprivate func onlyRowBucket(writable: [Glob]) -> Bucket? {
-        let sources = Set(bucket.literal == nil ? writable.filter(bucket.overlaps) : [bucket])
-        return toBucket ?? (sources.count == 1 ? sources.first?.literal.map(Bucket.init) : nil)
+        let sources = Set(
+            selector.buckets.flatMap { $0.literal == nil ? writable.filter($0.overlaps) : [$0] })
+        guard sources.count == 1, let source = sources.first?.literal else { return rowBucket.fixed }
+        return rowBucket.bucket(for: Bucket(source))
     }
 }

@@ -28,10 +28,18 @@ struct Scope {
         if let last = question.last, last < rule.window {
             throw Refusal("--last must be at least \(window), because a row cannot be divided")
         }
-        if let every = question.every, !every.isMultiple(of: rule.window) {
+        if rule.hasWeeksOrMonths, let every = question.every, every != rule.rowInterval {
+            throw Refusal(
+                "InfluxQL cannot group by a calendar's weeks or months; --every 1d gives each on its first day"
+            )
+        }
+        if let every = question.every, !every.isMultiple(of: rule.rowInterval) {
             throw Refusal("--every must be a multiple of \(window), because a row cannot be divided")
         }
         for tag in question.by where !["*", Self.replicaTag, Self.supplementTag].contains(tag) {
+            if rule.without.contains(tag) {
+                throw Refusal("the rows have no tag \(tag.quoted); the rule has it in without")
+            }
             guard let kept = rule.by, !kept.contains(tag) else { continue }
             throw Refusal(
                 "the rows have no tag \(tag.quoted); the rule groups by "
@@ -60,8 +68,8 @@ struct Scope {
     /// This scope with one window in each interval. Nil if the question asks for more.
     var windowByWindow: Scope? {
         var scope = self
-        if interval == .chosenByGrafana { scope.interval = .fixed(source.rule.window) }
-        return scope.interval == .fixed(source.rule.window) ? scope : nil
+        if interval == .chosenByGrafana { scope.interval = .fixed(source.rule.rowInterval) }
+        return scope.interval == .fixed(source.rule.rowInterval) ? scope : nil
     }
 
     // MARK: Statements
@@ -84,7 +92,7 @@ struct Scope {
 
     /// Computes something from each result of `aggregate`. A range here would drop the first interval.
     func compute(_ selection: String, from aggregate: String) -> String {
-        "SELECT \(selection) FROM (\(aggregate))\(groupBy(tags))"
+        "SELECT \(selection) FROM (\(aggregate))\(groupBy(tags))\(timeZone)"
     }
 
     private var range: String { question.last.map { "time > now() - \($0.influxQL)" } ?? "$timeFilter" }
@@ -92,14 +100,29 @@ struct Scope {
     private var grouping: String {
         switch interval {
         case .wholeRange: groupBy(tags)
-        case .fixed(let length): groupBy(["time(\(length.influxQL))"] + tags) + " fill(none)"
-        case .chosenByGrafana: groupBy(["time($__interval)"] + tags) + " fill(none)"
+        case .fixed(let length):
+            groupBy(["time(\(length.influxQL))"] + tags) + " fill(none)" + timeZone
+        case .chosenByGrafana: groupBy(["time($__interval)"] + tags) + " fill(none)" + timeZone
         }
+    }
+
+    /// Intervals must follow the rows' calendar, or one could hold two rows at a clock change.
+    private var timeZone: String {
+        guard interval != .wholeRange, let zone = source.rule.calendar?.zone else { return "" }
+        return " tz('\(zone.name)')"
     }
 
     private func groupBy(_ dimensions: [String]) -> String {
         dimensions.isEmpty ? "" : " GROUP BY " + dimensions.joined(separator: ", ")
     }
+}
+
+extension RollupRule {
+    /// An interval that InfluxQL can group by, and that holds at most one window's rows.
+    var rowInterval: Duration { hasWeeksOrMonths ? .seconds(86_400) : window }
+
+    /// InfluxQL has no months, and puts the bounds of weeks from Monday an hour out at a clock change.
+    fileprivate var hasWeeksOrMonths: Bool { calendar.map { $0.unit != .day } ?? false }
 }
 
 extension Duration {

@@ -10,13 +10,15 @@ public final class BucketRoutes: Sendable {
         public var isRolledUp: Bool
         /// False if the point would reach no upstream, raw or rolled up. Such a line is refused.
         public var hasDestination: Bool
+        /// A rule for the measurement has a `where` or an `unless`, and is not yet accounted for.
+        public var dependsOnTags = false
     }
 
     public let bucket: Bucket
     public let rawUpstreams: [String]
     /// False if no upstream takes any of the bucket's points, raw or rolled up.
     public let isRoutable: Bool
-    /// False if the bucket has no schema, and all its measurements have the same fate.
+    /// False if the bucket has no schema, and all its points have the same fate.
     public let dependsOnMeasurement: Bool
     /// By position in `configuration.transforms`, whatever tokens they name.
     public let transforms: RuleMatcher.BucketRules
@@ -24,8 +26,7 @@ public final class BucketRoutes: Sendable {
     private let rules: RuleMatcher.BucketRules
     private let effects: [RollupRouting.Effect]
     private let schemas: RuleMatcher.BucketRules
-    /// Whether an upstream takes the rows that are written to this bucket itself.
-    private let hasRowUpstream: Bool
+    private let templatesTaken: [Bool]
 
     init(
         bucket: Bucket, upstreams: [UpstreamRoute], rawOnlyTo names: [String]?, rollups: RollupRouting,
@@ -36,18 +37,37 @@ public final class BucketRoutes: Sendable {
         self.schemas = schemas.rules(for: bucket)
         rules = rollups.matcher.rules(for: bucket)
         effects = rollups.effects
-        dependsOnMeasurement = rules.dependsOnMeasurement || !self.schemas.isEmpty
+        dependsOnMeasurement =
+            rules.dependsOnMeasurement || !self.schemas.isEmpty
+            || rules.matches(Span()).contains(where: rules.dependsOnTags)
         rawUpstreams = upstreams.names(taking: .raw, of: bucket).filter { names?.contains($0) ?? true }
-        hasRowUpstream = upstreams.contains { $0.takes(.rollups, of: bucket) }
-        isRoutable = !rawUpstreams.isEmpty || rollups.deliversRows(of: bucket, hasRowUpstream: hasRowUpstream)
+        templatesTaken = rollups.templatesTaken(for: bucket, by: upstreams)
+        isRoutable = !rawUpstreams.isEmpty || rollups.deliversRows(of: bucket, templatesTaken: templatesTaken)
     }
 
+    /// If the result depends on tags, ask `fate(of:tags:in:)` for each point.
     public func fate(of measurement: Span<UInt8>) -> Fate {
+        var dependsOnTags = false
+        var fate = fate(of: measurement) { rule in
+            if rules.dependsOnTags(rule) { dependsOnTags = true }
+            return !rules.dependsOnTags(rule)
+        }
+        fate.dependsOnTags = dependsOnTags
+        return fate
+    }
+
+    /// `tags` are those that the point is stored with, as positions in `text`.
+    public func fate(of measurement: Span<UInt8>, tags: Span<Tag>, in text: Span<UInt8>) -> Fate {
+        fate(of: measurement) { rules.rule($0, accepts: tags, in: text) }
+    }
+
+    private func fate(of measurement: Span<UInt8>, ruleTakesPoint: (Int) -> Bool) -> Fate {
         var fate = Fate(goesRaw: !rawUpstreams.isEmpty, isRolledUp: false, hasDestination: false)
         rules.forEachMatch(measurement) { rule in
+            guard ruleTakesPoint(rule) else { return }
             fate.isRolledUp = true
             if !effects[rule].keepsRaw { fate.goesRaw = false }
-            if effects[rule].rows.areDelivered(hasRowUpstream: hasRowUpstream) { fate.hasDestination = true }
+            if effects[rule].rows.areDelivered(templatesTaken: templatesTaken) { fate.hasDestination = true }
         }
         if fate.goesRaw { fate.hasDestination = true }
         return fate

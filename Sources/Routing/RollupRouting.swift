@@ -5,13 +5,14 @@ import WeirLineProtocol
 struct RollupRouting: Sendable {
     /// Where a rule's rows go.
     enum Rows: Hashable {
-        case toSourceBucket
+        /// To a bucket that depends on the source. The number is a position in `templates`.
+        case toTemplate(Int)
         case toFixedBucket(hasUpstream: Bool)
 
-        /// `hasRowUpstream` says whether an upstream takes the rows of the source bucket.
-        func areDelivered(hasRowUpstream: Bool) -> Bool {
+        /// `templatesTaken` says for each template whether an upstream takes its rows.
+        func areDelivered(templatesTaken: [Bool]) -> Bool {
             switch self {
-            case .toSourceBucket: hasRowUpstream
+            case .toTemplate(let number): templatesTaken[number]
             case .toFixedBucket(let hasUpstream): hasUpstream
             }
         }
@@ -25,25 +26,40 @@ struct RollupRouting: Sendable {
     let matcher: RuleMatcher
     /// One for each rule.
     let effects: [Effect]
+    private let templates: [RowBucket]
     private let rowsByBucket: GlobIndex<Set<Rows>>
 
     init(_ rules: [RollupRule], upstreams: [UpstreamRoute]) {
         matcher = RuleMatcher(rules)
+        var templates: [RowBucket] = []
+        var rowsByPattern: [Glob: Set<Rows>] = [:]
         effects = rules.map { rule in
-            let fixed = rule.toBucket.map { bucket in
-                Rows.toFixedBucket(hasUpstream: upstreams.contains { $0.takes(.rollups, of: bucket) })
+            let rows: Rows
+            if let bucket = rule.rowBucket.fixed {
+                rows = .toFixedBucket(hasUpstream: upstreams.contains { $0.takes(.rollups, of: bucket) })
+            } else {
+                rows = .toTemplate(templates.firstIndex(of: rule.rowBucket) ?? templates.count)
+                if rows == .toTemplate(templates.count) { templates.append(rule.rowBucket) }
             }
-            return Effect(keepsRaw: rule.keepRaw, rows: fixed ?? .toSourceBucket)
+            for pattern in rule.selector.buckets { rowsByPattern[pattern, default: []].insert(rows) }
+            return Effect(keepsRaw: rule.keepRaw, rows: rows)
         }
-        var rows: [Glob: Set<Rows>] = [:]
-        for (rule, effect) in zip(rules, effects) { rows[rule.bucket, default: []].insert(effect.rows) }
-        rowsByBucket = GlobIndex(rows)
+        self.templates = templates
+        rowsByBucket = GlobIndex(rowsByPattern)
+    }
+
+    /// For each template, whether an upstream takes the bucket that it gives for `source`.
+    func templatesTaken(for source: Bucket, by upstreams: [UpstreamRoute]) -> [Bool] {
+        templates.map { template in
+            let bucket = template.bucket(for: source)
+            return upstreams.contains { $0.takes(.rollups, of: bucket) }
+        }
     }
 
     /// Whether any rule for `bucket` writes rows that an upstream takes.
-    func deliversRows(of bucket: Bucket, hasRowUpstream: Bool) -> Bool {
+    func deliversRows(of bucket: Bucket, templatesTaken: [Bool]) -> Bool {
         rowsByBucket.values(matching: bucket.name).joined().contains {
-            $0.areDelivered(hasRowUpstream: hasRowUpstream)
+            $0.areDelivered(templatesTaken: templatesTaken)
         }
     }
 }

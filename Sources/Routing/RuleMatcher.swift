@@ -6,9 +6,7 @@ public protocol SelectiveRule {
     var selector: PointSelector { get }
 }
 
-extension RollupRule: SelectiveRule {
-    public var selector: PointSelector { PointSelector(buckets: [bucket], measurements: [measurement]) }
-}
+extension RollupRule: SelectiveRule {}
 
 extension Transform: SelectiveRule {}
 

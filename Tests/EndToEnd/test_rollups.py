@@ -137,16 +137,16 @@ def test_a_reload_may_not_remove_the_only_upstream_for_open_windows(weir, script
     assert gateway.reload().status < 300
 
 
-def test_a_reload_forgets_a_changed_rule_s_windows_and_keeps_the_others(weir, db):
+def test_a_reload_forgets_a_regrouped_rule_s_windows_and_keeps_the_others(weir, db):
     kept = RULE | {"name": "kept"}
     gateway = weir(rollup=[RULE, kept], upstream=db.upstream())
     gateway.write(point(1)).expect(204)
-    assert gateway.reload(rollup=[kept, RULE | {"stats": ["count", "sum", "mean"]}]).status < 300
+    assert gateway.reload(rollup=[kept, RULE | {"by": []}]).status < 300
     gateway.write([point(2), point(4, 60)]).expect(204)
     gateway.wait_until_delivered()
     assert db.points("kept") == [row(2, 3), row(1, 4, 60)]
     old, late, new = db.points("t_1m")
-    assert (old, new) == (row(1, 1), row(1, 4, 60, v_mean=4))
+    assert (old, new) == (row(1, 1), row(1, 4, 60))
     assert late | {"time": START} == row(1, 2, weir_late="true")
 
 

@@ -101,7 +101,9 @@ final class Rig {
         var taken = 0
         while line.read(text.span, from: line.end) {
             let name = unescape(text.span.extracting(line.measurement(in: text.span)), as: .measurement)
-            if generation != nil || routes.fate(of: name.span).isRolledUp { taken += 1 }
+            let tags = line.tags(in: text.span)
+            let fate = routes.fate(of: name.span, tags: tags.span, in: text.span)
+            if generation != nil || fate.isRolledUp { taken += 1 }
         }
         let route = Route(
             bucket: Bucket(bucket), token: token, upstreams: ["main"],

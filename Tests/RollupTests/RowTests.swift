@@ -90,15 +90,18 @@ func `a window includes its start, excludes its end, and carries its start`(time
         (.minutely { $0.by = [] }, ["t,a=1", "t,a=2"], ["b t_1m 2i"]),
         (.minutely { $0.by = ["a b"] }, [#"t,a\ b=x\,y,c=1"#], [#"b t_1m,a\ b=x\,y 1i"#]),
         (.minutely(), ["t,a=\u{E9}", "t,a=e\u{301}"], ["b t_1m,a=\u{E9} 1i", "b t_1m,a=e\u{301} 1i"]),
-        (.minutely { $0.measurement = "t*" }, ["t1", "t2", "u"], ["b t1_1m 1i", "b t2_1m 1i"]),
+        (.minutely { $0.selector.measurements = ["t*"] }, ["t1", "t2", "u"], ["b t1_1m 1i", "b t2_1m 1i"]),
         (
-            .minutely { ($0.measurement, $0.name) = ("*", "all, summed") }, ["t", "u"],
+            .minutely { ($0.selector.measurements, $0.name) = (["*"], "all, summed") }, ["t", "u"],
             [#"b all\,\ summed 2i"#]
         ),
-        (.minutely { $0.measurement = "a b=c" }, [#"a\ b=c"#, #"a\ b\=c"#], [#"b a\ b=c_1m 2i"#]),
+        (
+            .minutely { $0.selector.measurements = ["a b=c"] }, [#"a\ b=c"#, #"a\ b\=c"#],
+            [#"b a\ b=c_1m 2i"#]
+        ),
         (.minutely { $0.windowText = "60s" }, ["t"], ["b t_60s 1i"]),
-        (.minutely { $0.toBucket = Bucket("long") }, ["t"], ["long t_1m 1i"]),
-        (.minutely { $0.bucket = "other" }, ["t"], []),
+        (.minutely { $0.toBucket = RowBucket(Bucket("long")) }, ["t"], ["long t_1m 1i"]),
+        (.minutely { $0.selector.buckets = ["other"] }, ["t"], []),
     ] as [(RollupRule, [String], [String])])
 func `a rule chooses the bucket, name and tags of its rows`(
     rule: RollupRule, series: [String], rows: [String]
@@ -125,7 +128,7 @@ func `a rule chooses the bucket, name and tags of its rows`(
 }
 
 @Test func `buckets that share a destination share its rows`() throws {
-    let rig = try Rig([.minutely { $0.toBucket = Bucket("long") }])
+    let rig = try Rig([.minutely { $0.toBucket = RowBucket(Bucket("long")) }])
     for bucket in ["x", "y"] { rig.write("t v=1", at: 0, bucket: bucket) }
     rig.flush()
     #expect(try rig.rows.map(\.fields) == [pairs("v_count=2i v_sum=2")])

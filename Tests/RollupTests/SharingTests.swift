@@ -40,7 +40,7 @@ extension Rig {
 @Test(arguments: [nil, Bucket("shared")])
 func `long names and far times make only their own token forget`(toBucket: Bucket?) throws {
     var (rule, limits) = (everything, smallLimits(stateBytes: 50_000))
-    (rule.toBucket, limits.forgottenBytes) = (toBucket, 3000)
+    (rule.toBucket, limits.forgottenBytes) = (toBucket.map { RowBucket($0) }, 3000)
     let rig = try Rig([rule], limits: limits)
     rig.write("t v=1", at: -5000)
     rig.run(seconds: 5)

@@ -163,10 +163,10 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
 @Suite struct RuleChanges {
     private let other = RollupRule(measurement: "t", window: .seconds(60), stats: [.count], name: "other")
 
-    @Test func `a changed rule forgets its windows, and an unchanged one keeps them`() throws {
+    @Test func `a rule with other groups forgets its windows, and an unchanged one keeps them`() throws {
         let rig = try Rig([.minutely(), other])
         rig.write("t v=1", at: 0)
-        try rig.configure([other, .minutely([.count, .mean])])
+        try rig.configure([other, .minutely([.count, .mean]) { $0.by = [] }])
         rig.write("t v=2", at: 0)
         rig.write("t v=3", at: 60)
         rig.flush()
@@ -215,7 +215,7 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
     {
         let rig = try Rig([.minutely(), other])
         let old = rig.spool.rollup.ruleGeneration
-        try rig.configure([other, .minutely([.count])])
+        try rig.configure([other, .minutely([.count]) { $0.by = [] }])
         rig.write("t v=1", at: 0)
         rig.write(["t v=1 \(Rig.epoch)"], generation: old)
         rig.flush()
@@ -227,8 +227,8 @@ func `a jump of the wall clock strands no row`(jump: Double) throws {
         let rig = try Rig([.minutely()])
         let first = rig.spool.rollup.ruleGeneration
         rig.write("t v=1", at: 0)
-        let second = try rig.configure([.minutely([.count])])
-        try rig.configure([.minutely([.count, .max])])
+        let second = try rig.configure([.minutely { $0.by = ["a"] }])
+        try rig.configure([.minutely { $0.by = ["b"] }])
         rig.write("t v=1", at: 0)
         for generation in [first, second] { rig.write(["t v=1 \(Rig.epoch)"], generation: generation) }
         rig.flush()

@@ -37,7 +37,14 @@ struct Oracle {
         }
         let first = world.database("first")
         if !areKeysDamaged {
-            try judgeRollups(in: first, isExact: !isDamaged && spool.upstream("first").ledger.dropped == 0)
+            let isExact = !isDamaged && spool.upstream("first").ledger.dropped == 0
+            try judgeRollups(in: first, isExact: isExact)
+            if isExact, !hasWindowChanged {
+                let stored = requests.filter {
+                    $0.isAcknowledged || first.storedIDs.contains($0.points[0].id)
+                }
+                try RuleEdition.judge(first, stored: stored, mayForget: world.settings.mayForgetWindows)
+            }
         }
         coverage.note(.corrections, first.corrections)
         coverage.note(.supplements, first.cells.keys.count { $0.seriesKey.hasSuffix("weir_late=true") })

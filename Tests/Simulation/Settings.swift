@@ -18,7 +18,7 @@ struct Settings: GatewaySettings {
     var second: String?
     var windowSeconds = 10
     var hasExtraRule = false
-    private var keepsExtremes = false
+    private var edition = RuleEdition.plain
     private var batchBytes: Int
     private var createsBuckets: Bool
     private var secondUpstreamCount = 0
@@ -45,10 +45,13 @@ struct Settings: GatewaySettings {
         if random.chance(0.4) { addSecond() }
     }
 
+    /// False if every window is remembered for longer than a run lasts.
+    var mayForgetWindows: Bool { reviseFor < .seconds(3600) || rollupLimits.stateBytes < 1 << 20 }
+
     mutating func change(using random: inout SeededRandom) {
-        switch random.number(0...5) {
+        switch random.number(0...6) {
         case 0: windowSeconds = 30 - windowSeconds
-        case 1: keepsExtremes.toggle()
+        case 1, 4: edition = random.pick(RuleEdition.allCases)
         case 2: hasExtraRule.toggle()
         case 3: (batchBytes, createsBuckets) = (random.pick([100, 1000, 100_000]), random.chance(0.3))
         default: if second == nil { addSecond() } else { second = nil }
@@ -77,9 +80,9 @@ struct Settings: GatewaySettings {
         var rules = [Point.Kind.both, .rolledUp].map { kind in
             RollupRule(
                 measurement: Glob(kind.rawValue), window: .seconds(windowSeconds), by: ["k"], fields: ["v"],
-                stats: keepsExtremes ? [.count, .sum, .max] : [.count, .sum], name: "\(kind.rawValue)_rows",
+                name: "\(kind.rawValue)_rows",
                 keepRaw: kind == .both, grace: .seconds(1), reviseEvery: .seconds(3), reviseFor: reviseFor)
-        }
+        }.map(edition.applied)
         if hasExtraRule {
             rules.append(
                 RollupRule(

@@ -31,7 +31,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-weir} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk "$root" | cut -f 1)
-Depends: ${libraries#shlibs:Depends=}, passwd
+Depends: ${libraries#shlibs:Depends=}, passwd, tzdata
 Recommends: ca-certificates
 Section: net
 Priority: optional

@@ -27,53 +27,6 @@ enum CrossChecks {
             "", "there may be at most \(maxUpstreams) upstreams")
     }
 
-    static func check(rules: [Entry<RollupRule>], against upstreams: [Upstream]) {
-        let taken = upstreams.filter { $0.send.contains(.rollups) }.flatMap(\.buckets)
-        let outputs = rules.map { (bucket: $0.value.rowBuckets, name: $0.value.rowNames, table: $0.table) }
-        let clashes = firstClashes(among: outputs.map { ($0.name, $0.bucket) })
-        for (index, rule) in outputs.enumerated() {
-            if !taken.contains(where: rule.bucket.overlaps) {
-                rule.table.report(
-                    "to_bucket",
-                    "no upstream takes this rule's rows, which go to the bucket \(rule.bucket.pattern.quoted); "
-                        + #"an upstream needs it in buckets, and "rollups" in send"#)
-            }
-            if let other = clashes[index].map({ outputs[$0] }) {
-                rule.table.report(
-                    "name",
-                    "this rule and the one on line \(other.table.line) could both write \(rule.name.pattern.quoted) "
-                        + "to the same bucket; give one another name or to_bucket")
-            }
-        }
-    }
-
-    /// For each output that overlaps an earlier one, the first of those.
-    ///
-    /// Two patterns overlap only if one's literal prefix starts the other's. In sorted order such prefixes are
-    /// neighbours, so most pairs are never compared.
-    private static func firstClashes(among outputs: [(name: Glob, bucket: Glob)]) -> [Int: Int] {
-        let literals = outputs.map {
-            [$0.name.literalPrefix, $0.bucket.literalPrefix, $0.name.literalSuffix.reversed()]
-        }
-        // The same holds for suffixes, so the kind that tells the most outputs apart is used.
-        let kind = (0..<3).max { left, right in
-            Set(literals.map { $0[left] }).count < Set(literals.map { $0[right] }).count
-        }
-        let keys = literals.map { $0[kind ?? 0] }
-        let sorted = outputs.indices.sorted { keys[$0].lexicographicallyPrecedes(keys[$1]) }
-        var clashes: [Int: Int] = [:]
-        for (place, one) in sorted.enumerated() {
-            for other in sorted[(place + 1)...].prefix(while: { keys[$0].starts(with: keys[one]) })
-            where outputs[one].name.overlaps(outputs[other].name)
-                && outputs[one].bucket.overlaps(outputs[other].bucket)
-            {
-                let (earlier, later) = (min(one, other), max(one, other))
-                clashes[later] = min(clashes[later] ?? earlier, earlier)
-            }
-        }
-        return clashes
-    }
-
     private static func digests(of token: Token) -> [[UInt8]] {
         token.secretDigests
             + token.secrets.map { secret in
@@ -95,17 +48,15 @@ enum CrossChecks {
     }
 }
 
-extension RollupRule {
-    public var rowBuckets: Glob { toBucket.map { Glob(exactly: $0.name) } ?? bucket }
-
-    public var rowNames: Glob {
-        Glob(nameParts.map { Glob(exactly: $0).pattern }.joined(separator: measurement.pattern))
-    }
+extension [Glob] {
+    /// Whether some name matches both lists.
+    public func overlaps(_ others: [Glob]) -> Bool { contains { others.contains(where: $0.overlaps) } }
 }
 
 extension Glob {
     /// Whether some name matches both: a walk over the pairs of positions in the two patterns.
     public func overlaps(_ other: Glob) -> Bool {
+        if literal != nil, other.literal != nil { return self == other }
         var seen = Set<[Int]>()
         var waiting = [(0, 0)]
         while let (i, j) = waiting.popLast() {

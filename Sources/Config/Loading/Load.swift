@@ -46,7 +46,7 @@ extension Configuration {
     ) throws(ConfigError) -> QuerySettings {
         try read(file, environment, reportsUnknownKeys: false) { root, _ in
             QuerySettings(
-                rules: root.tables("rollup", RollupRule.init).map(\.value),
+                rules: root.tables("rollup", RollupRule.rules).flatMap(\.value),
                 hasReplicas: root.table("server") { $0.has("instance") },
                 writableBuckets: root.tables("token") { $0.optional("buckets", ValueParser.glob.list) ?? [] }
                     .flatMap(\.value),
@@ -78,7 +78,9 @@ extension Configuration {
         let tokens = root.tables("token", Token.init)
         let transforms = root.tables("transform", Transform.init)
         let schemas = root.tables("schema", Schema.init)
-        let rules = root.tables("rollup", RollupRule.init)
+        let rules = root.tables("rollup", RollupRule.rules).flatMap { entry in
+            entry.value.map { Entry(value: $0, table: entry.table) }
+        }
         let upstreams = root.tables("upstream") { Upstream($0) }
         self.init(
             server: server, spool: spool, tokens: tokens.map(\.value), transforms: transforms.map(\.value),
@@ -91,7 +93,7 @@ extension Configuration {
         CrossChecks.check(upstreams: upstreams)
         CrossChecks.check(transforms: transforms, against: self.upstreams)
         CrossChecks.checkPassThrough(of: tokens, against: self.upstreams)
-        CrossChecks.check(rules: rules, against: self.upstreams)
+        CrossChecks.check(rules: rules, tokens: self.tokens, upstreams: self.upstreams)
     }
 
     private static func read<Value>(

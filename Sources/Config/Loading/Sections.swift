@@ -146,41 +146,6 @@ extension Schema {
     }
 }
 
-extension RollupRule {
-    init(_ table: TableReader) {
-        let window = table.required("window", .window, example: #""1m""#)
-        self.init(
-            measurement: table.required("measurement", .glob, example: #""APIHealth""#) ?? "",
-            window: window?.length ?? .zero, windowText: window?.text)
-        table.read("bucket", .glob, into: &bucket)
-        let tag = ValueParser.tagKey.refusing(
-            "takes tags' names, not patterns; leave it out to group by every tag"
-        ) { $0 == "*" }
-        by = table.optional("by", tag.list.map(distinct))
-        table.read("fields", ValueParser.glob.nonEmptyList, into: &fields)
-        let names = Stat.plain.map(\.name).joined(separator: ", ")
-        let stat = ValueParser.scalar("among \(names), or a percentile such as p99.9") { Stat(name: $0) }
-        table.read("stats", stat.list.map(distinct), into: &stats)
-        table.read("histogram", .histogram, into: &histogram)
-        table.read("name", .lineText, into: &name)
-        toBucket = table.optional("to_bucket", .name).map(Bucket.init)
-        table.read("keep_raw", .flag, into: &keepRaw)
-        table.read("grace", .duration(atLeast: .zero), into: &grace)
-        table.read("revise_every", .duration(atLeast: .zero), into: &reviseEvery)
-        table.read("revise_for", .duration(atLeast: .zero), into: &reviseFor)
-
-        if stats.isEmpty, !table.has("histogram") {
-            table.report("stats", "a rule needs stats or a histogram")
-        }
-        if nameParts.contains(where: { $0.contains("{") }) {
-            table.report("name", "name may hold only the placeholders {measurement} and {window}")
-        }
-        if name.hasPrefix("#") {
-            table.report("name", "name must not start with #, which makes a line a comment")
-        }
-    }
-}
-
 extension Upstream {
     init(_ table: TableReader) {
         let name = table.required("name", .upstreamName, example: #""main""#)
@@ -236,20 +201,9 @@ extension Upstream {
     }
 }
 
-private func distinct<Value: Hashable>(_ values: [Value]) -> [Value] {
+func distinct<Value: Hashable>(_ values: [Value]) -> [Value] {
     var seen = Set<Value>()
     return values.filter { seen.insert($0).inserted }
-}
-
-extension ValueParser<(length: Duration, text: String)> {
-    fileprivate static var window: ValueParser {
-        ValueParser { node, substitution throws(BadValue) in
-            (
-                try ValueParser<Duration>.duration(atMostDays: 3650).read(node, substitution),
-                try ValueParser<String>.name.read(node, substitution)
-            )
-        }
-    }
 }
 
 extension ValueParser<[String]> {

@@ -62,8 +62,12 @@ final class TableReader {
     }
 
     func required<Value>(_ key: String, _ parser: ValueParser<Value>, example: String) -> Value? {
-        if !has(key) { context.report("\(heading) needs \(key), such as \(key) = \(example)", line: line) }
+        require(key, example: example)
         return optional(key, parser)
+    }
+
+    func require(_ key: String, example: String) {
+        if !has(key) { context.report("\(heading) needs \(key), such as \(key) = \(example)", line: line) }
     }
 
     /// Leaves the default in place where the key is absent.

@@ -1,23 +1,40 @@
 import WeirLineProtocol
 
-/// A `[[rollup]]`: which points to aggregate over windows of time, and what rows to write.
+/// One window of a `[[rollup]]`: which points to aggregate over windows of time, and what rows to write.
 public struct RollupRule: Hashable, Sendable {
-    public var bucket: Glob
-    public var measurement: Glob
+    /// An entry of `keep_names`: these fields are written under their own names, with this stat.
+    public struct KeptName: Hashable, Sendable {
+        public var fields: Glob
+        public var stat: Stat
+
+        public init(fields: Glob, stat: Stat) { (self.fields, self.stat) = (fields, stat) }
+    }
+
+    public var selector: PointSelector
+    /// The length of a window. It is only nominal if `calendar` is set.
     public var window: Duration
     /// The window as it was written, for `{window}` in `name`.
     public var windowText: String
-    /// The tags that make a group; nil means every tag.
+    /// Nil for windows of one length, which are aligned to the epoch.
+    public var calendar: CalendarWindow?
+    /// The `timezone` of a table none of whose windows follows a calendar. It is kept only for a warning.
+    var unusedZoneName: String?
+    /// The tags that make a group; nil means every tag but those in `without`.
     public var by: [String]?
+    public var without: [String] = []
     public var fields: [Glob]
     public var stats: [Stat]
+    /// The first that matches a field applies.
+    public var keepNames: [KeptName] = []
     /// Upper bounds: finite, ascending and distinct.
     public var histogram: [Double]
     public var name: String
     /// The bucket that the rows go to. Nil means the bucket of the points.
-    public var toBucket: Bucket?
+    public var toBucket: RowBucket?
     public var keepRaw: Bool
     public var grace: Duration
+    /// How often the changed rows of an open window are written.
+    public var emitEvery: Duration?
     public var reviseEvery: Duration
     public var reviseFor: Duration
 
@@ -37,8 +54,7 @@ public struct RollupRule: Hashable, Sendable {
         reviseEvery: Duration = .seconds(60),
         reviseFor: Duration = .seconds(86_400)
     ) {
-        self.bucket = bucket
-        self.measurement = measurement
+        selector = PointSelector(buckets: [bucket], measurements: [measurement])
         self.window = window
         self.windowText = windowText ?? Units.text(window)
         self.by = by
@@ -46,7 +62,7 @@ public struct RollupRule: Hashable, Sendable {
         self.stats = stats
         self.histogram = histogram
         self.name = name
-        self.toBucket = toBucket
+        self.toBucket = toBucket.map { RowBucket($0) }
         self.keepRaw = keepRaw
         self.grace = grace
         self.reviseEvery = reviseEvery
@@ -55,24 +71,19 @@ public struct RollupRule: Hashable, Sendable {
 
     /// `name` with `{window}` filled in, split at each `{measurement}`.
     public var nameParts: [String] {
-        var parts: [String] = []
-        var part: [UInt8] = []
-        var rest = Array(name.utf8)[...]
-        while let byte = rest.first {
-            if rest.starts(with: "{measurement}".utf8) {
-                parts.append(String(decoding: part, as: UTF8.self))
-                part = []
-                rest.removeFirst("{measurement}".utf8.count)
-            } else if rest.starts(with: "{window}".utf8) {
-                part += windowText.utf8
-                rest.removeFirst("{window}".utf8.count)
+        name.split(atPlaceholders: ["{measurement}", "{window}"]).reduce(into: [""]) { parts, piece in
+            if piece == "{measurement}" {
+                parts.append("")
             } else {
-                part.append(byte)
-                rest.removeFirst()
+                parts[parts.count - 1] += piece == "{window}" ? windowText : piece
             }
         }
-        return parts + [String(decoding: part, as: UTF8.self)]
     }
+
+    public var rowBucket: RowBucket { toBucket ?? .source }
+
+    /// Those of `stats` and of `keep_names`.
+    public var allStats: [Stat] { stats + keepNames.map(\.stat) }
 }
 
 extension RollupRule {
@@ -113,5 +124,13 @@ extension RollupRule {
                 return "p\(millionths / 10_000)" + (decimals.isEmpty ? "" : ".\(decimals)")
             }
         }
+    }
+}
+
+extension [RollupRule.KeptName] {
+    /// Nil if the field is left out. `field` has no escapes.
+    public func stat(for field: Span<UInt8>) -> RollupRule.Stat? {
+        for entry in self where entry.fields.matches(field) { return entry.stat }
+        return nil
     }
 }

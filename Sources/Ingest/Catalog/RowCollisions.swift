@@ -51,12 +51,12 @@ final class RowCollisions: Sendable {
     private func groups(in configuration: Configuration, defaultPolicies: [UpstreamListing.Key: String])
         -> Set<[Bucket]>
     {
-        let rules = configuration.rollups.filter { $0.toBucket == nil }
+        let rules = configuration.rollups.filter { $0.rowBucket == .source }
         let written = rules.isEmpty ? [] : catalog.used.written.sorted()
         func sharingARule(_ names: [Bucket], by key: (Bucket) -> Bucket) -> [(key: Bucket, value: [Bucket])] {
             Dictionary(grouping: names, by: key)
                 .filter { _, names in
-                    rules.contains { rule in names.count { rule.bucket.matches($0.name) } > 1 }
+                    rules.contains { rule in names.count { rule.selector.buckets.anyMatches($0.name) } > 1 }
                 }
                 .sorted { $0.key < $1.key }
         }

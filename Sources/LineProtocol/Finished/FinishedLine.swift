@@ -68,9 +68,12 @@ public struct FinishedLine: ~Copyable {
         seriesKey.lowerBound..<text.nextUnescaped(ASCII.comma, or: ASCII.space, from: seriesKey.lowerBound)
     }
 
-    public func tags(in text: Span<UInt8>) -> [Tag] {
+    public func tags(in text: Span<UInt8>) -> [Tag] { Self.tags(ofSeriesKey: seriesKey, in: text) }
+
+    /// A space must follow the key.
+    public static func tags(ofSeriesKey seriesKey: Range<Int>, in text: Span<UInt8>) -> [Tag] {
         var tags: [Tag] = []
-        var comma = measurement(in: text).upperBound
+        var comma = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: seriesKey.lowerBound)
         while comma < seriesKey.upperBound {
             let equals = text.nextUnescaped(ASCII.equals, or: ASCII.space, from: comma + 1)
             guard equals < seriesKey.upperBound else { break }

@@ -29,9 +29,9 @@ final class FlushCycle {
     private var merge: MemtableMerge?
     private var pass: WindowPass?
     private var stepsSinceCommit = 0
-    /// The retired rule whose windows are being forgotten.
-    private var retiring: UInt64?
     private var isEvictingDuringMerge = false
+    /// The rule of the last supplement, unless that rule is in force.
+    private var formerSupplementRule: UInt64?
     /// The parts of the time indexes that are still to be searched, from last to first.
     private var searches: [(index: WindowIndex, token: String, from: [UInt8]?)]?
 
@@ -111,33 +111,36 @@ final class FlushCycle {
             merge.nextSlice(of: lane.memtable, maxRows: windows.limits.stepBytes / 64), now: now)
     }
 
-    /// Chooses where one window's changes go: into the live window, a new one, or a supplement.
     private func mergingPass(_ slice: WindowPass.Slice, now: Int64) throws(StoreError) -> WindowPass {
         let first = slice.changes[slice.changes.startIndex]
-        let (plan, owner) = (lane.memtable.plan(of: first), lane.memtable.owner(of: first))
-        let isInForce = windows.isInForce(plan)
-        if !isInForce { windows.retire(plan) }
-
-        var id = lane.memtable.window(of: first)
-        // A retired rule's rows wait for `retiringPass`, which gives them batches of their own.
-        let write = isInForce && !isAwaited(id, plan: plan) ? flushPlan.write : .nothing
-        var stored = isInForce ? try windows.window(id, plan: plan) : nil
-        if stored == nil {
-            let isForgotten = try windows.forgotten.overlaps(
-                plan.range(ofWindow: id.number), at: id.destination, owner: owner)
-            id.isSupplement = isForgotten || !isInForce
-            if id.isSupplement { stored = try windows.window(id, plan: plan) }
-        }
+        let (id, plan, stored) = try windows.target(
+            for: lane.memtable.window(of: first), gatherer: lane.memtable.plan(of: first),
+            owner: lane.memtable.owner(of: first))
+        let isLive = windows.isLive(plan)
+        if !isLive { windows.retire(plan) }
+        // A retired rule's rows wait for `retiringPass`.
+        let write = isLive && !isAwaited(id, plan: plan) ? flushPlan.write : .nothing
+        try separateSupplements(before: id, plan: plan)
         return WindowPass(
-            .update(writing: write), id, stored: stored ?? Window(owner: owner), slice: slice, plan: plan,
-            windows: windows, now: now)
+            .update(writing: write), id, stored: stored, slice: slice, plan: plan, windows: windows, now: now)
+    }
+
+    /// Two versions of a rule can make supplements for the same series and window. They get different
+    /// times only if they are in different batches.
+    private func separateSupplements(before id: WindowID, plan: RulePlan) throws(StoreError) {
+        let rule = windows.isInForce(plan) ? nil : plan.id
+        guard id.isSupplement, rule != formerSupplementRule else { return }
+        try windows.pendingRows.seal()
+        formerSupplementRule = rule
     }
 
     private func finishMerge() {
         merge = nil
         windows.header[lane: lane.token] = LaneProgress(bookmark: lane.reader.bookmark)
-        lane.memtable.removeAll(
-            keepingIndexUpTo: windows.limits.memoryBytes / 8 / max(lanes.all.count - 1, 1))
+        // An index that gathers for a version that is gone would do so for ever.
+        let isStale = lane.memtable.index.rules.contains { !$0.relatives.allSatisfy(windows.isLive) }
+        let indexBytes = windows.limits.memoryBytes / 8 / max(lanes.all.count - 1, 1)
+        lane.memtable.removeAll(keepingIndexUpTo: isStale ? 0 : indexBytes)
         lane.reader.didMerge()
         if lane.token == nil {
             lanes.reassign(splitting: flushPlan.heavyToken, writingEverything: writesEverything)
@@ -153,25 +156,20 @@ final class FlushCycle {
 
     private func maintenancePass(now: Int64) throws(StoreError) -> WindowPass? {
         if let (generation, plans) = flushPlan.newRules.take() {
-            let former = windows.header.rules.all + windows.header.retiredRules
-            (windows.header.generation, windows.header.rules, windows.header.retiredRules) = (
-                generation, plans, []
-            )
-            for plan in former where !windows.isInForce(plan) { windows.retire(plan) }
+            windows.putInForce(plans, generation: generation)
+            // Each index holds plans that know nothing of their new relatives.
+            for lane in lanes.all { lane.memtable.removeAll(keepingIndexUpTo: 0) }
         }
         if let pass = try retiringPass(now: now) { return pass }
         if let pass = try timedPass(now: now) { return pass }
-        return windows.excessBytes > 0 ? try evictingPass(now: now) : nil
+        if windows.excessBytes > 0, let pass = try evictingPass(now: now) { return pass }
+        try windows.dropUnusedRules()
+        return nil
     }
 
     private func retiringPass(now: Int64) throws(StoreError) -> WindowPass? {
         while let plan = windows.header.retiredRules.first {
-            // Two versions of a rule can make supplements for the same series and window. They get
-            // different times only if they are in different batches.
-            if retiring != plan.id { try windows.pendingRows.seal() }
-            retiring = plan.id
             if let id = try windows.firstWindow(of: plan) { return try pass(.forget, over: id, now: now) }
-            try windows.pendingRows.seal()
             windows.header.retiredRules.removeFirst()
         }
         return nil
@@ -229,6 +227,7 @@ final class FlushCycle {
         else {
             throw .unreadable("an index names a window that is not there")
         }
+        try separateSupplements(before: id, plan: plan)
         return WindowPass(purpose, id, stored: stored, plan: plan, windows: windows, now: now)
     }
 }

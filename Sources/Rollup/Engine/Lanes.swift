@@ -83,13 +83,19 @@ final class Lanes {
 
     /// Whether another lane has read points for the window, which came in time for its first rows.
     func isAwaited(_ window: WindowID, plan: RulePlan, besides lane: Lane) -> Bool {
-        all.contains { other in
-            guard other !== lane, let arrival = other.memtable.firstArrival(in: window) else { return false }
-            if let partial = windows.header[lane: other.token].partialMerge, window.precedes(partial.window) {
-                return false
-            }
-            let end = plan.range(ofWindow: window.number).upperBound
-            return arrival <= plan.dueTime(windowEnd: end, arrival: end, writtenAt: nil)
+        guard all.count > 1 else { return false }
+        let range = plan.range(ofWindow: window.number)
+        // Points keep coming while a window is open, so its early rows would never be written.
+        if plan.schedule.emitsEarly, windows.header.wallTime < range.upperBound { return false }
+        let versions = [window] + plan.relatives.map(window.under)
+        return all.contains { other in
+            let partial = windows.header[lane: other.token].partialMerge
+            return other !== lane
+                && versions.contains { window in
+                    guard let arrival = other.memtable.firstArrival(in: window) else { return false }
+                    if let partial, window.precedes(partial.window) { return false }
+                    return arrival <= plan.schedule.closingTime(of: range)
+                }
         }
     }
 

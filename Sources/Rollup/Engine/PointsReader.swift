@@ -27,7 +27,7 @@ struct PointsReader {
     private let reader: LogReader
     private var sections: [Section]?
     private var text: [UInt8]?
-    private var lastDecoded: (generation: RuleGeneration, plans: RulePlans)?
+    private var lastDecoded: (generation: RuleGeneration, linkedTo: RuleGeneration, plans: RulePlans)?
     private var replayEnd: Bookmark?
     /// By token, the work that its points in the memtable will cause.
     private var mergeCosts: [String: Int] = [:]
@@ -62,7 +62,9 @@ struct PointsReader {
                 if try openEntry(countingDamage: token == nil) { continue }
                 readBytes = [:]
                 if let replayEnd { return bookmark.precedes(replayEnd) ? .caughtUp : .replayed }
-                if newest > windows.header.generation, let plans = try plans(of: newest) {
+                if newest > windows.header.generation,
+                    let plans = try plans(of: newest, header: windows.header)
+                {
                     return .newRules(newest, plans)
                 }
                 return .caughtUp
@@ -82,7 +84,8 @@ struct PointsReader {
                 continue
             }
             let isCurrent = section.rules == windows.header.generation
-            let plans = try isCurrent ? windows.header.rules : plans(of: section.rules)
+            let plans =
+                try isCurrent ? windows.header.rules : plans(of: section.rules, header: windows.header)
             if let plans, section.rules > windows.header.generation, !isReplaying {
                 return .newRules(section.rules, plans)
             }
@@ -155,14 +158,20 @@ struct PointsReader {
     }
 
     /// Nil if the rules are missing or damaged. Rules from a newer weir throw, so that their points are kept.
-    private mutating func plans(of generation: RuleGeneration) throws(StoreError) -> RulePlans? {
-        if let lastDecoded, lastDecoded.generation == generation { return lastDecoded.plans }
+    private mutating func plans(of generation: RuleGeneration, header: StateHeader) throws(StoreError)
+        -> RulePlans?
+    {
+        if let lastDecoded, lastDecoded.generation == generation, lastDecoded.linkedTo == header.generation {
+            return lastDecoded.plans
+        }
         guard let bytes = spool.rules(of: generation) else { return nil }
         if let version = RuleSet.newerVersion(of: bytes) {
             throw .newerRules(place: "the spool's checkpoint", version: version)
         }
-        guard let plans = try? RulePlans(RuleSet.plans(decoding: bytes)) else { return nil }
-        lastDecoded = (generation, plans)
+        guard let plans = try? header.rules.linking(RulePlans(RuleSet.plans(decoding: bytes))) else {
+            return nil
+        }
+        lastDecoded = (generation, header.generation, plans)
         return plans
     }
 }

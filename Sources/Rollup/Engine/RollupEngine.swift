@@ -399,7 +399,10 @@ public final class RollupEngine {
         counters.stateBytes = windows.usage.total
         if listedRules.generation != header.generation {
             counters.list(header.rules.all)
-            listedRules = (header.generation, Dictionary(zip(counters.rules.map(\.id), 0...)) { $1 })
+            let places = header.rules.all.enumerated().flatMap { place, plan in
+                ([plan] + plan.relatives).map { ($0.id, place) }
+            }
+            listedRules = (header.generation, Dictionary(places) { $1 })
         }
         for lane in session.lanes.all where lane.reader.lostPoints > 0 {
             logger.error(

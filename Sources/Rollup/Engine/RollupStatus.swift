@@ -19,9 +19,9 @@ public struct RollupStatus: Equatable, Sendable {
 
     /// One rule in force.
     public struct Rule: Equatable, Sendable {
-        /// The measurement of its rows, with the rule's pattern in place of `{measurement}`.
+        /// The measurement of its rows, with each of the rule's patterns in place of `{measurement}`.
         public var name: String
-        /// The pattern of the buckets that it reads.
+        /// The patterns of the buckets that it reads.
         public var bucket: String
         /// Rows put in the spool.
         public var rows: Int
@@ -69,13 +69,17 @@ public struct RollupStatus: Equatable, Sendable {
 
     public init() {}
 
-    /// Rules that were listed before keep their counts.
+    /// Rules that were listed before keep their counts, also through an edit that keeps their windows.
     mutating func list(_ plans: [RulePlan]) {
         let rowCounts = Dictionary(rules.map { ($0.id, $0.rows) }) { $1 }
         rules = plans.map { plan in
             var rule = Rule(
-                name: plan.rule.nameParts.joined(separator: plan.rule.measurement.pattern),
-                bucket: plan.rule.bucket.pattern, rows: rowCounts[plan.id] ?? 0)
+                name: plan.rule.selector.measurements.map {
+                    plan.rule.nameParts.joined(separator: $0.pattern)
+                }
+                .joined(separator: ", "),
+                bucket: plan.rule.selector.buckets.map(\.pattern).joined(separator: ", "),
+                rows: rowCounts[plan.id] ?? plan.relatives.lazy.compactMap { rowCounts[$0.id] }.first ?? 0)
             rule.id = plan.id
             return rule
         }

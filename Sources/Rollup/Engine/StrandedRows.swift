@@ -73,24 +73,28 @@ public struct RowBuckets: Equatable, Sendable {
         throws -> Bucket?
     {
         let reader = spool.reader(from: cursor)
-        var generations: [RuleGeneration: (plans: RulePlans, toBuckets: Set<Bucket?>)] = [:]
+        var generations: [RuleGeneration: (plans: RulePlans, toBuckets: Set<RowBucket>)] = [:]
         while let entry = try reader.next() {
             for section in entry.sections {
                 if generations[section.rules] == nil {
                     let plans =
                         spool.rules(of: section.rules).flatMap { try? RuleSet.plans(decoding: $0) } ?? []
-                    generations[section.rules] = (RulePlans(plans), Set(plans.map(\.rule.toBucket)))
+                    generations[section.rules] = (RulePlans(plans), Set(plans.map(\.rule.rowBucket)))
                 }
                 let source = section.bucket.withoutExplicitAutogen
                 guard let (plans, toBuckets) = generations[section.rules],
-                    toBuckets.contains(where: { isLost($0 ?? source) }), let text = try? section.text()
+                    toBuckets.contains(where: { isLost($0.bucket(for: source)) }),
+                    let text = try? section.text()
                 else { continue }
                 let rules = plans.matcher.rules(for: source)
                 var line = FinishedLine()
                 while line.read(text.span, from: line.end) {
                     let name = unescape(
                         text.span.extracting(line.measurement(in: text.span)), as: .measurement)
-                    let buckets = rules.matches(name.span).map { plans.all[$0].rule.toBucket ?? source }
+                    let tags = line.tags(in: text.span)
+                    let buckets = rules.matches(name.span, tags: tags.span, in: text.span).map {
+                        plans.all[$0].rule.rowBucket.bucket(for: source)
+                    }
                     if let bucket = buckets.first(where: isLost) { return bucket }
                 }
             }

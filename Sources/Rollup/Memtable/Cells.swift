@@ -18,6 +18,8 @@ struct Cells: ~Copyable {
     /// For the stats that few rules ask for.
     struct Extras: BitwiseCopyable {
         var variance = Variance()
+        /// Each value so far was a boolean.
+        var isBoolean: Bool
         var firstLast: FirstLast<Double>
         let firstBin: Int
     }
@@ -77,11 +79,14 @@ struct Cells: ~Copyable {
     mutating func finishBatch() { sketches.emptyFullBuffers() }
 
     /// Call it after `add`, for a rule that needs more than totals and a sketch.
-    mutating func addExtras(_ value: Double, at time: Int64, to cell: Int, plan: RulePlan) {
-        let bounds = plan.rule.histogram
+    mutating func addExtras(_ value: Double, isBoolean: Bool, at time: Int64, to cell: Int, plan: RulePlan) {
+        let bounds = plan.histogramBounds
         if cells[cell].extras == Self.none {
             cells[cell].extras = UInt32(
-                extras.append(Extras(firstLast: FirstLast(value, at: time), firstBin: histogramBins.count)))
+                extras.append(
+                    Extras(
+                        isBoolean: isBoolean, firstLast: FirstLast(value, at: time),
+                        firstBin: histogramBins.count)))
             histogramBins.append(repeating: 0, count: bounds.count)
         }
         let index = Int(cells[cell].extras)
@@ -89,6 +94,7 @@ struct Cells: ~Copyable {
             extras[index].variance.add(value, count: cells[cell].totals.count)
         }
         extras[index].firstLast.add(value, at: time)
+        if !isBoolean { extras[index].isBoolean = false }
         if let bin = bounds.bucket(of: value) {
             histogramBins[extras[index].firstBin + bin] += 1
         }
@@ -121,7 +127,8 @@ struct Cells: ~Copyable {
             let extras = extras[Int(cell.extras)]
             if plan.needs.contains(.variance) { summary.variance = extras.variance }
             if plan.needs.contains(.firstLast) { summary.firstLast = extras.firstLast }
-            summary.histogram = plan.rule.histogram.indices.map { histogramBins[extras.firstBin + $0] }
+            summary.isBoolean = extras.isBoolean
+            summary.histogram = plan.histogramBounds.indices.map { histogramBins[extras.firstBin + $0] }
         }
         if cell.text != Self.none {
             summary.textCount = texts[Int(cell.text)].count

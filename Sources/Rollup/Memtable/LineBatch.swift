@@ -31,6 +31,9 @@ struct LineBatch: ~Copyable {
         let text: IndexRange
         /// Nil for a string.
         let number: Double?
+
+        /// Only a boolean starts with a letter.
+        func isBoolean(in text: Span<UInt8>) -> Bool { text[key.indices.upperBound + 1] > UInt8(ascii: "9") }
     }
 
     /// A line under one rule.

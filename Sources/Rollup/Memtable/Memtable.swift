@@ -141,7 +141,10 @@ struct Memtable: ~Copyable {
                 let place = line.targets[position]
                 let target = index.series[place]
                 let rule = index.ruleSummaries[Int(target.rule)]
-                let window = RulePlan.windowNumber(of: line.timestamp, length: rule.windowNanoseconds)
+                let window =
+                    rule.windows.fixedLength > 0
+                    ? line.timestamp.flooredQuotient(by: rule.windows.fixedLength)
+                    : index.calendarWindow(of: line.timestamp, rule: Int(target.rule))
                 batch.visits.append(
                     LineBatch.Visit(
                         target: place, line: number, window: window, firstCell: target[firstCellIn: window],
@@ -187,7 +190,9 @@ struct Memtable: ~Copyable {
         let time = batch.lines[visit.line].timestamp
         if let number = value.number {
             cells.addExtras(
-                number, at: time, to: cell, plan: index.rules[Int(index.series[visit.target].rule)])
+                number, isBoolean: visit.needs.contains(.booleans) && value.isBoolean(in: text), at: time,
+                to: cell, plan: index.rules[Int(index.series[visit.target].rule)])
+
         } else {
             cells.add(
                 text: text.extracting(value.text.indices), at: time, to: cell,
@@ -232,7 +237,7 @@ struct Memtable: ~Copyable {
         firstCellsByGroupAndWindow.insert(cell, of: Int(target.group), window)
         index.series[visit.target][firstCellIn: window] = UInt32(cell)
         let plan = index.rules[Int(target.rule)]
-        let due = plan.earliestDueTime(windowEnd: plan.range(ofWindow: window).upperBound, arrival: arrival)
+        let due = plan.schedule.earliestDueTime(in: plan.range(ofWindow: window), arrival: arrival)
         earliestDueTime = min(earliestDueTime ?? due, due)
         return cell
     }

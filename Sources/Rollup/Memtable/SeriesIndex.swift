@@ -9,7 +9,7 @@ import WeirRouting
 struct SeriesIndex: ~Copyable {
     /// What the hot loop needs of a rule, as a plain value.
     struct RuleSummary: BitwiseCopyable {
-        let windowNanoseconds: Int64
+        var windows: WindowFinder
         let needs: RulePlan.Needs
     }
 
@@ -40,7 +40,8 @@ struct SeriesIndex: ~Copyable {
     private var sourceNames: Interner
     private var outputNames: Interner
     private var measurements: Interner
-    private var outputsByMeasurement: [[Int]] = []
+    /// Each with its rule's position in the source's plans.
+    private var outputsByMeasurement: [[(output: Int, position: Int)]] = []
     private var line = FinishedLine()
 
     init(seed: UInt64) {
@@ -76,6 +77,12 @@ struct SeriesIndex: ~Copyable {
         return outputNames.number(of: key.bytes.span, in: rule)
     }
 
+    @inline(never) mutating func calendarWindow(of time: Int64, rule: Int) -> Int64 {
+        var finder = ruleSummaries[rule].windows
+        defer { ruleSummaries[rule].windows = finder }
+        return finder.number(of: time, in: rules[rule].grid)
+    }
+
     /// Finds the targets of each line.
     mutating func findTargets(of batch: inout LineBatch, in text: Span<UInt8>, source: Int) {
         for line in 0..<batch.lines.count {
@@ -108,12 +115,17 @@ struct SeriesIndex: ~Copyable {
         -> SeriesTable.Places
     {
         guard line.read(text, from: key.lowerBound) else { return .none }
-        let taking = outputs(taking: text.extracting(line.measurement(in: text)), source: source)
+        var taking = outputs(taking: text.extracting(line.measurement(in: text)), source: source)
         // A series that no rule takes is not remembered, so it cannot fill the memory.
         if taking.isEmpty { return .none }
         var tags = line.tags(in: text)
+        let selection = sources[source].rules
+        if taking.contains(where: { selection.dependsOnTags($0.position) }) {
+            taking.removeAll { [tags] in !selection.rule($0.position, accepts: tags.span, in: text) }
+            if taking.isEmpty { return .none }
+        }
         tags.sort { text.extracting($0.key).precedes(text.extracting($1.key)) }
-        let targets = taking.map { output in
+        let targets = taking.map { output, _ in
             let rule = outputs[output].rule
             let name = rules[rule].group(of: tags, in: text)
             let group = groups.number(of: name.span, in: output) ?? groups.insert(name.span, in: output)
@@ -122,9 +134,11 @@ struct SeriesIndex: ~Copyable {
         return series.insert(text.extracting(key), source: source, targets: targets)
     }
 
-    private mutating func outputs(taking measurement: Span<UInt8>, source: Int) -> [Int] {
+    private mutating func outputs(taking measurement: Span<UInt8>, source: Int) -> [(
+        output: Int, position: Int
+    )] {
         if let known = measurements.number(of: measurement, in: source) { return outputsByMeasurement[known] }
-        var taking: [Int] = []
+        var taking: [(output: Int, position: Int)] = []
         let name = unescape(measurement, as: .measurement)
         for position in sources[source].rules.matches(name.span) {
             let plan = sources[source].plans[position]
@@ -133,10 +147,10 @@ struct SeriesIndex: ~Copyable {
             var key = ByteWriter()
             destination.encode(to: &key)
             if let known = outputNames.number(of: key.bytes.span, in: rule) {
-                taking.append(known)
+                taking.append((known, position))
             } else {
                 outputs.append(Output(rule: rule, destination: destination))
-                taking.append(outputNames.insert(key.bytes.span, in: rule))
+                taking.append((outputNames.insert(key.bytes.span, in: rule), position))
             }
         }
         measurements.insert(measurement, in: source)
@@ -149,6 +163,6 @@ struct SeriesIndex: ~Copyable {
         ruleNumbers[plan.id] = rules.count
         rules.append(plan)
         ruleIDs.append(plan.id)
-        return ruleSummaries.append(RuleSummary(windowNanoseconds: plan.windowNanoseconds, needs: plan.needs))
+        return ruleSummaries.append(RuleSummary(windows: WindowFinder(plan.grid), needs: plan.needs))
     }
 }

@@ -12,6 +12,8 @@ final class RulePlan {
         static var variance: Needs { Needs(rawValue: 2) }
         static var firstLast: Needs { Needs(rawValue: 4) }
         static var histogram: Needs { Needs(rawValue: 8) }
+        /// Whether its numbers were booleans.
+        static var booleans: Needs { Needs(rawValue: 16) }
     }
 
     let rule: RollupRule
@@ -19,31 +21,95 @@ final class RulePlan {
     let definition: [UInt8]
     /// The hash of `definition`. A rule with a different identity has different windows.
     let id: UInt64
+    /// The other versions of the rule whose windows its points may belong to. See `RulePlans`.
+    let relatives: [RulePlan]
+    /// What the memtable gathers, which is enough for its relatives' windows too.
     let needs: Needs
+    let histogramBounds: [Double]
     let format: RowFormat
-    let windowNanoseconds: Int64
-    private let graceNanoseconds: Int64
-    private let reviseEveryNanoseconds: Int64
+    let grid: WindowGrid
+    let schedule: RowSchedule
+    let outputs: RollupOutputs
+    private let instance: String?
+    private let ownNeeds: Needs
     private let nameParts: [[UInt8]]
     private let groupKeys: [[UInt8]]?
+    private let omittedKeys: [[UInt8]]
 
-    init(_ rule: RollupRule, instance: String?, definition: [UInt8]) {
-        self.rule = rule
-        self.definition = definition
+    init(
+        _ rule: RollupRule, instance: String?, definition: [UInt8], relatives: [RulePlan] = [],
+        schedule: RowSchedule? = nil
+    ) {
+        (self.rule, self.instance, self.definition, self.relatives) = (rule, instance, definition, relatives)
         id = hash64(definition.span, seed: 0)
         format = RowFormat(rule, instance: instance)
-        windowNanoseconds = max(rule.window.nanosecondCount, 1)
-        graceNanoseconds = rule.grace.nanosecondCount
-        reviseEveryNanoseconds = rule.reviseEvery.nanosecondCount
+        grid = WindowGrid(rule)
+        self.schedule = schedule ?? RowSchedule(rule)
+        outputs = RollupOutputs(of: rule)
         nameParts = rule.nameParts.map { escape($0.utf8, as: .measurement) }
         groupKeys = rule.by?.map { escape($0.utf8, as: .tag) }
-        needs = rule.stats.reduce(into: rule.histogram.isEmpty ? [] : .histogram) { needs, stat in
+        omittedKeys = rule.without.map { escape($0.utf8, as: .tag) }
+        ownNeeds = Self.needs(of: rule)
+        needs = relatives.reduce(ownNeeds) { $0.union($1.ownNeeds) }
+        histogramBounds = Set(rule.histogram + relatives.flatMap(\.rule.histogram)).sorted()
+    }
+
+    private static func needs(of rule: RollupRule) -> Needs {
+        var needs: Needs = rule.histogram.isEmpty ? [] : .histogram
+        if !rule.keepNames.isEmpty { needs.insert([.firstLast, .booleans]) }
+        for stat in rule.allStats {
             switch stat {
             case .count, .sum, .min, .max, .mean: break
             case .stddev: needs.insert(.variance)
             case .first, .last: needs.insert(.firstLast)
             case .percentile: needs.insert(.sketch)
             }
+        }
+        return needs
+    }
+
+    // MARK: Versions
+
+    /// Whether the two divide points into the same windows and groups.
+    func hasSameShape(as other: RulePlan) -> Bool {
+        instance == other.instance && grid.hasSameWindows(as: other.grid)
+            && groupKeys.map(Set.init) == other.groupKeys.map(Set.init)
+            && Set(omittedKeys) == Set(other.omittedKeys)
+    }
+
+    /// The same rule with other relatives, and perhaps the schedule of a later version.
+    func linked(to relatives: [RulePlan], schedule: RowSchedule? = nil) -> RulePlan {
+        if relatives.isEmpty, self.relatives.isEmpty { return self }
+        return RulePlan(
+            rule, instance: instance, definition: definition, relatives: relatives.map { $0.linked(to: []) },
+            schedule: schedule)
+    }
+
+    func mayWrite(to destination: Destination) -> Bool {
+        let name = unescape(destination.name.span, as: .measurement)
+        return outputs.buckets.anyMatches(destination.bucket.name) && outputs.names.anyMatches(name.span)
+    }
+
+    /// Cuts what `gatherer` gathered for all its relatives down to what a window of this version keeps.
+    func adopt(_ fields: [FieldSummary], from gatherer: RulePlan) -> [FieldSummary] {
+        if gatherer.relatives.isEmpty { return fields }
+        return fields.compactMap { field in
+            let name = unescape(field.name.span, as: .fieldKey)
+            guard takes(field: name.span) || gatherer.takes(field: name.span) else { return nil }
+            var field = field
+            if !ownNeeds.contains(.sketch) { field.sketch = Sketch() }
+            if !ownNeeds.contains(.variance) { field.variance = nil }
+            if !ownNeeds.contains(.firstLast) { (field.firstLast, field.textFirstLast) = (nil, nil) }
+            if !ownNeeds.contains(.booleans) { field.isBoolean = false }
+            if !field.histogram.isEmpty {
+                var bins = zip(gatherer.histogramBounds, field.histogram).map { (bound: $0, count: $1) }[...]
+                field.histogram = rule.histogram.map { bound in
+                    let within = bins.prefix { $0.bound <= bound }
+                    bins.removeFirst(within.count)
+                    return within.reduce(0) { $0 + $1.count }
+                }
+            }
+            return field
         }
     }
 
@@ -52,20 +118,30 @@ final class RulePlan {
     /// Where the rows go for a measurement that the rule takes. `measurement` has line protocol's escapes.
     func destination(of measurement: Span<UInt8>, in bucket: Bucket) -> Destination {
         let name = Array(nameParts.joined(separator: [UInt8](measurement)))
-        return Destination(bucket: rule.toBucket ?? bucket, name: withoutEscapes(of: "=\"", in: name))
+        return Destination(
+            bucket: rule.rowBucket.bucket(for: bucket), name: withoutEscapes(of: "=\"", in: name))
     }
 
     /// The canonical spelling of a field's key, or nil if the rule does not take the field.
     func fieldName(of key: Span<UInt8>) -> [UInt8]? {
         let plain = unescape(key, as: .fieldKey)
-        return rule.fields.anyMatches(plain.span) ? withoutEscapes(of: "\"", in: [UInt8](key)) : nil
+        let isTaken = takes(field: plain.span) || relatives.contains { $0.takes(field: plain.span) }
+        return isTaken ? withoutEscapes(of: "\"", in: [UInt8](key)) : nil
+    }
+
+    private func takes(field name: Span<UInt8>) -> Bool {
+        guard rule.fields.anyMatches(name) else { return false }
+        let keepsOnlyNames = !rule.keepNames.isEmpty && rule.stats.isEmpty && rule.histogram.isEmpty
+        return !keepsOnlyNames || rule.keepNames.stat(for: name) != nil
     }
 
     /// The tags that make a line's group, each as `,key=value`. `tags` ascend by key.
     func group(of tags: [Tag], in text: Span<UInt8>) -> [UInt8] {
         var group: [UInt8] = []
         group.reserveCapacity(tags.reduce(0) { $0 + $1.whole.count + 1 })
-        for tag in tags where groupKeys?.contains(where: { text.holds($0.span, at: tag.key) }) ?? true {
+        for tag in tags {
+            let isListed = (groupKeys ?? omittedKeys).contains { text.holds($0.span, at: tag.key) }
+            guard isListed == (groupKeys != nil) else { continue }
             group.append(UInt8(ascii: ","))
             group.append(text.extracting(tag.whole))
         }
@@ -74,38 +150,7 @@ final class RulePlan {
 
     // MARK: Time
 
-    /// Windows are numbered from the epoch, and those before it are negative.
-    @inline(always) static func windowNumber(of time: Int64, length: Int64) -> Int64 {
-        let (number, rest) = time.quotientAndRemainder(dividingBy: length)
-        return rest < 0 ? number &- 1 : number
-    }
-
-    /// The outermost windows are clamped to the times that InfluxDB can store.
-    func range(ofWindow number: Int64) -> Range<Int64> {
-        let start = Int128(number) * Int128(windowNanoseconds)
-        let end = Int64(clamping: start + Int128(windowNanoseconds))
-        return min(max(Int64(clamping: start), LineLimits.timestamps.lowerBound), end)..<end
-    }
-
-    /// When a row is due that changed at `arrival`, and was last written at `writtenAt`, if ever.
-    func dueTime(windowEnd: Int64, arrival: Int64, writtenAt: Int64?) -> Int64 {
-        guard let writtenAt else { return max(windowEnd, arrival).saturatingAdd(graceNanoseconds) }
-        return max(
-            earliestDueTime(windowEnd: windowEnd, arrival: arrival),
-            writtenAt.saturatingAdd(reviseEveryNanoseconds))
-    }
-
-    /// A lower bound on `dueTime`, whether or not the row was written before. A correction also waits,
-    /// because late points come in bursts.
-    func earliestDueTime(windowEnd: Int64, arrival: Int64) -> Int64 {
-        max(
-            windowEnd.saturatingAdd(graceNanoseconds),
-            arrival.saturatingAdd(min(graceNanoseconds, reviseEveryNanoseconds)))
-    }
-
-    func forgetTime(windowEnd: Int64, firstRowAt: Int64) -> Int64 {
-        max(windowEnd, firstRowAt).saturatingAdd(rule.reviseFor.nanosecondCount)
-    }
+    func range(ofWindow number: Int64) -> Range<Int64> { grid.range(of: number) }
 }
 
 /// The bucket and measurement that rows are written to.

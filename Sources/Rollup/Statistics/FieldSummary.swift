@@ -14,6 +14,8 @@ struct FieldSummary {
     var textCount = 0
     /// With line protocol's escapes, and without the quotes.
     var textFirstLast: FirstLast<[UInt8]>?
+    /// It has numbers, and each was a boolean. Only a rule with `keep_names` notes this.
+    var isBoolean = false
 
     mutating func merge(later other: FieldSummary) {
         if let more = other.variance {
@@ -21,6 +23,7 @@ struct FieldSummary {
             merged.merge(more, count: totals.count, otherCount: other.totals.count)
             variance = merged
         }
+        if other.totals.count > 0 { isBoolean = other.isBoolean && (isBoolean || totals.count == 0) }
         totals.merge(other.totals)
         if let more = other.firstLast { firstLast?.merge(later: more) }
         firstLast = firstLast ?? other.firstLast
@@ -56,7 +59,8 @@ extension [FieldSummary] {
     }
 }
 
-// Stored as the name, a byte that says which parts follow, and those parts in the order of their bits.
+// Stored as the name, a byte that says which parts follow, and those parts in the order of their bits. No field
+// has none of those parts, so a zero in that place says that a byte of `RareParts` comes first.
 extension FieldSummary {
     private struct Parts: OptionSet {
         let rawValue: UInt8
@@ -73,8 +77,16 @@ extension FieldSummary {
         static let textFirstLast = Parts(rawValue: 1 << 7)
     }
 
+    private struct RareParts: OptionSet {
+        let rawValue: UInt8
+
+        static let isBoolean = RareParts(rawValue: 1 << 0)
+    }
+
     func encode(to writer: inout ByteWriter) {
         writer.blob(name.span)
+        let rareParts: RareParts = isBoolean ? .isBoolean : []
+        if !rareParts.isEmpty { writer.bytes += [0, rareParts.rawValue] }
         let partsOffset = writer.bytes.count
         writer.bytes.append(0)
         var parts: Parts = []
@@ -122,7 +134,11 @@ extension FieldSummary {
 
     init(from reader: inout ByteReader) throws {
         name = try reader.blob()
-        let parts = Parts(rawValue: try reader.fixed())
+        var parts = Parts(rawValue: try reader.fixed())
+        if parts.isEmpty {
+            isBoolean = RareParts(rawValue: try reader.fixed()).contains(.isBoolean)
+            parts = Parts(rawValue: try reader.fixed())
+        }
         if parts.contains(.numbers) {
             let count = try reader.count()
             totals.add(try reader.double())

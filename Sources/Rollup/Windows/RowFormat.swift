@@ -11,10 +11,12 @@ struct RowFormat {
     private let supplementColumns: [Column]
     private let histogramSuffixes: [[UInt8]]
     private let instanceTag: [UInt8]
+    private let keepNames: [RollupRule.KeptName]
 
     init(_ rule: RollupRule, instance: String?) {
         func column(_ stat: RollupRule.Stat) -> Column { (stat, Self.suffix(stat.name)) }
         columns = rule.stats.map(column)
+        keepNames = rule.keepNames
         supplementColumns = ([.count, .sum] + rule.stats.filter { $0 == .min || $0 == .max }).map(column)
         histogramSuffixes = rule.histogram.map { Self.suffix(histogramStatName($0)) }
         let value = escape((instance ?? "").utf8, as: .tag)
@@ -28,6 +30,7 @@ struct RowFormat {
 
     /// Appends `name_stat=value,` for each stat that applies to the field.
     func append(_ field: FieldSummary, isSupplement: Bool, to line: inout [UInt8]) {
+        if !keepNames.isEmpty, !isSupplement { appendUnderOwnName(field, to: &line) }
         for (stat, suffix) in isSupplement ? supplementColumns : columns {
             if stat == .count {
                 appendKey(field.name, suffix, to: &line)
@@ -49,6 +52,24 @@ struct RowFormat {
             within += count
             appendKey(field.name, suffix, to: &line)
             appendCount(within, to: &line)
+        }
+    }
+
+    private func appendUnderOwnName(_ field: FieldSummary, to line: inout [UInt8]) {
+        let name = unescape(field.name.span, as: .fieldKey)
+        guard let stat = keepNames.stat(for: name.span) else { return }
+        if field.totals.count == 0, let text = field.textFirstLast?.last {
+            appendKey(field.name, [], to: &line)
+            line.append(UInt8(ascii: "\""))
+            line += text
+            line += "\",".utf8
+        } else if field.isBoolean, let last = field.firstLast?.last {
+            appendKey(field.name, [], to: &line)
+            line += (last == 0 ? "false," : "true,").utf8
+        } else if let number = stat == .count ? Double(field.totals.count) : Self.number(stat, of: field) {
+            appendKey(field.name, [], to: &line)
+            line.appendFloat(number)
+            line.append(UInt8(ascii: ","))
         }
     }
 

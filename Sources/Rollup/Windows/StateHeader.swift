@@ -10,7 +10,7 @@ struct StateHeader {
     var sideLanes: [String: LaneProgress] = [:]
     var generation = RuleGeneration.unruled
     var rules = RulePlans()
-    /// Rules that are no longer in force but still have windows.
+    /// Rules that are neither in force nor superseded. Their windows are being forgotten.
     var retiredRules: [RulePlan] = []
     var nextSequence: UInt64
     var waitingRowBytes = 0
@@ -64,6 +64,7 @@ struct StateHeader {
             writer.optional(lane.partialMerge) { $1.encode(to: &$0) }
         }
         writer.list(rowBuckets) { $0.string($1) }
+        writer.list(rules.superseded.map(\.definition)) { $0.blob($1.span) }
         return writer.bytes
     }
 }
@@ -111,5 +112,6 @@ extension StateHeader {
                 bookmark: Bookmark(from: &$0), partialMerge: $0.optional(PartialMerge.init(from:)))
         }
         rowBuckets = try reader.list { try $0.string() }
+        rules = RulePlans(rules.all, superseded: try plans(&reader))
     }
 }

@@ -11,6 +11,11 @@ struct WindowID {
 
     var key: [UInt8] { StateKey.window.key(encode) }
 
+    /// The same window, filed under another version of the rule.
+    func under(_ plan: RulePlan) -> WindowID {
+        WindowID(rule: plan.id, destination: destination, number: number, isSupplement: isSupplement)
+    }
+
     static func prefix(ofRule rule: UInt64) -> [UInt8] { StateKey.window.key { $0.fixed(rule) } }
 
     func key(ofChunk number: Int) -> [UInt8] {

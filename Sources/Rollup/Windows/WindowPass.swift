@@ -138,12 +138,14 @@ struct WindowPass {
         {
             memtable.prefetch(aheadOf: chunk.changes)
             chunk.changes.removeFirst()
-            let added = memtable.fields(of: change, plan: plan) {
+            let gatherer = memtable.plan(of: change)
+            let gathered = memtable.fields(of: change, plan: gatherer) {
                 [start = max(chunk.start, slice?.start ?? chunk.start), end = chunk.end] name in
                 if start.hash == change.hash, name.precedes(start.field.span) { return false }
                 guard let end, end.hash == change.hash else { return true }
                 return name.precedes(end.field.span)
             }
+            let added = plan.adopt(gathered, from: gatherer)
             if added.isEmpty { return 64 }
             let isStored = chunk.rows.first.map { $0.hash == fresh.hash && $0.tags == fresh.tags } ?? false
             row = isStored ? chunk.rows.removeFirst() : fresh
@@ -188,8 +190,8 @@ struct WindowPass {
 
     private mutating func markChanged(_ row: inout StoredRow, arrival: Int64) {
         // A `writtenAt` in the future was recorded before the clock was set back.
-        let due = plan.dueTime(
-            windowEnd: range.upperBound, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
+        let due = plan.schedule.dueTime(
+            in: range, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
         row.dueTime = min(row.dueTime ?? due, due)
         if row.writtenAt == nil, !isWritten(row.dueTime, hash: row.hash) {
             noteFirstRow(at: row.dueTime ?? due)
@@ -202,7 +204,7 @@ struct WindowPass {
         var new = writer.window
         if !new.chunks.isEmpty { new.chunks[0].start = Window.Bound() }
         if !id.isSupplement {
-            let time = latestFirstRow.map { plan.forgetTime(windowEnd: range.upperBound, firstRowAt: $0) }
+            let time = latestFirstRow.map { plan.schedule.forgetTime(of: range, firstRowAt: $0) }
             new.forgetTime = [old.forgetTime, time].compactMap { $0 }.max()
             if isForgetting { try windows.forgotten.insert(range, at: id.destination, owner: old.owner) }
         }

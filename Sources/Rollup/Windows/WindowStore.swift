@@ -71,7 +71,7 @@ final class WindowStore {
 
     func plan(of window: WindowID) throws(StoreError) -> RulePlan {
         guard
-            let plan = header.rules[id: window.rule]
+            let plan = header.rules[live: window.rule]
                 ?? header.retiredRules.first(where: { $0.id == window.rule })
         else {
             throw .unreadable("a window has no rule")
@@ -80,6 +80,25 @@ final class WindowStore {
     }
 
     func isInForce(_ plan: RulePlan) -> Bool { header.rules[id: plan.id] != nil }
+
+    func isLive(_ plan: RulePlan) -> Bool { header.rules[live: plan.id] != nil }
+
+    func putInForce(_ plans: RulePlans, generation: RuleGeneration) {
+        let former = header.rules.all + header.rules.superseded + header.retiredRules
+        (header.generation, header.rules, header.retiredRules) = (
+            generation, header.rules.succeeded(by: plans), []
+        )
+        for plan in former where !isLive(plan) { retire(plan) }
+    }
+
+    /// A superseded rule is kept only for its windows.
+    func dropUnusedRules() throws(StoreError) {
+        var used: [RulePlan] = []
+        for plan in header.rules.superseded where try firstWindow(of: plan) != nil { used.append(plan) }
+        if used.count < header.rules.superseded.count {
+            header.rules = RulePlans(header.rules.all, superseded: used)
+        }
+    }
 
     func retire(_ plan: RulePlan) {
         if !header.retiredRules.contains(where: { $0.id == plan.id }) { header.retiredRules.append(plan) }
@@ -93,6 +112,31 @@ final class WindowStore {
         let listing = id.key(inIndex: StateKey.end.prefix, at: plan.range(ofWindow: id.number).upperBound)
         guard try store.read(listing, { _ in }) == nil else { throw .unreadable("a window is missing") }
         return nil
+    }
+
+    /// Chooses where a window's changes go: into the stored window, whichever version of the rule began it,
+    /// or into a new one, or into a supplement. `gatherer` is the rule under which the points were accepted.
+    func target(for changed: WindowID, gatherer: RulePlan, owner: Source) throws(StoreError)
+        -> (id: WindowID, plan: RulePlan, stored: Window)
+    {
+        let versions = ([gatherer] + gatherer.relatives).compactMap { header.rules[live: $0.id] }
+        for plan in versions {
+            if let stored = try window(changed.under(plan), plan: plan) {
+                return (changed.under(plan), plan, stored)
+            }
+        }
+        let destination = changed.destination
+        if let plan = versions.first(where: {
+            isInForce($0) && ($0.id == gatherer.id || $0.mayWrite(to: destination))
+        }),
+            try !forgotten.overlaps(plan.range(ofWindow: changed.number), at: destination, owner: owner)
+        {
+            return (changed.under(plan), plan, Window(owner: owner))
+        }
+        var id = changed
+        id.isSupplement = true
+        let plan = header.rules[live: gatherer.id] ?? gatherer
+        return (id, plan, try window(id, plan: plan) ?? Window(owner: owner))
     }
 
     /// A window with no chunks does not exist.

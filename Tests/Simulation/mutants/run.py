@@ -103,6 +103,18 @@ MUTANTS = [
         private func storedOffset(in range: Range<Int64>) -> Int64 {""",
     ),
     Mutant(
+        "an edited rule that loses its windows",
+        "Rollup/Rules/RulePlans.swift",
+        "return RulePlans(next.all, superseded: kept)",
+        "return RulePlans(next.all, superseded: Array(kept.prefix(0)))",
+    ),
+    Mutant(
+        "an edited rule that gathers too little for its older windows",
+        "Rollup/Rules/RulePlan.swift",
+        "{ $0.union($1.ownNeeds) }",
+        "{ $0.union($1.ownNeeds.subtracting(.sketch)) }",
+    ),
+    Mutant(
         "no sync in preallocated space",
         "Spool/Log/Log.swift",
         "try file.sync() if extended == nil",

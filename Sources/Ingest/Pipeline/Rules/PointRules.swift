@@ -26,6 +26,8 @@ struct PointRules {
     private var measurement = 0..<0
     private var fate: BucketRoutes.Fate
     private var schema: SchemaRules?
+    /// The measurement's points each have a `fate` of their own.
+    private var fateDependsOnTags = false
     /// A shape whose tags, under `schema`, all stay as they are and are none of them reserved.
     private var unchangedShape: Int?
     /// The new series that a dry run would have added.
@@ -86,10 +88,32 @@ struct PointRules {
     mutating func fate(
         of line: borrowing LineScanner, in text: Span<UInt8>
     ) throws(LineRejection) -> BucketRoutes.Fate {
-        if dependsOnMeasurement, !text.repeats(measurement, at: line.measurement) {
-            try changeMeasurement(to: line, in: text)
-        }
+        guard dependsOnMeasurement else { return fate }
+        if !text.repeats(measurement, at: line.measurement) { try changeMeasurement(to: line, in: text) }
+        if fateDependsOnTags { fate = fateByTags(of: line, in: text) }
         return fate
+    }
+
+    /// The rollup will see the tags as they are stored, so those are the ones that count here too.
+    @inline(never)
+    private mutating func fateByTags(of line: borrowing LineScanner, in text: Span<UInt8>)
+        -> BucketRoutes.Fate
+    {
+        let routes = routes
+        guard !token.addedTagKeys.isEmpty || schema?.changesTags == true else {
+            let tags = line.tags.span
+            return line.withText(of: line.measurement, as: .measurement, in: text) {
+                routes.fate(of: $0, tags: tags, in: text)
+            }
+        }
+        var key = LineBuffer()
+        _ = appendSeriesKey(of: line, in: text, to: &key)
+        key.append(UInt8(ascii: " "))
+        let stored = key.span
+        let tags = FinishedLine.tags(ofSeriesKey: 0..<stored.count - 1, in: stored)
+        return line.withText(of: line.measurement, as: .measurement, in: text) {
+            routes.fate(of: $0, tags: tags.span, in: stored)
+        }
     }
 
     private mutating func changeMeasurement(
@@ -101,7 +125,7 @@ struct PointRules {
         }
         guard let found else { throw .measurementNotAllowed(line.measurement) }
         measurement = line.measurement
-        fate = found.fate
+        (fate, fateDependsOnTags) = (found.fate, found.fate.dependsOnTags)
         schema = found.schema.map { token.schemas[$0] }
         unchangedShape = nil
     }
