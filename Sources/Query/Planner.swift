@@ -16,7 +16,7 @@ struct Planner {
         if rule.histogram.contains(where: { rowFieldSuffix(histogramStatName($0)) == suffix }) {
             return aggregate("sum(\(quotedIdentifier(question.field + suffix)))")
         }
-        if let stat = [Stat.first, .last].first(where: { has($0) && question.stat == "\($0.name)_text" }) {
+        if let stat = [Stat.first, .last].first(where: { lists($0) && question.stat == "\($0.name)_text" }) {
             return try firstOrLast(stat, of: quotedIdentifier(question.field + suffix))
         }
         guard let stat = Stat(name: question.stat) else { throw missingStat }
@@ -26,7 +26,7 @@ struct Planner {
         let grouping = scope.missingGrouping.map { "\($0) " } ?? ""
         throw Refusal(
             "the \(stat.name) of several rows cannot be combined. \(remedy(for: stat))"
-                + "To read each row's own value, use \(grouping)--every \(Units.text(rule.rowInterval))")
+                + "To read each row's own value, use \(grouping)--every \(rule.windowText)")
     }
 
     // MARK: Stats that combine
@@ -34,45 +34,51 @@ struct Planner {
     /// Nil if the rows lack what it takes.
     private func combined(_ stat: Stat) throws(Refusal) -> RollupQuery? {
         switch stat {
-        case .count where has(.count), .sum where has(.sum):
+        case .count where lists(.count), .sum where lists(.sum):
             aggregate("sum(\(column(stat)))")
         case .min where has(.min), .max where has(.max):
-            aggregate("\(stat.name)(\(column(stat)))")
-        case .mean where has(.count, .sum):
+            aggregate("\(stat.name)(\(column(stat)))", notes: lists(stat) ? [] : [withoutSupplements])
+        case .mean where lists(.count, .sum):
             aggregate("sum(\(column(.sum))) / sum(\(column(.count)))")
-        case .sum where has(.count, .mean):
-            fromMeans("sum(total)")
-        case .mean where has(.count, .mean):
-            fromMeans("sum(total) / sum(n)")
-        case .stddev where has(.stddev, .count) && (has(.sum) || has(.mean)):
+        case .count where has(.count):
+            addingSupplements("sum(n)", to: [.count])
+        case .sum where hasTotal:
+            addingSupplements("sum(total)", to: [.sum])
+        case .mean where has(.count) && hasTotal:
+            addingSupplements("sum(total) / sum(n)", to: [.sum, .count])
+        case .stddev where has(.stddev, .count) && hasTotal:
             // Pooling subtracts large squares, which costs digits that a single row need not lose.
             scope.interval == .chosenByGrafana ? pooledDeviation : rowByRow(stat) ?? pooledDeviation
         case .first where has(.first), .last where has(.last):
             try firstOrLast(stat, of: column(stat))
-        case .percentile(let millionths) where has(.count) && !rule.histogram.isEmpty:
+        case .percentile(let millionths) where lists(.count) && !rule.histogram.isEmpty:
             percentile(millionths: millionths)
         default:
             nil
         }
     }
 
-    private func aggregate(_ expression: String) -> RollupQuery {
-        RollupQuery(scope.aggregate("\(expression) AS \(alias)"))
+    private func aggregate(_ expression: String, notes: [String] = []) -> RollupQuery {
+        RollupQuery(scope.aggregate("\(expression) AS \(alias)"), notes: notes)
     }
 
-    /// A row's total is its mean times its count. A supplement has no mean, but always has a sum.
-    private func fromMeans(_ expression: String) -> RollupQuery {
-        let count = column(.count)
+    private var hasTotal: Bool { has(.sum) || has(.count, .mean) }
+
+    private var rowTotal: String { has(.sum) ? column(.sum) : "\(column(.mean)) * \(column(.count))" }
+
+    /// A supplement always has `_count` and `_sum`, also where the other rows hold those in another form.
+    private func addingSupplements(_ expression: String, to parts: [Stat]) -> RollupQuery {
+        let own = parts.map { $0 == .sum ? "\(rowTotal) AS total" : "\(column(.count)) AS n" }
+        let late = parts.map { "\(suffixedColumn($0)) AS \($0 == .sum ? "total" : "n")" }
         let sources = [
-            scope.eachRow("\(column(.mean)) * \(count) AS total, \(count) AS n", where: Scope.ordinaryRows),
-            scope.eachRow("\(column(.sum)) AS total, \(count) AS n", where: Scope.supplements),
+            scope.eachRow(own.joined(separator: ", "), where: Scope.ordinaryRows),
+            scope.eachRow(late.joined(separator: ", "), where: Scope.supplements),
         ]
         return RollupQuery(scope.aggregate("\(expression) AS \(alias)", from: sources))
     }
 
     private var pooledDeviation: RollupQuery {
-        let (count, deviation) = (column(.count), column(.stddev))
-        let total = has(.sum) ? column(.sum) : "\(column(.mean)) * \(count)"
+        let (count, deviation, total) = (column(.count), column(.stddev), rowTotal)
         let squares = "pow(\(deviation), 2) * (\(count) - 1) + pow(\(total), 2) / \(count)"
         let rows = scope.eachRow(
             "\(squares) AS squares, \(total) AS total, \(count) AS n", where: Scope.ordinaryRows)
@@ -117,16 +123,12 @@ struct Planner {
     }
 
     private var missingStat: Refusal {
-        let field = Array(question.field.utf8)
-        if let kept = rule.keepNames.stat(for: field.span) {
-            return Refusal(
-                "the rows hold the \(kept.name) of \(question.field.quoted) under the field's own name, so query it "
-                    + "as you would the raw points; weir query reads only the rule's stats and histogram")
-        }
         let bounds = rule.histogram.map(histogramStatName)
         let asksForBound = question.stat.hasPrefix("le_")
+        let derived = has(.count) && hasTotal ? [Stat.sum, .mean].filter { !has($0) } : []
         let known =
-            rule.stats.map(\.name) + (asksForBound || bounds.count < 4 ? bounds : ["le_B for each bound B"])
+            (stats + derived).map(\.name)
+            + (asksForBound || bounds.count < 4 ? bounds : ["le_B for each bound B"])
         let remedy = Stat(name: question.stat).map { self.remedy(for: $0) } ?? ""
         return Refusal(
             "\(question.name.quoted) has no stat \(question.stat.quoted). \(remedy)"
@@ -147,9 +149,23 @@ struct Planner {
 
     // MARK: Names
 
-    private func has(_ stats: Stat...) -> Bool { stats.allSatisfy(rule.stats.contains) }
+    /// The stat that `keep_names` writes under the field's own name, if `stats` does not have it too.
+    private var keptStat: Stat? {
+        let kept = rule.keepNames.first { $0.fields.matches(question.field) }?.stat
+        return kept.flatMap { lists($0) ? nil : $0 }
+    }
+
+    private var stats: [Stat] { rule.stats + (keptStat.map { [$0] } ?? []) }
+
+    private func has(_ wanted: Stat...) -> Bool { wanted.allSatisfy { stats.contains($0) } }
+
+    private func lists(_ wanted: Stat...) -> Bool { wanted.allSatisfy { rule.stats.contains($0) } }
 
     private func column(_ stat: Stat) -> String {
+        stat == keptStat ? quotedIdentifier(question.field) : suffixedColumn(stat)
+    }
+
+    private func suffixedColumn(_ stat: Stat) -> String {
         quotedIdentifier(question.field + rowFieldSuffix(stat.name))
     }
 

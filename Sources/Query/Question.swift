@@ -1,3 +1,4 @@
+import WeirConfig
 import WeirLineProtocol
 
 /// What someone wants to know from a rule's rows.
@@ -12,7 +13,7 @@ public struct Question: Sendable {
     public var by: [String] = []
     /// Nil leaves the range, and by default the interval, to Grafana's macros.
     public var last: Duration?
-    public var every: Duration?
+    public var every: Step?
     /// The rows' bucket before any `bucket_map`, for where the configuration leaves a choice.
     public var bucket: Bucket?
     public var upstream: String?
@@ -21,6 +22,20 @@ public struct Question: Sendable {
         self.name = name
         self.field = field
         self.stat = stat
+    }
+}
+
+/// The length of each interval of an answer.
+public enum Step: Equatable, Sendable {
+    case length(Duration)
+    case months(Int)
+
+    init(windowOf rule: RollupRule) {
+        if let calendar = rule.calendar, calendar.unit == .month {
+            self = .months(calendar.count)
+        } else {
+            self = .length(rule.window)
+        }
     }
 }
 

@@ -28,9 +28,7 @@ public struct RowSource {
 
     /// The upstream to ask, and its name for the rows' bucket.
     public func location() throws(Refusal) -> (upstream: Upstream, bucket: Bucket) {
-        guard let bucket else {
-            throw Refusal("the rule can write to several buckets; name one with --bucket")
-        }
+        guard let bucket else { throw Self.severalBuckets }
         guard let upstream = upstreams.first else {
             throw Refusal("no upstream that answers queries receives the rows of \(bucket.name.quoted)")
         }
@@ -38,33 +36,46 @@ public struct RowSource {
     }
 
     /// A query must name the rows' retention policy, or it would read the default one.
-    var retentionPolicy: String? {
-        guard let (upstream, mapped) = try? location() else { return bucket?.databaseAndPolicy.policy }
-        return upstream.queryTarget(for: mapped).policy
+    func retentionPolicy() throws(Refusal) -> String? {
+        if let (upstream, mapped) = try? location() { return upstream.queryTarget(for: mapped).policy }
+        if let bucket { return bucket.databaseAndPolicy.policy }
+        // Two arbitrary sources show whether it is the same for all, as with "{database}/5m".
+        let policies = ["a", "b"].map { rule.rowBucket.bucket(for: Bucket($0)).databaseAndPolicy.policy }
+        guard policies[0] == policies[1] else { throw Self.severalBuckets }
+        return policies[0]
+    }
+
+    private static var severalBuckets: Refusal {
+        Refusal("the rule can write to several buckets; name the rows' bucket with --bucket")
     }
 
     private static func rule(for question: Question, among rules: [RollupRule]) throws(Refusal) -> RollupRule
     {
         let name = question.name.quoted
-        let named = rules.filter { $0.rowNames.anyMatches(question.name) }
+        let named = rules.filter { RollupOutputs(of: $0).names.anyMatches(question.name) }
         guard !named.isEmpty else {
-            let known = Set(rules.flatMap(\.rowNames).map(\.pattern.quoted)).sorted().joined(separator: ", ")
+            let known = Set(rules.flatMap { RollupOutputs(of: $0).names }.map(\.pattern.quoted)).sorted()
+                .joined(separator: ", ")
             throw Refusal(
                 "no rule writes rows named \(name); "
                     + (rules.isEmpty ? "the configuration has no [[rollup]]" : "the rules write \(known)"))
         }
         func buckets(of rules: [RollupRule]) -> String {
-            rules.flatMap(\.rowBuckets).map(\.pattern.quoted).joined(separator: ", ")
+            rules.flatMap { RollupOutputs(of: $0).buckets }.map(\.pattern.quoted).joined(separator: ", ")
         }
         let placed = named.filter { rule in
-            question.bucket.map { rule.rowBuckets.anyMatches($0.name) } ?? true
+            question.bucket.map { RollupOutputs(of: rule).buckets.anyMatches($0.name) } ?? true
         }
         guard !placed.isEmpty else {
             throw Refusal("the rows named \(name) do not go to that bucket, but to \(buckets(of: named))")
         }
-        let matching = placed.filter { $0.fields.anyMatches(question.field) }
+        let matching = placed.filter {
+            $0.fields.anyMatches(question.field) && $0.writtenFields.anyMatches(question.field)
+        }
         guard let rule = matching.first else {
-            let fields = placed.flatMap(\.fields).map(\.pattern.quoted).joined(separator: ", ")
+            let fields = placed.flatMap { $0.fields == ["*"] ? $0.writtenFields : $0.fields }.map(
+                \.pattern.quoted
+            ).joined(separator: ", ")
             throw Refusal("\(name) has no stats of the field \(question.field.quoted), only of \(fields)")
         }
         guard matching.count == 1 else {
@@ -76,13 +87,15 @@ public struct RowSource {
 }
 
 extension RollupRule {
-    fileprivate var rowNames: [Glob] { RollupOutputs(of: self).names }
-    fileprivate var rowBuckets: [Glob] { RollupOutputs(of: self).buckets }
-
     fileprivate func onlyRowBucket(writable: [Glob]) -> Bucket? {
-        let sources = Set(
-            selector.buckets.flatMap { $0.literal == nil ? writable.filter($0.overlaps) : [$0] })
-        guard sources.count == 1, let source = sources.first?.literal else { return rowBucket.fixed }
-        return rowBucket.bucket(for: Bucket(source))
+        let sources = selector.buckets.flatMap { $0.literal == nil ? writable.filter($0.overlaps) : [$0] }
+        let targets = Set(sources.map { source in source.literal.map { rowBucket.bucket(for: Bucket($0)) } })
+        guard targets.count == 1, let only = targets.first.flatMap({ $0 }) else { return rowBucket.fixed }
+        return only
+    }
+
+    /// Of the fields that the rule takes, those that its rows say anything about.
+    fileprivate var writtenFields: [Glob] {
+        stats.isEmpty && histogram.isEmpty ? keepNames.map(\.fields) : ["*"]
     }
 }

@@ -12,11 +12,12 @@ struct Scope {
 
     enum Interval: Equatable {
         case wholeRange
-        case fixed(Duration)
+        case fixed(Step)
         case chosenByGrafana
     }
 
     private(set) var interval: Interval
+    private var range: String
     private let question: Question
     private let source: RowSource
     private let measurement: String
@@ -24,39 +25,64 @@ struct Scope {
 
     init(_ question: Question, source: RowSource) throws(Refusal) {
         let rule = source.rule
-        let window = "the rule's window, \(rule.windowText)"
         if let last = question.last, last < rule.window {
-            throw Refusal("--last must be at least \(window), because a row cannot be divided")
-        }
-        if rule.hasWeeksOrMonths, let every = question.every, every != rule.rowInterval {
             throw Refusal(
-                "InfluxQL cannot group by a calendar's weeks or months; --every 1d gives each on its first day"
-            )
+                "--last must be at least the rule's window, \(rule.calendar?.unit == .month ? Units.text(rule.window) : rule.windowText), "
+                    + "because a row cannot be divided")
         }
-        if let every = question.every, !every.isMultiple(of: rule.rowInterval) {
-            throw Refusal("--every must be a multiple of \(window), because a row cannot be divided")
-        }
-        for tag in question.by where !["*", Self.replicaTag, Self.supplementTag].contains(tag) {
-            if rule.without.contains(tag) {
-                throw Refusal("the rows have no tag \(tag.quoted); the rule has it in without")
-            }
-            guard let kept = rule.by, !kept.contains(tag) else { continue }
-            throw Refusal(
-                "the rows have no tag \(tag.quoted); the rule groups by "
-                    + (kept.isEmpty ? "no tag" : kept.map(\.quoted).joined(separator: ", ")))
-        }
+        try Self.check(tags: question.by, against: rule)
         self.question = question
         self.source = source
-        interval =
-            question.every.map(Interval.fixed) ?? (question.last == nil ? .chosenByGrafana : .wholeRange)
-        measurement = [source.retentionPolicy, question.name].compactMap { $0.map(quotedIdentifier) }
+        interval = try Self.interval(for: question, rule: rule)
+        range = question.last.map { "time > now() - \($0.influxQL)" } ?? "$timeFilter"
+        measurement = [try source.retentionPolicy(), question.name].compactMap { $0.map(quotedIdentifier) }
             .joined(separator: ".")
         tags = question.by.flatMap { tag in
             tag == "*" ? rule.by?.map(quotedIdentifier) ?? [Self.everyGroupTag] : [quotedIdentifier(tag)]
         }
     }
 
+    private static func check(tags: [String], against rule: RollupRule) throws(Refusal) {
+        for tag in tags where !["*", replicaTag, supplementTag].contains(tag) {
+            let start = "the rows have no tag \(tag.quoted); "
+            if rule.without.contains(tag) { throw Refusal(start + "the rule lists it in without") }
+            guard let kept = rule.by, !kept.contains(tag) else { continue }
+            let names = kept.isEmpty ? "no tag" : kept.map(\.quoted).joined(separator: ", ")
+            throw Refusal(start + "the rule groups by \(names)")
+        }
+    }
+
+    private static func interval(for question: Question, rule: RollupRule) throws(Refusal) -> Interval {
+        let window = Step(windowOf: rule)
+        // InfluxQL has no months, and its offset for weeks that start on Monday is wrong after a clock change.
+        let canMergeWindows = (rule.calendar?.unit ?? .day) == .day
+        guard let every = question.every else {
+            return question.last != nil ? .wholeRange : canMergeWindows ? .chosenByGrafana : .fixed(window)
+        }
+        if every == window || (!canMergeWindows && every == .length(.seconds(86_400))) {
+            return .fixed(window)
+        }
+        guard canMergeWindows else {
+            throw Refusal(
+                "--every must be the rule's window, \(rule.windowText), "
+                    + "because InfluxQL cannot group by a calendar's weeks or months")
+        }
+        guard case .length(let length) = every else {
+            throw Refusal("InfluxQL cannot group by month; that takes a rule whose window is in months")
+        }
+        guard length.isMultiple(of: rule.window) else {
+            throw Refusal(
+                "--every must be a multiple of the rule's window, \(rule.windowText), because a row cannot be divided"
+            )
+        }
+        return .fixed(every)
+    }
+
     // MARK: What is combined
+
+    var combinesReplicas: Bool { source.hasReplicas && !question.by.contains(Self.replicaTag) }
+
+    var isWindowByWindow: Bool { interval == .fixed(Step(windowOf: source.rule)) }
 
     /// The `--by` that would keep the rule's groups and replicas apart. Nil if the question does so already.
     var missingGrouping: String? {
@@ -68,8 +94,16 @@ struct Scope {
     /// This scope with one window in each interval. Nil if the question asks for more.
     var windowByWindow: Scope? {
         var scope = self
-        if interval == .chosenByGrafana { scope.interval = .fixed(source.rule.rowInterval) }
-        return scope.interval == .fixed(source.rule.rowInterval) ? scope : nil
+        if interval == .chosenByGrafana { scope.interval = .fixed(Step(windowOf: source.rule)) }
+        return scope.isWindowByWindow ? scope : nil
+    }
+
+    /// This scope, moved back to the latest stretch of that length whose rows have all been written.
+    func endedWindows(last: Duration) -> Scope {
+        let end = "now() - \((source.rule.window + source.rule.grace).influxQL)"
+        var scope = self
+        scope.range = "time > \(end) - \(last.influxQL) AND time <= \(end)"
+        return scope
     }
 
     // MARK: Statements
@@ -92,24 +126,26 @@ struct Scope {
 
     /// Computes something from each result of `aggregate`. A range here would drop the first interval.
     func compute(_ selection: String, from aggregate: String) -> String {
-        "SELECT \(selection) FROM (\(aggregate))\(groupBy(tags))\(timeZone)"
+        "SELECT \(selection) FROM (\(aggregate))\(groupBy(tags))\(zone)"
     }
-
-    private var range: String { question.last.map { "time > now() - \($0.influxQL)" } ?? "$timeFilter" }
 
     private var grouping: String {
+        let length: String
         switch interval {
-        case .wholeRange: groupBy(tags)
-        case .fixed(let length):
-            groupBy(["time(\(length.influxQL))"] + tags) + " fill(none)" + timeZone
-        case .chosenByGrafana: groupBy(["time($__interval)"] + tags) + " fill(none)" + timeZone
+        case .wholeRange: return groupBy(tags)
+        case .chosenByGrafana: length = "$__interval"
+        case .fixed(.length(let step)) where source.rule.calendar?.unit != .week: length = step.influxQL
+        // The row of a week or a month is alone in its first day, which gives it the right time.
+        case .fixed: length = "1d"
         }
+        return groupBy(["time(\(length))"] + tags) + " fill(none)" + zone
     }
 
-    /// Intervals must follow the rows' calendar, or one could hold two rows at a clock change.
-    private var timeZone: String {
-        guard interval != .wholeRange, let zone = source.rule.calendar?.zone else { return "" }
-        return " tz('\(zone.name)')"
+    /// A zone's name has no character that needs an escape.
+    private var zone: String {
+        guard interval != .wholeRange, let name = source.rule.calendar?.zone.name, name != Zone.utc.name
+        else { return "" }
+        return " tz('\(name)')"
     }
 
     private func groupBy(_ dimensions: [String]) -> String {
@@ -117,16 +153,8 @@ struct Scope {
     }
 }
 
-extension RollupRule {
-    /// An interval that InfluxQL can group by, and that holds at most one window's rows.
-    var rowInterval: Duration { hasWeeksOrMonths ? .seconds(86_400) : window }
-
-    /// InfluxQL has no months, and puts the bounds of weeks from Monday an hour out at a clock change.
-    fileprivate var hasWeeksOrMonths: Bool { calendar.map { $0.unit != .day } ?? false }
-}
-
 extension Duration {
-    fileprivate func isMultiple(of other: Duration) -> Bool { attoseconds.isMultiple(of: other.attoseconds) }
+    func isMultiple(of other: Duration) -> Bool { attoseconds.isMultiple(of: other.attoseconds) }
 
     /// InfluxQL writes microseconds as `u`.
     fileprivate var influxQL: String {

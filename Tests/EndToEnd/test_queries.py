@@ -191,7 +191,7 @@ def test_a_documented_query_gives_what_the_raw_points_do(world, query):
 
 def test_the_documented_commands_do_what_the_manual_shows(world):
     database, gateway, periods = world
-    run, show, for_grafana = (shlex.split(block)[2:] for block in blocks("sh"))
+    run, show, for_grafana = (shlex.split(text)[2:] for text in blocks("sh") if "APIHealth" in text)
     table = [line.split() for line in gateway.run("query", *run).stdout.splitlines()]
     assert [row[0] for row in table] == ["host", "api", "img"]
     for host, value in table[1:]:

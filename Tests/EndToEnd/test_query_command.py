@@ -6,11 +6,12 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from datetime import datetime
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from harness import BUCKET, Answer, free_port
+from harness import BUCKET, SECRET, Answer, free_port
 
 MINUTE = 60 * 10**9
 GEOMETRIC = {"from": 0.005, "to": 60, "growth": 1.25}
@@ -22,6 +23,10 @@ RULES = [
         {"name": "means", "stats": ["count", "mean", "stddev"]},
         {"name": "untagged", "stats": ["count", "mean", "stddev", "last"], "by": None},
         {"name": "bare", "stats": ["mean", "stddev", "p90"], "fields": ["v"]},
+        {"name": "kept_mean", "keep_names": {"v": "mean"}, "stats": ["count"]},
+        {"name": "kept_last", "keep_names": {"v*": "last", "*": "max"}},
+        {"name": "no_zone", "by": None, "without": ["zone"], "keep_names": {"v": "mean"}},
+        *[{"name": f"kept_{stat}", "keep_names": stat} for stat in ("count", "sum", "max")],
         {"name": "uncounted", "stats": [], "histogram": GEOMETRIC},
     ]
 ]
@@ -117,12 +122,13 @@ def check(world, name, stat, by, every, *, has_supplements):
     [
         *[("full", stat) for stat in ("count", "sum", "min", "max", "mean", "stddev")],
         *[("full", stat) for stat in ("le_0.5", "le_m1_5")],
+        *[(f"kept_{stat}", stat) for stat in ("count", "sum", "max", "mean")],
         *[(name, stat) for name in ("means", "untagged") for stat in ("sum", "mean", "stddev")],
     ],
 )
 def test_a_stat_that_combines_is_exact_over_any_rows(world, name, stat):
     for by, every in [("", None), ("host", 5), ("*", None), ("*", 5), ("zone", 1), (EACH_ROW, 1)]:
-        check(world, name, stat, by, every, has_supplements=stat != "stddev")
+        check(world, name, stat, by, every, has_supplements=stat != "stddev" and name != "kept_max")
 
 
 @pytest.mark.parametrize(
@@ -132,6 +138,7 @@ def test_a_stat_that_combines_is_exact_over_any_rows(world, name, stat):
         ("full", "last", EACH_ROW, 5),
         ("full", "last_text", EACH_ROW, None),
         ("untagged", "last", "*,weir_instance", 5),
+        ("kept_last", "last", EACH_ROW, 5),
         ("full", "p90", EACH_ROW, 1),
         *[("bare", stat, "*,weir_instance", 1) for stat in ("mean", "stddev", "p90")],
     ],
@@ -145,7 +152,7 @@ def test_another_stat_is_given_for_each_group_and_replica(world, name, stat, by,
     [
         ("m v mean", 1, 'the rules write "bare", "full"'),
         ("bare w mean", 1, 'only of "v"'),
-        ("means v max", 1, "Its stats are count, mean, stddev"),
+        ("means v max", 1, "Its stats are count, mean, stddev, sum"),
         ("means v p99", 1, "histogram = {"),
         ("full v le_2", 1, "le_-1.5, le_0.5"),
         ("uncounted v p99", 1, "A rule with count and a histogram"),
@@ -155,6 +162,10 @@ def test_another_stat_is_given_for_each_group_and_replica(world, name, stat, by,
         ("full v last --by host,weir_instance", 1, f'--by "{EACH_ROW}"'),
         ("untagged v last --by host", 1, '--by "*,weir_instance"'),
         ("full v sum --by path", 1, 'no tag "path"'),
+        ("no_zone v mean --by zone", 1, "lists it in without"),
+        ("no_zone w mean", 1, 'only of "v"'),
+        ("no_zone v max", 1, "Its stats are mean"),
+        ("full v sum --every 1mo", 1, "cannot group by month"),
         ("full v sum --every 90s", 1, "a multiple of the rule's window, 1m"),
         ("full v sum --last 30s", 1, "at least the rule's window"),
         ("full v sum --upstream other", 1, 'no upstream named "other"'),
@@ -259,6 +270,51 @@ def test_the_query_finds_the_rows_in_their_retention_policy(weir, db):
         [moment, "-", "2.5"],
         [moment, "a", "1"],
     ]
+
+
+def test_calendar_windows_are_grouped_in_their_zone_across_both_clock_changes(weir, db):
+    berlin, now = ZoneInfo("Europe/Berlin"), int(time.time())
+    rule = {
+        "measurement": "m",
+        "window": ["1d", "1w", "1mo"],
+        "timezone": berlin.key,
+        "to_bucket": "{database}/{window}",
+        "keep_names": "mean",
+        "stats": ["count"],
+        "histogram": {"from": 1, "to": 30, "growth": 1.1},
+    }
+    token = {"name": "app", "secret": SECRET, "buckets": [db.name]}
+    for window in rule["window"]:
+        # One shard for the year, in place of one for each week.
+        clauses = "DURATION INF REPLICATION 1 SHARD DURATION 999d"
+        db.query(f'CREATE RETENTION POLICY "{window}" ON {db.name} {clauses}')
+    gateway = weir(rollup=rule, token=token, upstream=db.upstream())
+    points = {now - hour * 3600: hour % 23 + 1 for hour in range(1, 370 * 24, 5)}
+    gateway.write([f"m v={v} {at}" for at, v in points.items()], db.name, precision="s").expect(204)
+    gateway.wait_until_delivered()
+
+    def since_weekday(first):
+        return lambda day: day - timedelta((day.weekday() - first) % 7)
+
+    for window, every, first_day in [
+        ("1d", "1d", lambda day: day),
+        ("1d", "7d", since_weekday(3)),
+        ("1w", "1w", since_weekday(0)),
+        ("1mo", "1mo", lambda day: day.replace(day=1)),
+    ]:
+        groups = defaultdict(list)
+        for at, value in points.items():
+            day = datetime.fromtimestamp(at, berlin).replace(hour=0, minute=0, second=0)
+            groups[first_day(day).isoformat()].append(value)
+        words = ["--bucket", f"{db.name}/{window}", "--last", "500d", "--every", every]
+        for stat, tolerance in [("count", 0), ("mean", 1e-9), ("p90", 0.11)]:
+            rows = ask(gateway, "m", "v", stat, *words)["rows"]
+            truth = {start: ORACLES[stat](group) for start, group in groups.items()}
+            assert {row["time"]: row["value"] for row in rows} == pytest.approx(
+                truth, rel=tolerance
+            )
+    done = gateway.run("query", "m", "v", "mean", "--bucket", f"{db.name}/1w", "--every", "2w")
+    assert (done.returncode, "must be the rule's window, 1w" in done.stderr) == (1, True)
 
 
 def test_printing_needs_no_secret_and_running_says_what_went_wrong(weir, db, scripted):

@@ -56,7 +56,11 @@ extension Question {
         self.init(name: arguments.operands[0], field: arguments.operands[1], stat: arguments.operands[2])
         by = (arguments[.by] ?? "").unicodeScalars.split(separator: ",").map { String($0) }
         last = try duration(.last)
-        every = try duration(.every)
+        if let window = arguments[.every].flatMap({ CalendarWindow($0) }), window.unit == .month {
+            every = .months(window.count)
+        } else {
+            every = try duration(.every).map(Step.length)
+        }
         bucket = arguments[.queryBucket].map(Bucket.init)
         upstream = arguments[.queryUpstream]
         let names = arguments.operands + by + [bucket?.name].compactMap { $0 }
