@@ -202,6 +202,7 @@ struct WriteRouteTests {
         }
         let status = port.shared.status
         #expect(status.refusals == [.unauthorized: 100] && status.rejections[.syntax] == 1)
-        #expect(status.recentRefusals.map(\.token) == Array(repeating: nil, count: 10) + ["app"])
+        #expect(status.recentRefusals.map(\.token) == [nil, "app"])
+        #expect(status.recentRefusals.map(\.count) == [100, 1])
     }
 }
