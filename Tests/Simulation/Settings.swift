@@ -18,7 +18,7 @@ struct Settings: GatewaySettings {
     var second: String?
     var windowSeconds = 10
     var hasExtraRule = false
-    private var edition = RuleEdition.plain
+    private var edition: RuleEdition
     private var batchBytes: Int
     private var createsBuckets: Bool
     private var secondUpstreamCount = 0
@@ -42,6 +42,7 @@ struct Settings: GatewaySettings {
         reviseFor = .seconds(random.pick([5, 30, 3600]))
         batchBytes = random.pick([100, 1000, 100_000])
         createsBuckets = random.chance(0.3)
+        edition = random.pick(RuleEdition.allCases)
         if random.chance(0.4) { addSecond() }
     }
 
@@ -49,9 +50,10 @@ struct Settings: GatewaySettings {
     var mayForgetWindows: Bool { reviseFor < .seconds(3600) || rollupLimits.stateBytes < 1 << 20 }
 
     mutating func change(using random: inout SeededRandom) {
-        switch random.number(0...6) {
+        edition = random.pick(RuleEdition.allCases)
+        switch random.number(0...5) {
         case 0: windowSeconds = 30 - windowSeconds
-        case 1, 4: edition = random.pick(RuleEdition.allCases)
+        case 1: break
         case 2: hasExtraRule.toggle()
         case 3: (batchBytes, createsBuckets) = (random.pick([100, 1000, 100_000]), random.chance(0.3))
         default: if second == nil { addSecond() } else { second = nil }
