@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from harness import Answer, request, wait_until
+from loadtest import usage
 
 pytestmark = pytest.mark.stress
 
@@ -206,3 +207,17 @@ def test_a_bystander_is_not_harmed(weir, scripted, private_influx, bully):
     assert not any(row.get("weir_late") for row in rows)
     letters = json.loads(gateway.run("dead", "ls", "--json", "--bucket", "own").stdout)["letters"]
     assert [letter["points"] for letter in letters] == [1]
+
+
+def test_three_million_field_names_stay_within_rollup_memory(weir, scripted):
+    rule = {"measurement": "m", "window": "1h", "stats": ["count"], "keep_raw": False}
+    gateway = weir(upstream=scripted(lambda _: 204).upstream(), rollup=rule)
+    now = time.time_ns()
+    for first in range(0, 3_000_000, 100_000):
+        lines = (range(at, at + 500) for at in range(first, first + 100_000, 500))
+        body = [f"m {','.join(f'f{n}=1' for n in line)} {now}" for line in lines]
+        wait_until(lambda body=body: gateway.write(body).status == 204, "the write")
+    gateway.flush(timeout=300)
+    peak = usage.peak_memory_mib(gateway.pid)
+    print(f"\npeak memory: {peak:.0f} MiB")
+    assert peak <= 256 + 128

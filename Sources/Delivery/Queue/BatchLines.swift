@@ -6,14 +6,14 @@ import WeirSpool
 struct BatchLines {
     private var text: [UInt8] = []
     private var ranges: [Range<Int>] = []
-    /// For each section, the number after its last line.
-    private var sectionEnds: [Int] = []
+    /// For each line, the position of its section in the batch.
+    private var sectionNumbers: [Int32] = []
     private let signsUnsigned: Bool
 
     /// `signsUnsigned` is for 1.x, which gets an unsigned field as an integer where it fits.
     init(_ sections: [Section], signsUnsigned: Bool) {
         self.signsUnsigned = signsUnsigned
-        for section in sections {
+        for (number, section) in sections.enumerated() {
             var start = text.count
             // A section that will not inflate has no lines, and its points are counted as dropped.
             text += (try? section.text()) ?? []
@@ -22,7 +22,7 @@ struct BatchLines {
                 ranges.append(start..<end)
                 start = end
             }
-            sectionEnds.append(ranges.count)
+            sectionNumbers += repeatElement(Int32(number), count: ranges.count - sectionNumbers.count)
         }
     }
 
@@ -30,7 +30,7 @@ struct BatchLines {
 
     func bytes(of line: Int) -> Int { ranges[line].count }
 
-    func section(of line: Int) -> Int { sectionEnds.firstIndex { line < $0 } ?? 0 }
+    func section(of line: Int) -> Int { Int(sectionNumbers[line]) }
 
     func original(_ lines: some Sequence<Int>) -> [UInt8] {
         var joined: [UInt8] = []

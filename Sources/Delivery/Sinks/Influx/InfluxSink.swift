@@ -106,11 +106,13 @@ struct InfluxSink: Sink {
         -> SinkStep
     {
         .exchange(requests.values(at: limit, in: request.bucket)) { result in
-            var rejection = rejection
-            if case .success(let reply) = result {
+            guard case .success(let reply) = result else { return .finished(.rejected(rejection)) }
+            // The list may be megabytes of JSON.
+            return .blocking {
+                var rejection = rejection
                 rejection.clue = limit.rejectedLines(of: request.payload, listing: reply)
+                return .rejected(rejection)
             }
-            return .finished(.rejected(rejection))
         }
     }
 
