@@ -23,7 +23,7 @@ from .load import LedgerError, require_equal
 from .prometheus import REMOTE_WRITE
 from .rig import Rig, Run, Sent
 from .servers import DRAIN_SECONDS, Contender
-from .workloads import MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
+from .workloads import FLEET, MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
 
 # Long enough for two 10 s windows to close and be written.
 CLOSING_SECONDS = 30
@@ -89,6 +89,34 @@ def million(rig: Rig, options: Namespace) -> list[Figure]:
         Figure("Series sent in the `million` scenario", min(run.lines, fleets * PHONE_SERIES), ""),
         Figure("Rollup rate in the `million` scenario", run.lines_per_cpu_second, "lines/CPU-s"),
         Figure("Peak memory in the `million` scenario", run.peak_memory_mib, "MiB"),
+    ]
+
+
+def increase(rig: Rig, options: Namespace) -> list[Figure]:
+    """the rate and the state of a rule that keeps samples, against a plain rule"""
+
+    def measure(*more_stats: str) -> tuple[Run, float]:
+        rule = FLEET.rollup() | {"stats": ["count", "sum", "min", "max", *more_stats]}
+        with rig.weir(rollup=rule) as weir:
+            # A repeated timestamp would replace a sample, and so take no space.
+            run = rig.measure(weir, FLEET, options.seconds or 15, distinct=1)
+            stored = sum(file.stat().st_size for file in weir.data.glob("rollup.db*"))
+            return run, stored / (run.lines * FLEET.fields)
+
+    shares, sizes, peaks = [], [], []
+    for _ in range(options.runs):
+        (plain, _size), (ordered, size) = measure(), measure("increase")
+        shares.append(100 * ordered.lines_per_cpu_second / plain.lines_per_cpu_second)
+        sizes.append(size)
+        peaks.append(ordered.peak_memory_mib)
+    return [
+        Figure(
+            "Rollup rate on `fleet` with `increase`, against without",
+            statistics.median(shares),
+            "%",
+        ),
+        Figure("State on disk for each value, with `increase`", statistics.median(sizes), "bytes"),
+        Figure("Peak memory with `increase`", max(peaks), "MiB"),
     ]
 
 
@@ -352,7 +380,7 @@ def buckets(rig: Rig, options: Namespace) -> list[Figure]:
 SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
     for scenario in (
-        *(latency, memory, million, idle, backlog, limits),
+        *(latency, memory, million, increase, idle, backlog, limits),
         *(transforms, remote, rules, buckets, soak),
     )
 }

@@ -26,6 +26,7 @@ extension Configuration {
             }
         }
         return found + zoneWarnings + joinedRollupWarnings + patternWarnings + transformWarnings
+            + seriesWarnings
     }
 
     private var zoneWarnings: [String] {

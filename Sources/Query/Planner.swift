@@ -36,6 +36,8 @@ struct Planner {
         switch stat {
         case .count where lists(.count), .sum where lists(.sum):
             aggregate("sum(\(column(stat)))")
+        case .increase where has(.increase):
+            RollupQuery(scope.aggregate("sum(\(column(stat))) AS \(alias)"), notes: [withoutSupplements])
         case .min where has(.min), .max where has(.max):
             aggregate("\(stat.name)(\(column(stat)))", notes: lists(stat) ? [] : [withoutSupplements])
         case .mean where lists(.count, .sum):
@@ -139,6 +141,7 @@ struct Planner {
     private func remedy(for stat: Stat) -> String {
         switch stat {
         case .mean: "A rule with count and sum gives a mean over any rows. "
+        case .rate: "The stat increase adds up over any rows. "
         case .stddev: "A rule with count, sum and stddev gives it over any rows. "
         case .percentile:
             "A rule with count and a histogram, such as histogram = { from = 0.005, to = 60, growth = 1.25 }, "

@@ -72,6 +72,11 @@ public final class SimulatedRollupStore: RollupStore {
         return working?.dropFirst(index).first
     }
 
+    public func lastEntry(before key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
+        let index = try find(key).index
+        return working?.prefix(index).last
+    }
+
     public func set(_ value: [UInt8], for key: [UInt8]) throws(StoreError) {
         let (index, isPresent) = try find(key)
         if isPresent { working?[index].value = value } else { working?.insert((key, value), at: index) }

@@ -18,6 +18,8 @@ final class Database {
 
     /// As in InfluxDB, a write to the same series and time merges its fields over the old ones.
     private(set) var cells: [Cell: [String: Double]] = [:]
+    /// The fields of each cell's latest write alone.
+    private(set) var lastWrites: [Cell: [String: Double]] = [:]
     private(set) var storedIDs: Set<Int> = []
     /// Every different row that has arrived, with its bucket.
     private(set) var rows: Set<String> = []
@@ -77,6 +79,7 @@ final class Database {
                 corrections += 1
             }
             cells[cell, default: [:]].merge(fields) { $1 }
+            lastWrites[cell] = fields
         }
         guard conflicts > 0 else { return .success(Reply(status: 204)) }
         return .error(

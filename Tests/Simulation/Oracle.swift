@@ -46,6 +46,13 @@ struct Oracle {
                 try RuleEdition.judge(first, stored: stored, mayForget: world.settings.mayForgetWindows)
             }
         }
+        if !isDamaged, spool.upstream("first").ledger.dropped == 0 {
+            let (rule, stateBytes) = (world.settings.seriesRule, world.settings.rollupLimits.stateBytes)
+            try SeriesOracle(
+                rule: rule, database: first, remembersAll: rule.reviseFor > 3600 && stateBytes >= 1 << 20
+            )
+            .judge(requests, coverage: &coverage)
+        }
         coverage.note(.corrections, first.corrections)
         coverage.note(.supplements, first.cells.keys.count { $0.seriesKey.hasSuffix("weir_late=true") })
     }
@@ -144,7 +151,8 @@ struct Oracle {
             "\(bucket) \(series) \(seconds / (hasWindowChanged || series == "extra_rows" ? 20 : 10))"
         }
         var found: [String: Totals] = [:]
-        for (cell, fields) in database.cells where fields["id"] == nil {
+        for (cell, fields) in database.cells
+        where fields["id"] == nil && !cell.seriesKey.hasPrefix(SeriesRule.rowName) {
             let series = cell.seriesKey.split(separator: ",").filter { $0 != "weir_late=true" }.joined(
                 separator: ",")
             let key = window(cell.bucket, series, seconds: cell.nanoseconds / 1_000_000_000)

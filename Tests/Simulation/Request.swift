@@ -6,6 +6,8 @@ struct Point {
     enum Kind: String {
         case raw, both
         case rolledUp = "rolled"
+        /// Raw, and rolled up by the `SeriesRule`.
+        case metered
         /// Every upstream refuses these: one with a type conflict, the other with an error message that names no line.
         case conflict, poison
     }
@@ -54,17 +56,20 @@ final class Request {
         token = random.pick(["app", "app", "agent"])
         hasKey = random.chance(0.6)
         let kinds: [Point.Kind] =
-            [.raw, .both, .both, .rolledUp] + (scenario.has(.refusedLines) ? [.conflict, .poison] : [])
+            [.raw, .both, .both, .rolledUp, .metered, .metered, .metered]
+            + (scenario.has(.refusedLines) ? [.conflict, .poison] : [])
         points = (0..<random.number(1...6)).map { index in
             let kind = index == 0 ? .raw : random.pick(kinds)
             // Raw points share few timestamps, so that many overwrite each other and order shows.
             let seconds =
                 kind == .raw
                 ? 1_800_000_000 + random.number(0...1)
-                : nowSeconds - random.number(0...random.pick([2, 15, 120]))
+                : nowSeconds - random.number(0...random.pick([2, 15, kind == .metered ? 50 : 120]))
             return Point(
                 id: firstID + index, kind: kind, series: random.number(0...1),
-                value: random.number(1...1 << 30), seconds: seconds)
+                value: kind == .metered
+                    ? SeriesRule.value(at: seconds, using: &random) : random.number(1...1 << 30),
+                seconds: seconds)
         }
     }
 
@@ -74,7 +79,7 @@ final class Request {
             return Lines(
                 route: Route(bucket: bucket, token: token, upstreams: isRaw ? upstreams : [], rules: rules),
                 text: Array(some.map(\.line).joined().utf8), points: some.count,
-                rollupPoints: some.count(where: \.isRolledUp),
+                rollupPoints: some.count { $0.isRolledUp || $0.kind == .metered },
                 hasUnsigned: false)
         }
         let name = Array("\(points[0].id)".utf8)

@@ -31,6 +31,7 @@ struct Coverage: CustomStringConvertible {
         case repeatedKeys, heldBuckets, deadLetters, droppedPoints, corrections, supplements, reusedSegments
         case preallocatedSyncs, powerCutsInPreallocatedSpace
         case writesOverShare, writesToHeldBuckets, evictedDeadLetters
+        case repeatedSamples, resets, gaps, leftOutStats
     }
 
     private var counts: [Event: Int] = [:]

@@ -11,6 +11,7 @@ struct Settings: GatewaySettings {
     let tokenCount = 2
     let limits: SpoolLimits
     let rollupLimits: RollupLimits
+    let seriesRule: SeriesRule
     private let whenFull: Upstream.WhenFull
     private let reviseFor: Duration
 
@@ -37,7 +38,9 @@ struct Settings: GatewaySettings {
             rollup.sideLaneBytes = random.pick([1, 6000, 8 << 20])
         }
         rollup.rowBatchBytes = random.pick([100, 1000])
+        rollup.blockSamples = random.pick([1, 2, 128])
         rollupLimits = rollup
+        seriesRule = SeriesRule(using: &random)
         whenFull = scenario.has(.dropOldest) ? .dropOldest : .reject
         reviseFor = .seconds(random.pick([5, 30, 3600]))
         batchBytes = random.pick([100, 1000, 100_000])
@@ -85,6 +88,7 @@ struct Settings: GatewaySettings {
                 name: "\(kind.rawValue)_rows",
                 keepRaw: kind == .both, grace: .seconds(1), reviseEvery: .seconds(3), reviseFor: reviseFor)
         }.map(edition.applied)
+        rules.append(seriesRule.rule(isEdited: edition != .plain))
         if hasExtraRule {
             rules.append(
                 RollupRule(

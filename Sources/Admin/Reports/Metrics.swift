@@ -126,6 +126,10 @@ extension Exposition {
             "rollup_lost_points_total", "Points that were not rolled up because their record was damaged.",
             rollup.lostPoints)
         counter(
+            "rollup_left_out_values_total",
+            "Values near forgotten time, for which increase, rate or time_mean was left out.",
+            rollup.leftOutSamples)
+        counter(
             "rollup_state_losses_total", "Times that the rollup state was unreadable and was reset.",
             rollup.stateLosses)
     }

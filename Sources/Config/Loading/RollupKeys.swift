@@ -53,6 +53,8 @@ extension RollupRule {
         if table.has("keep_names") { (stats, name) = ([], "{measurement}") }
         table.read("stats", stat.list.map(distinct), into: &stats)
         table.read("histogram", .histogram, into: &histogram)
+        table.read("duplicates", .choice, into: &duplicates)
+        table.read("max_gap", .duration(atLeast: .milliseconds(1)), into: &maxGap)
         if stats.isEmpty, !table.has("histogram"), !table.has("keep_names") {
             table.report("stats", "a rule needs stats or a histogram")
         }

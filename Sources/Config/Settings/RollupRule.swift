@@ -10,6 +10,13 @@ public struct RollupRule: Hashable, Sendable {
         public init(fields: Glob, stat: Stat) { (self.fields, self.stat) = (fields, stat) }
     }
 
+    /// What becomes of two values with the same series, field and time.
+    public enum Duplicates: String, CaseIterable, Sendable {
+        case count, replace
+    }
+
+    public static var defaultMaxGap: Duration { .seconds(3600) }
+
     public var selector: PointSelector
     /// The length of a window. It is only nominal if `calendar` is set.
     public var window: Duration
@@ -28,6 +35,9 @@ public struct RollupRule: Hashable, Sendable {
     public var keepNames: [KeptName] = []
     /// Upper bounds: finite, ascending and distinct.
     public var histogram: [Double]
+    public var duplicates = Duplicates.count
+    /// The longest that a sample counts as the predecessor of the next.
+    public var maxGap = RollupRule.defaultMaxGap
     public var name: String
     /// The bucket that the rows go to. Nil means the bucket of the points.
     public var toBucket: RowBucket?
@@ -84,15 +94,23 @@ public struct RollupRule: Hashable, Sendable {
 
     /// Those of `stats` and of `keep_names`.
     public var allStats: [Stat] { stats + keepNames.map(\.stat) }
+
+    /// Whether it has to keep each input series' samples.
+    public var worksInSeriesOrder: Bool {
+        duplicates == .replace || allStats.contains(where: \.needsPreviousSample)
+    }
 }
 
 extension RollupRule {
     public enum Stat: Hashable, Sendable {
         case count, sum, min, max, mean, stddev, first, last
+        case increase, rate, timeMean
         /// `p99.9` is 999,000. An integer, so that a rank can be computed exactly.
         case percentile(millionths: Int)
 
-        static let plain: [Stat] = [.count, .sum, .min, .max, .mean, .stddev, .first, .last]
+        static let plain: [Stat] = [
+            .count, .sum, .min, .max, .mean, .stddev, .first, .last, .increase, .rate, .timeMean,
+        ]
 
         public init?(name: String) {
             if let stat = Self.plain.first(where: { $0.name == name }) {
@@ -107,6 +125,8 @@ extension RollupRule {
             self = .percentile(millionths: millionths)
         }
 
+        public var needsPreviousSample: Bool { self == .increase || self == .rate || self == .timeMean }
+
         /// As the configuration spells it: `mean`, `p99.9`.
         public var name: String {
             switch self {
@@ -118,6 +138,9 @@ extension RollupRule {
             case .stddev: return "stddev"
             case .first: return "first"
             case .last: return "last"
+            case .increase: return "increase"
+            case .rate: return "rate"
+            case .timeMean: return "time_mean"
             case .percentile(let millionths):
                 var decimals = String(10_000 + millionths % 10_000).dropFirst()
                 while decimals.last == "0" { decimals.removeLast() }

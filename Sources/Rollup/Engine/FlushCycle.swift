@@ -68,7 +68,13 @@ final class FlushCycle {
             } else if let owner = try windows.forgotten.evictOneIfOverLimit() {
                 windows.evictions.noteForgottenRanges(of: owner)
                 budget -= 4096
-            } else if let next = try merge == nil ? maintenancePass(now: now) : passDuringMerge(now: now) {
+            } else if let cost = try windows.sampleSets.deleteOne(ofToken: {
+                isExclusive || lanes.isResponsible(lane, for: $0)
+            }) {
+                budget -= cost
+            } else if merge != nil {
+                pass = try passDuringMerge(now: now, budget: &budget)
+            } else if let next = try maintenancePass(now: now) {
                 pass = next
             } else {
                 try commit()
@@ -95,10 +101,10 @@ final class FlushCycle {
     // MARK: Merging
 
     /// One memtable can become far more state than the limit allows, so eviction cannot wait for its end.
-    private func passDuringMerge(now: Int64) throws(StoreError) -> WindowPass? {
-        guard let merge else { return nil }
+    /// Nil if it has merged some samples instead.
+    private func passDuringMerge(now: Int64, budget: inout Int) throws(StoreError) -> WindowPass? {
         let slack = isEvictingDuringMerge ? 0 : windows.limits.stateSlackBytes
-        if windows.excessBytes > slack, merge.isBetweenWindows, windows.header.retiredRules.isEmpty,
+        if windows.excessBytes > slack, merge?.isBetweenWindows == true, windows.header.retiredRules.isEmpty,
             let pass = try evictingPass(now: now)
         {
             isEvictingDuringMerge = true
@@ -107,8 +113,12 @@ final class FlushCycle {
         // The merge may write a supplement that eviction has just written, and the two need different times.
         if isEvictingDuringMerge { try windows.pendingRows.seal() }
         isEvictingDuringMerge = false
-        return try mergingPass(
-            merge.nextSlice(of: lane.memtable, maxRows: windows.limits.stepBytes / 64), now: now)
+        guard
+            try merge?.mergeSamples(from: lane.memtable, windows: windows, now: now, budget: &budget)
+                == false,
+            let slice = merge?.nextSlice(of: lane.memtable, maxRows: windows.limits.stepBytes / 64)
+        else { return nil }
+        return try mergingPass(slice, now: now)
     }
 
     private func mergingPass(_ slice: WindowPass.Slice, now: Int64) throws(StoreError) -> WindowPass {
@@ -187,7 +197,11 @@ final class FlushCycle {
                 searches.removeLast()
                 continue
             }
-            if isAwaited(entry.window, plan: try windows.plan(of: entry.window)) {
+            let plan = try windows.plan(of: entry.window)
+            if isAwaited(entry.window, plan: plan) || windows.header.isMergingSamples(into: entry.window)
+                || (isDue && writesEverything
+                    && plan.awaitsOnlyItsEnd(entry.window, dueAt: entry.time, now: now))
+            {
                 searches[searches.count - 1].from = entry.key + [0]
                 continue
             }
@@ -209,7 +223,9 @@ final class FlushCycle {
     private func evictingPass(now: Int64) throws(StoreError) -> WindowPass? {
         guard let owner = try windows.usage.largestOwner(), lanes.isResponsible(lane, for: owner.token)
         else { return nil }
-        let pass = try pass(.forget, over: windows.earliestWindow(of: owner), now: now)
+        let id = try windows.earliestWindow(of: owner)
+        guard !windows.header.isMergingSamples(into: id) else { return nil }
+        let pass = try pass(.forget, over: id, now: now)
         if pass.isForgetting { windows.evictions.noteWindow(of: owner) }
         return pass
     }

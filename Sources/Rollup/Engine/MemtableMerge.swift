@@ -5,16 +5,21 @@ struct MemtableMerge {
     private var changes: ArraySlice<Memtable.Change>
     /// In the first change's window, everything before this is merged.
     private var bound = Window.Bound()
+    /// How far that window's samples are merged, once any are.
+    private var sampleProgress: SampleProgress?
+    private var samples: SampleQueue?
+    private let salt: UInt64
 
     /// `partial` says what was merged before a crash.
     init(of memtable: inout Memtable, salt: UInt64, after partial: PartialMerge?) {
         changes = memtable.changes(salt: salt)[...]
+        self.salt = salt
         guard let partial else { return }
         while let first = changes.first {
             let window = memtable.window(of: first)
             if partial.window.precedes(window) { return }
             if !window.precedes(partial.window), first.hash >= partial.bound.hash {
-                bound = partial.bound
+                (bound, sampleProgress) = (partial.bound, partial.samples)
                 return
             }
             changes.removeFirst()
@@ -22,11 +27,37 @@ struct MemtableMerge {
     }
 
     var isDone: Bool { changes.isEmpty }
-    var isBetweenWindows: Bool { bound == Window.Bound() }
+    var isBetweenWindows: Bool { bound == Window.Bound() && sampleProgress == nil }
 
     func progress(in memtable: borrowing Memtable, readUpTo end: Bookmark) -> PartialMerge? {
         guard let first = changes.first else { return nil }
-        return PartialMerge(end: end, window: memtable.window(of: first), bound: bound)
+        return PartialMerge(
+            end: end, window: memtable.window(of: first), bound: bound, samples: sampleProgress)
+    }
+
+    /// Merges some of the next window's samples. Returns false if it has none left, so that its rows come next.
+    mutating func mergeSamples(
+        from memtable: borrowing Memtable, windows: WindowStore, now: Int64, budget: inout Int
+    )
+        throws(StoreError) -> Bool
+    {
+        guard let first = changes.first, case let gatherer = memtable.plan(of: first),
+            gatherer.needs.contains(.samples)
+        else { return false }
+        guard samples?.isEmpty != true else { return false }
+        var queue = samples.take() ?? SampleQueue(for: first, in: memtable, salt: salt, after: sampleProgress)
+        let (id, plan, stored) = try windows.target(
+            for: memtable.window(of: first), gatherer: gatherer, owner: memtable.owner(of: first))
+        if !windows.isLive(plan) { windows.retire(plan) }
+        try queue.mergeSome(
+            from: memtable, gatherer: gatherer, into: stored, id, plan: plan, windows: windows, now: now,
+            budget: &budget)
+        (samples, sampleProgress) = (queue, queue.progress)
+        if queue.isEmpty, plan.replacesDuplicates {
+            changes = changes.drop(while: first.isInSameWindow)
+            (samples, sampleProgress) = (nil, nil)
+        }
+        return true
     }
 
     /// The changes for the next pass. They are all for one window, and include at most one part of a wide row.
@@ -54,6 +85,7 @@ struct MemtableMerge {
         } else {
             changes = changes[slice.changes.endIndex...]
             bound = slice.end.map { max(bound, $0) } ?? Window.Bound()
+            if slice.end == nil { (samples, sampleProgress) = (nil, nil) }
         }
     }
 }

@@ -411,6 +411,7 @@ public final class RollupEngine {
             counters.lostPoints += lane.reader.lostPoints
             lane.reader.lostPoints = 0
         }
+        counters.leftOutSamples += exchange(&windows.leftOutSamples, with: 0)
         report(windows.evictions)
         windows.evictions = Evictions()
     }

@@ -10,6 +10,8 @@ public struct RollupLimits: Sendable {
     public var commitInterval = Duration.seconds(10)
     /// A window's rows are stored in chunks of one to two times this.
     public var chunkBytes = 32 << 10
+    /// Once a field of a series has this many new samples, they move to a block, which may grow to four times this.
+    public var blockSamples = 128
     /// The most rows, as text, in one append to the spool, unless a single row is larger.
     public var rowBatchBytes = 512 << 10
     /// With this much in rows that the spool has not taken, all other work waits.

@@ -56,6 +56,8 @@ public struct RollupStatus: Equatable, Sendable {
     public var earlyEvictions: EarlyEvictions?
     /// Points that are missing from their windows because their spool records were damaged.
     public var lostPoints = 0
+    /// Values near forgotten time, for which `increase`, `rate` or `time_mean` was left out.
+    public var leftOutSamples = 0
     /// How often the state was found unreadable, and replaced by an empty one.
     public var stateLosses = 0
     /// What counts against `rollup_memory`.

@@ -18,6 +18,9 @@ struct Memtable: ~Copyable {
         /// A position in `parts`, or `Cells.none` for a whole row.
         fileprivate let part: UInt32
 
+        /// Which row it is, in the list that it comes from.
+        var position: Int { Int(row) }
+
         func isInSameWindow(as other: Change) -> Bool { rank == other.rank }
     }
 
@@ -45,6 +48,8 @@ struct Memtable: ~Copyable {
     var index: SeriesIndex
     /// No row here is due before this.
     private(set) var earliestDueTime: Int64?
+
+    private(set) var samples: SampleLog
 
     private let seed: UInt64
     private var batch = LineBatch()
@@ -75,6 +80,7 @@ struct Memtable: ~Copyable {
         windowsByOutputAndNumber = PairTable(seed: seed)
         cellsByRowAndField = PairTable(seed: seed)
         fieldKeys = Interner(seed: seed)
+        samples = SampleLog(seed: seed)
     }
 
     /// Most series continue after a commit, so an index within the limit is kept.
@@ -92,11 +98,11 @@ struct Memtable: ~Copyable {
         index.usedBytes + rows.usedBytes + firstCellsByGroupAndWindow.usedBytes + cells.usedBytes
             + cellsByRowAndField.usedBytes + fieldKeys.usedBytes + fieldsByKey.usedBytes
             + rows.count * MemoryLayout<Change>.stride * 3 / 2
-            + 3 * windows.usedBytes + windowsByOutputAndNumber.usedBytes + ownerBytes
+            + 3 * windows.usedBytes + windowsByOutputAndNumber.usedBytes + ownerBytes + samples.usedBytes
     }
 
     /// An estimate of the work of merging it, as the bytes of rows that take as long.
-    var mergeCost: Int { usedBytes + overheadCost }
+    var mergeCost: Int { usedBytes + overheadCost + samples.overheadCost }
 
     var isEmpty: Bool { rows.count == 0 }
 
@@ -126,6 +132,9 @@ struct Memtable: ~Copyable {
                 prefetchCells(of: batch.visits[visit &+ prefetchDistance])
             }
             addValues(of: batch.visits[visit], in: text, arrival: arrival)
+            if batch.visits[visit].needs.contains(.samples) {
+                endSamples(of: batch.visits[visit], arrival: arrival)
+            }
         }
         cells.finishBatch()
         return (end, points)
@@ -187,6 +196,17 @@ struct Memtable: ~Copyable {
     @inline(never) private mutating func addRarerStats(
         of value: LineBatch.Value, in text: Span<UInt8>, to cell: Int, visit: LineBatch.Visit
     ) {
+        if visit.needs.contains(.samples) {
+            let field = cells.field(of: cell)
+            if let number = value.number {
+                samples.add(number, field: field, kind: value.isBoolean(in: text) ? .boolean : .number)
+                if visit.needs.isSubset(of: [.sketch, .samples]) { return }
+            } else {
+                samples.add(
+                    text: text.extracting(value.text.indices), field: field,
+                    keepingText: visit.needs.contains(.firstLast))
+            }
+        }
         let time = batch.lines[visit.line].timestamp
         if let number = value.number {
             cells.addExtras(
@@ -198,6 +218,15 @@ struct Memtable: ~Copyable {
                 text: text.extracting(value.text.indices), at: time, to: cell,
                 keepingFirstLast: visit.needs.contains(.firstLast))
         }
+    }
+
+    @inline(never) private mutating func endSamples(of visit: LineBatch.Visit, arrival: Int64) {
+        guard let input = index.inputs.number(of: visit.target),
+            samples.endLine(at: batch.lines[visit.line].timestamp, input: input, window: visit.window),
+            case let output = index.groups.scope(Int(index.series[visit.target].group)),
+            let place = windowsByOutputAndNumber.value(of: output, visit.window)
+        else { return }
+        samples.beginSeries(input, window: visit.window, place: place, arrival: arrival)
     }
 
     /// `Cells.none` if there is no row yet.
@@ -367,6 +396,17 @@ struct Memtable: ~Copyable {
 
     func owner(of change: Change) -> Source { owners[Int(changedWindow(of: change).owner)] }
 
+    func sampledSeries(inWindowOf change: Change, salt: UInt64) -> [SampleLog.Series] {
+        samples.series(inWindow: Int(rows[Int(change.row)].window), index: index, salt: salt)
+    }
+
+    func takeSamples(of series: inout SampleLog.Series, maxValues: Int, keepingDuplicates: Bool)
+        -> [NewSamples]
+    {
+        samples.take(
+            from: &series, maxValues: maxValues, keepingDuplicates: keepingDuplicates, fieldNames: fieldKeys)
+    }
+
     /// Nil if no point here is in the window.
     func firstArrival(in window: WindowID) -> Int64? {
         guard !isEmpty, let output = index.output(of: window),
@@ -408,12 +448,21 @@ struct Memtable: ~Copyable {
             ? sortedCells(from: change.firstCell)[...] : parts[Int(change.part)].cells
         var fields: [FieldSummary] = []
         fields.reserveCapacity(sorted.count)
+        let gatherer = self.plan(of: change)
         for cell in sorted {
             let name = fieldKeys.name(cells.field(of: Int(cell)))
             if isWanted(name) {
-                fields.append(cells.summary(of: Int(cell), named: [UInt8](name), plan: plan))
+                fields.append(cells.summary(of: Int(cell), named: [UInt8](name), plan: gatherer))
             }
         }
-        return fields
+        return plan.adopt(fields, from: gatherer)
+    }
+}
+
+extension Memtable.Change {
+    /// For a whole row of some other list than a memtable.
+    init(hash: UInt64, position: Int) {
+        self.init(
+            hash: hash, rank: 0, row: UInt32(position), group: 0, firstCell: Cells.none, part: Cells.none)
     }
 }

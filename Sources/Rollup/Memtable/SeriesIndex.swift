@@ -34,6 +34,7 @@ struct SeriesIndex: ~Copyable {
     /// Tags, in the scope of their output.
     private(set) var groups: Interner
     var series: SeriesTable
+    private(set) var inputs: InputSeries
 
     private var ruleNumbers: [UInt64: Int] = [:]
     private var sources: [Source] = []
@@ -50,13 +51,14 @@ struct SeriesIndex: ~Copyable {
         outputNames = Interner(seed: seed)
         measurements = Interner(seed: seed)
         series = SeriesTable(seed: seed)
+        inputs = InputSeries(seed: seed)
     }
 
     var usedBytes: Int {
         // Each of these has a parallel array of about the same size, with an allocation for each entry.
         let names = sourceNames.usedBytes + outputNames.usedBytes + measurements.usedBytes
         let allocations = sources.count + outputs.count + outputsByMeasurement.count
-        return 2 * names + 128 * allocations + groups.usedBytes + series.usedBytes
+        return 2 * names + 128 * allocations + groups.usedBytes + series.usedBytes + inputs.usedBytes
     }
 
     /// The number that identifies `bucket` and its rules to `Memtable.addLines`.
@@ -131,7 +133,17 @@ struct SeriesIndex: ~Copyable {
             let group = groups.number(of: name.span, in: output) ?? groups.insert(name.span, in: output)
             return Target(group: group, rule: rule)
         }
-        return series.insert(text.extracting(key), source: source, targets: targets)
+        let places = series.insert(text.extracting(key), source: source, targets: targets)
+        for (position, target) in targets.enumerated()
+        where ruleSummaries[Int(target.rule)].needs.contains(.samples) {
+            var identity = ByteWriter(capacity: key.count + 64)
+            identity.string(sources[source].bucket.name)
+            let measurement = unescape(text.extracting(line.measurement(in: text)), as: .measurement)
+            identity.blob(measurement.span)
+            for tag in tags { identity.blob(text.extracting(tag.whole)) }
+            inputs.insert(places[position], identity: identity.bytes.span, group: Int(target.group))
+        }
+        return places
     }
 
     private mutating func outputs(taking measurement: Span<UInt8>, source: Int) -> [(

@@ -22,7 +22,7 @@ struct Target: BitwiseCopyable {
 struct SeriesTable: ~Copyable {
     /// Where one target lies.
     struct Place: BitwiseCopyable {
-        fileprivate let offset: Int
+        let offset: Int
     }
 
     /// A series' targets.

@@ -10,7 +10,9 @@ struct OptionalRuleKey {
     let read: (inout ByteReader, inout RollupRule) throws -> Void
 
     /// In the order in which they are stored. A released key never changes its place or its encoding.
-    static var all: [OptionalRuleKey] { [selector, calendar, without, keepNames, toBucket, emitEvery] }
+    static var all: [OptionalRuleKey] {
+        [selector, calendar, without, keepNames, toBucket, emitEvery, seriesOrder]
+    }
 
     /// The whole selector, if it is more than the one bucket and one measurement of version 1.
     private static var selector: OptionalRuleKey {
@@ -95,6 +97,18 @@ struct OptionalRuleKey {
             writer.string(rule.rowBucket.text)
         } read: { reader, rule in
             rule.toBucket = RowBucket(template: try reader.string())
+        }
+    }
+
+    private static var seriesOrder: OptionalRuleKey {
+        OptionalRuleKey(name: "series_order") {
+            $0.worksInSeriesOrder || $0.maxGap != RollupRule.defaultMaxGap
+        } write: { rule, writer in
+            writer.signed(rule.maxGap.nanosecondCount)
+            writer.bool(rule.duplicates == .replace)
+        } read: { reader, rule in
+            rule.maxGap = .nanoseconds(try reader.signed())
+            rule.duplicates = try reader.bool() ? .replace : .count
         }
     }
 

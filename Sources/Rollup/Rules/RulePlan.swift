@@ -14,6 +14,8 @@ final class RulePlan {
         static var histogram: Needs { Needs(rawValue: 8) }
         /// Whether its numbers were booleans.
         static var booleans: Needs { Needs(rawValue: 16) }
+        /// Each value and its time, by input series.
+        static var samples: Needs { Needs(rawValue: 32) }
     }
 
     let rule: RollupRule
@@ -26,12 +28,15 @@ final class RulePlan {
     /// What the memtable gathers, which is enough for its relatives' windows too.
     let needs: Needs
     let histogramBounds: [Double]
+    /// What a window of this version keeps.
+    let ownNeeds: Needs
+    let measures: SeriesStats.Measures
     let format: RowFormat
     let grid: WindowGrid
     let schedule: RowSchedule
     let outputs: RollupOutputs
     private let instance: String?
-    private let ownNeeds: Needs
+
     private let nameParts: [[UInt8]]
     private let groupKeys: [[UInt8]]?
     private let omittedKeys: [[UInt8]]
@@ -50,6 +55,9 @@ final class RulePlan {
         groupKeys = rule.by?.map { escape($0.utf8, as: .tag) }
         omittedKeys = rule.without.map { escape($0.utf8, as: .tag) }
         ownNeeds = Self.needs(of: rule)
+        measures = rule.allStats.reduce(into: []) { measures, stat in
+            if stat.needsPreviousSample { measures.insert(stat == .timeMean ? .timeMean : .increase) }
+        }
         needs = relatives.reduce(ownNeeds) { $0.union($1.ownNeeds) }
         histogramBounds = Set(rule.histogram + relatives.flatMap(\.rule.histogram)).sorted()
     }
@@ -57,9 +65,10 @@ final class RulePlan {
     private static func needs(of rule: RollupRule) -> Needs {
         var needs: Needs = rule.histogram.isEmpty ? [] : .histogram
         if !rule.keepNames.isEmpty { needs.insert([.firstLast, .booleans]) }
+        if rule.worksInSeriesOrder { needs.insert(.samples) }
         for stat in rule.allStats {
             switch stat {
-            case .count, .sum, .min, .max, .mean: break
+            case .count, .sum, .min, .max, .mean, .increase, .rate, .timeMean: break
             case .stddev: needs.insert(.variance)
             case .first, .last: needs.insert(.firstLast)
             case .percentile: needs.insert(.sketch)
@@ -94,8 +103,7 @@ final class RulePlan {
     func adopt(_ fields: [FieldSummary], from gatherer: RulePlan) -> [FieldSummary] {
         if gatherer.relatives.isEmpty { return fields }
         return fields.compactMap { field in
-            let name = unescape(field.name.span, as: .fieldKey)
-            guard takes(field: name.span) || gatherer.takes(field: name.span) else { return nil }
+            guard adopts(field: field.name, from: gatherer) else { return nil }
             var field = field
             if !ownNeeds.contains(.sketch) { field.sketch = Sketch() }
             if !ownNeeds.contains(.variance) { field.variance = nil }
@@ -111,6 +119,12 @@ final class RulePlan {
             }
             return field
         }
+    }
+
+    /// `key` has line protocol's escapes.
+    func adopts(field key: [UInt8], from gatherer: RulePlan) -> Bool {
+        let name = unescape(key.span, as: .fieldKey)
+        return takes(field: name.span) || gatherer.takes(field: name.span)
     }
 
     // MARK: Lines
@@ -151,6 +165,32 @@ final class RulePlan {
     // MARK: Time
 
     func range(ofWindow number: Int64) -> Range<Int64> { grid.range(of: number) }
+
+    // MARK: Series order
+
+    /// All its stats then come from its samples, and none from the memtable's cells.
+    var replacesDuplicates: Bool { rule.duplicates == .replace }
+
+    func scope(ofWindow number: Int64) -> SeriesStats.Scope {
+        SeriesStats.Scope(
+            measures, over: range(ofWindow: number), maxGapNanoseconds: rule.maxGap.nanosecondCount)
+    }
+
+    /// When to write an early row again although no point has changed it. Nil unless the passing of time changes it.
+    /// That is later than any change in the open window can be due, which tells the two apart.
+    func refreshTime(of window: Range<Int64>) -> Int64? {
+        guard schedule.emitsEarly, rule.allStats.contains(where: { $0 == .rate || $0 == .timeMean }) else {
+            return nil
+        }
+        return schedule.closingTime(of: window).saturatingAdd(1)
+    }
+
+    /// Whether the window is open, and its early rows have not changed since they were written.
+    func awaitsOnlyItsEnd(_ window: WindowID, dueAt time: Int64, now: Int64) -> Bool {
+        let range = range(ofWindow: window.number)
+        return !window.isSupplement && range.lowerBound < now && now < range.upperBound
+            && refreshTime(of: range).map { time >= $0 } == true
+    }
 }
 
 /// The bucket and measurement that rows are written to.

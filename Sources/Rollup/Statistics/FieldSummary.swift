@@ -16,8 +16,12 @@ struct FieldSummary {
     var textFirstLast: FirstLast<[UInt8]>?
     /// It has numbers, and each was a boolean. Only a rule with `keep_names` notes this.
     var isBoolean = false
+    /// Only for a rule that works in series order.
+    var series: SeriesSummary?
 
     mutating func merge(later other: FieldSummary) {
+        if let more = other.series { series = series?.merging(more) ?? more }
+        let prefersLarger = series?.flags.contains(.replacesDuplicates) == true
         if let more = other.variance {
             var merged = variance ?? Variance()
             merged.merge(more, count: totals.count, otherCount: other.totals.count)
@@ -25,14 +29,19 @@ struct FieldSummary {
         }
         if other.totals.count > 0 { isBoolean = other.isBoolean && (isBoolean || totals.count == 0) }
         totals.merge(other.totals)
-        if let more = other.firstLast { firstLast?.merge(later: more) }
+        if let more = other.firstLast {
+            firstLast?.merge(later: more, isLarger: prefersLarger ? { $0 > $1 } : nil)
+        }
         firstLast = firstLast ?? other.firstLast
         if !other.sketch.bins.isEmpty { sketch.merge(other.sketch) }
         if !other.histogram.isEmpty {
             histogram = histogram.isEmpty ? other.histogram : zip(histogram, other.histogram).map(+)
         }
         textCount += other.textCount
-        if let more = other.textFirstLast { textFirstLast?.merge(later: more) }
+        if let more = other.textFirstLast {
+            textFirstLast?.merge(
+                later: more, isLarger: prefersLarger ? { $1.lexicographicallyPrecedes($0) } : nil)
+        }
         textFirstLast = textFirstLast ?? other.textFirstLast
     }
 }
@@ -81,12 +90,16 @@ extension FieldSummary {
         let rawValue: UInt8
 
         static let isBoolean = RareParts(rawValue: 1 << 0)
+        /// A `SeriesSummary` follows this byte.
+        static let series = RareParts(rawValue: 1 << 1)
     }
 
     func encode(to writer: inout ByteWriter) {
         writer.blob(name.span)
-        let rareParts: RareParts = isBoolean ? .isBoolean : []
+        var rareParts: RareParts = isBoolean ? .isBoolean : []
+        if series != nil { rareParts.insert(.series) }
         if !rareParts.isEmpty { writer.bytes += [0, rareParts.rawValue] }
+        series?.encode(to: &writer)
         let partsOffset = writer.bytes.count
         writer.bytes.append(0)
         var parts: Parts = []
@@ -136,7 +149,9 @@ extension FieldSummary {
         name = try reader.blob()
         var parts = Parts(rawValue: try reader.fixed())
         if parts.isEmpty {
-            isBoolean = RareParts(rawValue: try reader.fixed()).contains(.isBoolean)
+            let rareParts = RareParts(rawValue: try reader.fixed())
+            isBoolean = rareParts.contains(.isBoolean)
+            if rareParts.contains(.series) { series = try SeriesSummary(from: &reader) }
             parts = Parts(rawValue: try reader.fixed())
         }
         if parts.contains(.numbers) {
@@ -162,14 +177,14 @@ extension FieldSummary {
 }
 
 extension FirstLast {
-    fileprivate func encode(to writer: inout ByteWriter, _ write: (inout ByteWriter, Value) -> Void) {
+    func encode(to writer: inout ByteWriter, _ write: (inout ByteWriter, Value) -> Void) {
         write(&writer, first)
         write(&writer, last)
         writer.fixed(firstTime)
         writer.fixed(lastTime)
     }
 
-    fileprivate init(from reader: inout ByteReader, _ read: (inout ByteReader) throws -> Value) throws {
+    init(from reader: inout ByteReader, _ read: (inout ByteReader) throws -> Value) throws {
         try self.init(
             first: read(&reader), last: read(&reader), firstTime: reader.fixed(), lastTime: reader.fixed())
     }

@@ -11,9 +11,16 @@ struct FirstLast<Value> {
         if time >= lastTime { (last, lastTime) = (value, time) }
     }
 
-    mutating func merge(later other: FirstLast) {
-        add(other.first, at: other.firstTime)
-        add(other.last, at: other.lastTime)
+    /// With `isLarger`, the larger of two values with the same time wins at both ends, as in InfluxDB.
+    mutating func merge(later other: FirstLast, isLarger: ((Value, Value) -> Bool)? = nil) {
+        if other.firstTime < firstTime
+            || (other.firstTime == firstTime && isLarger?(other.first, first) ?? false)
+        {
+            (first, firstTime) = (other.first, other.firstTime)
+        }
+        if other.lastTime > lastTime || (other.lastTime == lastTime && isLarger?(other.last, last) ?? true) {
+            (last, lastTime) = (other.last, other.lastTime)
+        }
     }
 }
 

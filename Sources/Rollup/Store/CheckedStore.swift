@@ -23,6 +23,15 @@ struct CheckedStore {
         return key.starts(with: prefix) ? (key, value) : nil
     }
 
+    /// The last entry before `end`, if its key begins with `prefix`.
+    func last(withPrefix prefix: [UInt8], before end: [UInt8]) throws(StoreError) -> (
+        key: [UInt8], value: [UInt8]
+    )? {
+        guard let (key, stored) = try store.lastEntry(before: end) else { return nil }
+        let value = try Self.verified(stored, key: key)
+        return key.starts(with: prefix) ? (key, value) : nil
+    }
+
     func write(_ value: consuming [UInt8], for key: [UInt8]) throws(StoreError) {
         var stored = consume value
         let checksum = Self.checksum(stored, key: key)

@@ -15,6 +15,8 @@ public protocol RollupStore: AnyObject {
     func value(for key: [UInt8]) throws(StoreError) -> [UInt8]?
     /// The entry with the smallest key that is `key` or after it.
     func firstEntry(from key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])?
+    /// The entry with the largest key that is before `key`.
+    func lastEntry(before key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])?
     func set(_ value: [UInt8], for key: [UInt8]) throws(StoreError)
     func remove(_ key: [UInt8]) throws(StoreError)
     /// Returns once every change since the last commit is durable.

@@ -79,6 +79,12 @@ public final class SQLiteStore: RollupStore {
         return row.map { ($0[0], $0[1]) }
     }
 
+    public func lastEntry(before key: [UInt8]) throws(StoreError) -> (key: [UInt8], value: [UInt8])? {
+        let row = try opened().run(
+            "SELECT key, value FROM state WHERE key < ? ORDER BY key DESC LIMIT 1", key)
+        return row.map { ($0[0], $0[1]) }
+    }
+
     public func set(_ value: [UInt8], for key: [UInt8]) throws(StoreError) {
         try writing().run(
             "INSERT INTO state VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value", key,

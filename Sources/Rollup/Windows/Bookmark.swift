@@ -69,12 +69,15 @@ struct PartialMerge {
     /// Changes are merged in the order of their windows, and then of their rows. These name the first that is not.
     let window: WindowID
     let bound: Window.Bound
+    /// A window's samples are merged before its rows. Nil if none of them is merged.
+    var samples: SampleProgress?
 
     func encode(to writer: inout ByteWriter) {
         end.encode(to: &writer)
         window.encode(to: &writer)
         writer.fixed(bound.hash)
         writer.blob(bound.field.span)
+        writer.optional(samples) { $1.encode(to: &$0) }
     }
 }
 
@@ -82,7 +85,8 @@ extension PartialMerge {
     init(from reader: inout ByteReader) throws {
         try self.init(
             end: Bookmark(from: &reader), window: WindowID(from: &reader),
-            bound: Window.Bound(hash: reader.fixed(), field: reader.blob()))
+            bound: Window.Bound(hash: reader.fixed(), field: reader.blob()),
+            samples: reader.optional(SampleProgress.init(from:)))
     }
 }
 

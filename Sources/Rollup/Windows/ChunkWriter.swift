@@ -22,7 +22,7 @@ struct ChunkWriter {
         self.id = id
         self.store = store
         self.chunkBytes = chunkBytes
-        window = Window(owner: old.owner, nextChunkNumber: old.nextChunkNumber)
+        window = Window(owner: old.owner, nextChunkNumber: old.nextChunkNumber, samples: old.samples)
     }
 
     mutating func keep(_ chunk: Window.Chunk) { window.chunks.append(chunk) }

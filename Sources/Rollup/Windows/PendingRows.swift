@@ -43,7 +43,8 @@ struct PendingRows {
 
     /// Returns the bytes of text that it made.
     mutating func addRow(
-        _ fields: [FieldSummary], tags: ArraySlice<UInt8>, of window: WindowID, token: String, plan: RulePlan
+        _ fields: [FieldSummary], tags: ArraySlice<UInt8>, of window: WindowID, token: String, plan: RulePlan,
+        coveredNanoseconds: Int64
     ) throws(StoreError) -> Int {
         var written = 0
         var rest = fields[...]
@@ -55,7 +56,8 @@ struct PendingRows {
             line.append(UInt8(ascii: " "))
             let keyBytes = line.count
             while line.count - keyBytes < Self.maxLineBytes, let field = rest.popFirst() {
-                plan.format.append(field, isSupplement: window.isSupplement, to: &line)
+                plan.format.append(
+                    field, isSupplement: window.isSupplement, over: coveredNanoseconds, to: &line)
             }
             // A row that has only string fields may have none of the rule's stats.
             guard line.count > keyBytes else { break }

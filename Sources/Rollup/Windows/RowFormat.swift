@@ -29,13 +29,15 @@ struct RowFormat {
     }
 
     /// Appends `name_stat=value,` for each stat that applies to the field.
-    func append(_ field: FieldSummary, isSupplement: Bool, to line: inout [UInt8]) {
-        if !keepNames.isEmpty, !isSupplement { appendUnderOwnName(field, to: &line) }
+    func append(_ field: FieldSummary, isSupplement: Bool, over nanoseconds: Int64, to line: inout [UInt8]) {
+        // Another lane can write a row whose samples are merged, and whose other stats are not yet.
+        guard field.totals.count + field.textCount > 0 else { return }
+        if !keepNames.isEmpty, !isSupplement { appendUnderOwnName(field, over: nanoseconds, to: &line) }
         for (stat, suffix) in isSupplement ? supplementColumns : columns {
             if stat == .count {
                 appendKey(field.name, suffix, to: &line)
                 appendCount(field.totals.count + field.textCount, to: &line)
-            } else if let number = Self.number(stat, of: field) {
+            } else if let number = Self.number(stat, of: field, over: nanoseconds) {
                 appendKey(field.name, suffix, to: &line)
                 line.appendFloat(number)
                 line.append(UInt8(ascii: ","))
@@ -55,7 +57,7 @@ struct RowFormat {
         }
     }
 
-    private func appendUnderOwnName(_ field: FieldSummary, to line: inout [UInt8]) {
+    private func appendUnderOwnName(_ field: FieldSummary, over nanoseconds: Int64, to line: inout [UInt8]) {
         let name = unescape(field.name.span, as: .fieldKey)
         guard let stat = keepNames.stat(for: name.span) else { return }
         if field.totals.count == 0, let text = field.textFirstLast?.last {
@@ -66,14 +68,18 @@ struct RowFormat {
         } else if field.isBoolean, let last = field.firstLast?.last {
             appendKey(field.name, [], to: &line)
             line += (last == 0 ? "false," : "true,").utf8
-        } else if let number = stat == .count ? Double(field.totals.count) : Self.number(stat, of: field) {
+        } else if let number = stat == .count
+            ? Double(field.totals.count) : Self.number(stat, of: field, over: nanoseconds)
+        {
             appendKey(field.name, [], to: &line)
             line.appendFloat(number)
             line.append(UInt8(ascii: ","))
         }
     }
 
-    private static func number(_ stat: RollupRule.Stat, of field: FieldSummary) -> Double? {
+    private static func number(_ stat: RollupRule.Stat, of field: FieldSummary, over nanoseconds: Int64)
+        -> Double?
+    {
         let totals = field.totals
         guard totals.count > 0 else { return nil }
         return switch stat {
@@ -85,6 +91,9 @@ struct RowFormat {
         case .stddev: field.variance?.standardDeviation(count: totals.count)
         case .first: field.firstLast?.first
         case .last: field.firstLast?.last
+        case .increase: field.series?.stats(for: .increase)?.increase
+        case .rate: field.series?.stats(for: .increase)?.rate(overNanoseconds: nanoseconds)
+        case .timeMean: field.series?.stats(for: .timeMean)?.timeMean
         case .percentile(let millionths): field.sketch.percentile(millionths: millionths, of: totals)
         }
     }

@@ -34,6 +34,14 @@ struct StateHeader {
 
     var lanes: [LaneProgress] { [mainLane] + sideLanes.values }
 
+    /// Whether a lane has merged some points' samples into the window and not yet their rows. It must then be kept.
+    func isMergingSamples(into id: WindowID) -> Bool {
+        lanes.contains { lane in
+            guard let partial = lane.partialMerge, partial.samples != nil else { return false }
+            return partial.window.number == id.number && partial.window.destination == id.destination
+        }
+    }
+
     /// Every point before this is in a window.
     var oldestCursor: Cursor {
         lanes.map(\.bookmark.cursor).min { $0.position < $1.position } ?? mainLane.bookmark.cursor

@@ -10,6 +10,7 @@ enum StateKey: UInt8 {
     case forgottenInBucket = 0x53  // S, slot
     case usageRank = 0x55  // U, kind, token, negated size, bucket
     case expiry = 0x58  // X, token, time, window
+    case sampleBlock = 0x62  // b, set, series, column, time
     case chunk = 0x63  // c, window, number
     case dueWithoutOwner = 0x64  // d, time, window
     case end = 0x65  // e, time, window
@@ -17,9 +18,11 @@ enum StateKey: UInt8 {
     case header = 0x68  // h
     case rowBatch = 0x70  // p, sequence
     case deferredRows = 0x71  // q, token, sequence
+    case samplePage = 0x73  // s, set, series, column
     case usage = 0x75  // u, kind, owner
     case window = 0x77  // w, window
     case expiryWithoutOwner = 0x78  // x, time, window
+    case discardedSamples = 0x7A  // z, set
 
     var prefix: [UInt8] { [rawValue] }
 

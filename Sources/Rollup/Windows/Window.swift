@@ -95,6 +95,7 @@ struct Window {
     var nextChunkNumber = 0
     /// When the window expires. Nil for a supplement.
     var forgetTime: Int64?
+    var samples: SampleSet?
 
     var dueTime: Int64? { chunks.lazy.compactMap(\.dueTime).min() }
 
@@ -106,7 +107,9 @@ struct Window {
         let perKey = 2 * keyBytes + 48
         let ownerBytes =
             owner == .unknown ? 0 : perKey + 7 * owner.token.utf8.count + 3 * owner.bucket.name.utf8.count
-        return chunks.isEmpty ? 0 : chunks.reduce(4 * perKey + ownerBytes) { $0 + $1.bytes + perKey + 24 }
+        return chunks.isEmpty
+            ? 0
+            : chunks.reduce(4 * perKey + ownerBytes + (samples?.bytes ?? 0)) { $0 + $1.bytes + perKey + 24 }
     }
 
     func encoded() -> [UInt8] {
@@ -121,6 +124,10 @@ struct Window {
         writer.count(nextChunkNumber)
         writer.optional(forgetTime) { $0.fixed($1) }
         owner.encode(to: &writer)
+        writer.optional(samples) { writer, set in
+            writer.fixed(set.number)
+            writer.count(set.bytes)
+        }
         return writer.bytes
     }
 }
@@ -136,5 +143,8 @@ extension Window {
         nextChunkNumber = try reader.count()
         forgetTime = try reader.optional { try $0.fixed() }
         owner = reader.isAtEnd ? .unknown : try Source(from: &reader)
+        samples =
+            reader.isAtEnd
+            ? nil : try reader.optional { try SampleSet(number: $0.fixed(), bytes: $0.count()) }
     }
 }

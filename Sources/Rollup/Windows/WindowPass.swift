@@ -19,6 +19,8 @@ struct WindowPass {
         let start: Window.Bound
         /// Where the window's further changes begin, if it has any. Rows from there on are not yet whole.
         var end: Window.Bound?
+        /// If set, the changes are these rather than the memtable's.
+        var updates: RowUpdates?
 
         func overlaps(from lower: Window.Bound, to upper: Window.Bound?) -> Bool {
             start < upper ?? .last && lower < end ?? .last
@@ -43,6 +45,8 @@ struct WindowPass {
     private let range: Range<Int64>
     private let old: Window
     private let cutoff: Cutoff
+    /// Set while the rows are early ones that the passing of time changes: how far they reach, and when they are next due.
+    private var early: (end: Int64, refreshTime: Int64)?
     private let now: Int64
     private var changes: ArraySlice<Memtable.Change>
     private var nextChunk = 0
@@ -64,7 +68,14 @@ struct WindowPass {
         range = plan.range(ofWindow: id.number)
         writer = ChunkWriter(id, replacing: stored, in: windows.store, chunkBytes: windows.limits.chunkBytes)
         switch purpose {
-        case .update(let writing): (isForgetting, cutoff) = (false, writing)
+        case .update(let writing):
+            let end = if case .dueBy(let time) = writing { time } else { now }
+            if !id.isSupplement, range.lowerBound < end, end < range.upperBound {
+                early = plan.refreshTime(of: range).map { (end, $0) }
+            }
+            (isForgetting, cutoff) = (
+                false, writing == .everything ? early.map { .dueBy($0.refreshTime - 1) } ?? writing : writing
+            )
         case .forget
         where stored.chunks.reduce(0, { $0 + ($1.dueTime == nil ? 0 : $1.bytes) }) > windows.limits.passBytes:
             (isForgetting, cutoff) = (false, .everything)
@@ -134,23 +145,21 @@ struct WindowPass {
         var row: StoredRow
         var merged: [FieldSummary]?
         if let change = chunk.changes.first,
-            let fresh = Self.freshRow(for: change, unlessAfter: chunk.rows.first, memtable: memtable)
+            let fresh = freshRow(for: change, unlessAfter: chunk.rows.first, memtable: memtable)
         {
-            memtable.prefetch(aheadOf: chunk.changes)
+            if slice?.updates == nil { memtable.prefetch(aheadOf: chunk.changes) }
             chunk.changes.removeFirst()
-            let gatherer = memtable.plan(of: change)
-            let gathered = memtable.fields(of: change, plan: gatherer) {
-                [start = max(chunk.start, slice?.start ?? chunk.start), end = chunk.end] name in
-                if start.hash == change.hash, name.precedes(start.field.span) { return false }
-                guard let end, end.hash == change.hash else { return true }
-                return name.precedes(end.field.span)
-            }
-            let added = plan.adopt(gathered, from: gatherer)
+            let start = max(chunk.start, slice?.start ?? chunk.start)
+            let added = fields(of: change, from: start, to: chunk.end, memtable: memtable)
             if added.isEmpty { return 64 }
             let isStored = chunk.rows.first.map { $0.hash == fresh.hash && $0.tags == fresh.tags } ?? false
             row = isStored ? chunk.rows.removeFirst() : fresh
             merged = isStored ? try row.fields().merging(later: added) : added
-            markChanged(&row, arrival: memtable.firstArrival(of: change))
+            let arrival =
+                if let updates = slice?.updates { updates.firstArrival(of: change) } else {
+                    memtable.firstArrival(of: change)
+                }
+            markChanged(&row, arrival: arrival)
         } else {
             row = chunk.rows.removeFirst()
         }
@@ -158,11 +167,20 @@ struct WindowPass {
         var handled =
             row.storedBytes + (merged?.reduce(0) { $0 + 128 + $1.name.count + 4 * $1.sketch.bins.count } ?? 0)
         if isWritten(row.dueTime, hash: row.hash) {
-            let fields = if let merged { merged } else { try row.fields() }
+            var fields = if let merged { merged } else { try row.fields() }
+            if let set = old.samples {
+                var samples = RowSamples(ofRow: row.hash, in: set, plan: plan, windows: windows)
+                if let fresh = try samples.refreshing(fields) { (fields, merged) = (fresh, fresh) }
+                if let early {
+                    fields = try samples.ending(fields, of: plan.scope(ofWindow: id.number), at: early.end)
+                }
+                handled += samples.cost
+            }
             handled += try windows.pendingRows.addRow(
-                fields, tags: row.tags, of: id, token: old.owner.token, plan: plan)
+                fields, tags: row.tags, of: id, token: old.owner.token, plan: plan,
+                coveredNanoseconds: (early?.end ?? range.upperBound).saturatingSubtract(range.lowerBound))
             if row.writtenAt == nil { noteFirstRow(at: now) }
-            (row.dueTime, row.writtenAt) = (nil, now)
+            (row.dueTime, row.writtenAt) = (early?.refreshTime, now)
         }
         if isForgetting || (id.isSupplement && row.dueTime == nil) { return handled }
         if let merged {
@@ -174,16 +192,30 @@ struct WindowPass {
         return handled
     }
 
+    private func fields(
+        of change: Memtable.Change, from start: Window.Bound, to end: Window.Bound?,
+        memtable: borrowing Memtable
+    ) -> [FieldSummary] {
+        func isWanted(_ name: Span<UInt8>) -> Bool {
+            if start.hash == change.hash, name.precedes(start.field.span) { return false }
+            guard let end, end.hash == change.hash else { return true }
+            return name.precedes(end.field.span)
+        }
+        if let updates = slice?.updates { return updates.fields(of: change, where: isWanted) }
+        return memtable.fields(of: change, plan: plan, where: isWanted)
+    }
+
     private func isWritten(_ dueTime: Int64?, hash: UInt64) -> Bool {
         cutoff.includes(dueTime) && (slice?.end).map { hash < $0.hash } ?? true
     }
 
     /// An empty row for the change, or nil if the stored row comes before it.
-    private static func freshRow(
+    private func freshRow(
         for change: Memtable.Change, unlessAfter stored: StoredRow?, memtable: borrowing Memtable
     ) -> StoredRow? {
         if let stored, stored.hash < change.hash { return nil }
-        let tags = memtable.tags(of: change)
+        let tags =
+            if let updates = slice?.updates { updates.tags(of: change) } else { memtable.tags(of: change) }
         if let stored, stored.hash == change.hash, stored.tags.lexicographicallyPrecedes(tags) { return nil }
         return StoredRow(hash: change.hash, tags: tags[...])
     }

@@ -29,7 +29,10 @@ final class WindowStore {
     var pendingRows: PendingRows
     var deferredRows: DeferredRows
     var usage: UsageTable
+    var sampleSets: SampleSets
     var evictions = Evictions()
+    /// Values that had no `increase`, `rate` or `time_mean`, since the engine last looked.
+    var leftOutSamples = 0
     /// By token, as of the last commit: when a row is next due, or a window to be forgotten.
     private(set) var deadlines: [String: Int64] = [:]
     /// The tokens whose windows have changed since the last commit.
@@ -43,6 +46,7 @@ final class WindowStore {
         usage = UsageTable(of: .windows, tokens: header.windowBytes, store: store)
         deferredRows = DeferredRows(header, store: store)
         changedTokens = Set(header.windowBytes.keys)
+        sampleSets = try SampleSets(store: store)
         pendingRows = try PendingRows(header, store: store, rowBatchBytes: limits.rowBatchBytes)
         try updateDeadlines()
     }
@@ -154,6 +158,7 @@ final class WindowStore {
         try list({ _ in end }, in: StateKey.end.prefix)
         if owner != .unknown { try list({ _ in end }, in: StateKey.endByOwner.key(owner.encode)) }
         changedTokens.insert(owner.token)
+        if new.chunks.isEmpty, let set = old.samples { try sampleSets.discard(set, of: owner.token) }
         let key = id.key
         if new.chunks.isEmpty { try store.remove(key) } else { try store.write(new.encoded(), for: key) }
         header.windowCount += (new.chunks.isEmpty ? 0 : 1) - (old.chunks.isEmpty ? 0 : 1)
@@ -183,6 +188,23 @@ final class WindowStore {
             if let entry = try earliest(withPrefix: prefix, from: nil) { return entry.window }
         }
         throw .unreadable("its totals are wrong")
+    }
+
+    /// The nearest window with the same rule and destination, other than a supplement.
+    func window(beside id: WindowID, isLater: Bool) throws(StoreError) -> WindowID? {
+        let prefix = StateKey.window.key {
+            $0.fixed(id.rule)
+            id.destination.encode(to: &$0)
+        }
+        var key = id.key
+        while let next = try isLater
+            ? store.first(withPrefix: prefix, from: key + [0]) : store.last(withPrefix: prefix, before: key)
+        {
+            let found = try CheckedStore.decoding(next.key, from: 1, WindowID.init(from:))
+            if !found.isSupplement { return found }
+            key = next.key
+        }
+        return nil
     }
 
     func firstWindow(of plan: RulePlan) throws(StoreError) -> WindowID? {

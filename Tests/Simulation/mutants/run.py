@@ -145,6 +145,24 @@ MUTANTS = [
         "stored.logs.filter({ $0.token == token }).max(by: { $0.bytes < $1.bytes })",
         "stored.logs.first(where: { _ in token != nil })",
     ),
+    Mutant(
+        "a previous sample lost between windows",
+        "Rollup/Samples/SampleMerge.swift",
+        "found[wanted[index]] = column?.latest.samples.last",
+        "found[wanted[index]] = column?.latest.previous",
+    ),
+    Mutant(
+        "the next window left uncorrected",
+        "Rollup/Samples/SampleMerge.swift",
+        "if !edit.stats.isZero {",
+        "if !edit.stats.isZero, last.time > window.scope.range.lowerBound {",
+    ),
+    Mutant(
+        "a duplicate counted twice",
+        "Rollup/Samples/ColumnEdit.swift",
+        "if known != nil { next += 1 }",
+        "if known != nil { next += 1 }\nif known == sample, listsAdded { added.append(sample) }",
+    ),
 ]
 
 
