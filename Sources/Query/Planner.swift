@@ -55,6 +55,10 @@ struct Planner {
             try firstOrLast(stat, of: column(stat))
         case .percentile(let millionths) where lists(.count) && !rule.histogram.isEmpty:
             percentile(millionths: millionths)
+        case .increase where has(.increase):
+            aggregate("sum(\(column(.increase)))", notes: counterNotes)
+        case .rate where has(.rate) || has(.increase):
+            try rate()
         default:
             nil
         }
@@ -112,7 +116,42 @@ struct Planner {
             histogram.query(in: scope, as: alias), notes: isRough ? [note] : [], ceiling: rule.histogram.last)
     }
 
-    // MARK: Stats that do not
+    // MARK: Counters
+
+    /// The increase divided by the seconds. A mean of the rows' rates would skip the windows that have no row.
+    private func rate() throws(Refusal) -> RollupQuery {
+        if has(.rate), let each = rule.calendar == nil && !scope.isWindowByWindow ? nil : scope.windowByWindow
+        {
+            return RollupQuery(each.aggregate("sum(\(column(.rate))) AS \(alias)"), notes: counterNotes)
+        }
+        guard rule.calendar == nil else {
+            throw Refusal(
+                "calendar windows differ in length, so only a rule with rate gives it, and only with "
+                    + "--every \(rule.windowText). A rule with increase gives that over any rows")
+        }
+        func seconds(_ duration: Duration) -> String { (duration / Duration.seconds(1)).plainDecimal }
+        let increase =
+            has(.increase) ? "sum(\(column(.increase)))" : "sum(\(column(.rate))) * \(seconds(rule.window))"
+        if scope.interval == .wholeRange, let last = question.last {
+            guard last.isMultiple(of: rule.window) else {
+                throw Refusal(
+                    "for a rate, --last must be a multiple of the rule's window, \(rule.windowText)")
+            }
+            let selection = "\(increase) / \(seconds(last)) AS \(alias)"
+            return RollupQuery(scope.endedWindows(last: last).aggregate(selection), notes: counterNotes)
+        }
+        let length =
+            if case .length(let step)? = question.every { seconds(step) } else { "($__interval_ms / 1000.0)" }
+        let note = "the rate of an incomplete interval, such as the first or the last, is too low"
+        return aggregate("\(increase) / \(length)", notes: counterNotes + [note])
+    }
+
+    private var counterNotes: [String] {
+        let note = "replicas do not share samples, so this is right only if each series goes to one replica"
+        return [withoutSupplements] + (scope.combinesReplicas ? [note] : [])
+    }
+
+    // MARK: Stats that do not combine
 
     /// Nil unless each value of the answer comes from one row.
     private func rowByRow(_ stat: Stat) -> RollupQuery? {

@@ -272,6 +272,45 @@ def test_the_query_finds_the_rows_in_their_retention_policy(weir, db):
     ]
 
 
+@pytest.mark.parametrize(
+    "stats", [["increase", "rate", "time_mean"], ["increase"], ["rate"]], ids="+".join
+)
+def test_counters_add_up_through_a_reset_and_windows_with_no_sample(weir, db, stats):
+    """Two counters on two replicas rise by 2 and 3 a second, and report every other minute."""
+    rule = {"bucket": BUCKET, "measurement": "m", "window": "1m", "by": ["host"], "stats": stats}
+    start = minutes_ago(40) // (10 * MINUTE) * 10 * MINUTE
+    for host, speed in [("a", 2), ("b", 3)]:
+        gateway = weir(server={"instance": host}, rollup=rule, upstream=db.upstream())
+        # Each restarts from zero just after its sixth sample.
+        readings = [speed * 120 * (n if n < 6 else n - 5) for n in range(50)]
+        lines = [
+            f"m,host={host} v={v} {start + (2 * n - 1) * MINUTE}" for n, v in enumerate(readings)
+        ]
+        gateway.write(lines).expect(204)
+        gateway.wait_until_delivered()
+
+    def answer(stat, *words):
+        return values(ask(gateway, "m_1m", "v", stat, *words))
+
+    assert answer("rate", "--last", "20m") == pytest.approx([5])
+    assert answer("rate", "--last", "20m", "--by", "host") == pytest.approx([2, 3])
+    assert answer("rate", "--last", "2h", "--every", "10m")[1:4] == pytest.approx([5] * 3)
+    assert answer("rate", "--last", "2h", "--every", "1m")[:3] == pytest.approx([0, 10, 10])
+    done = gateway.run("query", "m_1m", "v", "rate")
+    assert "each series goes to one replica" in done.stderr
+    query = done.stdout.replace("$__interval_ms", "600000").replace("$__interval", "10m")
+    rows = db.query(
+        query.replace("$timeFilter", f"time >= {start} and time < {start + 30 * MINUTE}")
+    )
+    assert [row["rate"] for row in rows] == pytest.approx([5] * 3)
+    if "increase" in stats:
+        assert answer("increase", "--last", "2h", "--every", "10m")[1:4] == [3000] * 3
+    if "time_mean" in stats:
+        words = ["--last", "2h", "--by", "host,weir_instance"]
+        assert answer("time_mean", *words, "--every", "1m")[:3] == [0, 240, 480]
+        assert "cannot be combined" in gateway.run("query", "m_1m", "v", "time_mean", *words).stderr
+
+
 def test_calendar_windows_are_grouped_in_their_zone_across_both_clock_changes(weir, db):
     berlin, now = ZoneInfo("Europe/Berlin"), int(time.time())
     rule = {
