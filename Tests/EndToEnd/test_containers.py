@@ -18,11 +18,12 @@ SECRETS = {"WEIR_APP_SECRET": "a" * 32, "WEIR_ADMIN_SECRET": "b" * 32}
 
 
 def development_packages(text):
-    return set(re.findall(r"\b[\w-]+-dev\b", text)) - {"dpkg-dev"}
+    return set(re.findall(r"\b[\w-]+-dev\b", text))
 
 
 def test_the_image_is_built_from_the_same_packages_as_make_installs():
-    provided = development_packages((ROOT / "deploy/dev/provide.sh").read_text())
+    script = (ROOT / "deploy/dev/provide.sh").read_text()
+    provided = development_packages(re.search(r"^ +build\)$.*?;;", script, re.S | re.M)[0])
     assert development_packages(DOCKERFILE) == provided != set()
 
 
