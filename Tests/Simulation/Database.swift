@@ -18,6 +18,8 @@ final class Database {
 
     /// As in InfluxDB, a write to the same series and time merges its fields over the old ones.
     private(set) var cells: [Cell: [String: Double]] = [:]
+    /// A replaced value can make a correction that equals an earlier row, and so looks like a resend.
+    private(set) var repeatedSeriesRows = 0
     /// The fields of each cell's latest write alone.
     private(set) var lastWrites: [Cell: [String: Double]] = [:]
     private(set) var storedIDs: Set<Int> = []
@@ -75,8 +77,10 @@ final class Database {
             let cell = Cell(bucket: bucket, seriesKey: text(parts[0]), nanoseconds: time)
             if let id = fields["id"] {
                 storedIDs.insert(Int(id))
-            } else if rows.insert("\(bucket) \(text(line))").inserted, cells[cell] != nil {
-                corrections += 1
+            } else if rows.insert("\(bucket) \(text(line))").inserted {
+                if cells[cell] != nil { corrections += 1 }
+            } else if cell.seriesKey.hasPrefix(SeriesRule.rowName) {
+                repeatedSeriesRows += 1
             }
             cells[cell, default: [:]].merge(fields) { $1 }
             lastWrites[cell] = fields

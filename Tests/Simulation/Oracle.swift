@@ -104,8 +104,9 @@ struct Oracle {
             isDamaged ? ledger.deadLettered >= dead.count : ledger.deadLettered == dead.count,
             "\(name) has \(dead.count) dead lines, with \(ledger)")
         // A dropped point may have arrived without weir knowing.
+        let least = ledger.delivered - database.repeatedSeriesRows
         try require(
-            (ledger.delivered...ledger.delivered + ledger.dropped).contains(received),
+            (least...ledger.delivered + ledger.dropped).contains(received),
             "\(name) received \(received) different lines, with \(ledger)")
     }
 

@@ -58,6 +58,8 @@ final class Request {
         let kinds: [Point.Kind] =
             [.raw, .both, .both, .rolledUp, .metered, .metered, .metered]
             + (scenario.has(.refusedLines) ? [.conflict, .poison] : [])
+        // Tokens in different lanes have no order, so they share the metered groups but not the series.
+        let firstMetered = token == "app" ? 0 : 2
         points = (0..<random.number(1...6)).map { index in
             let kind = index == 0 ? .raw : random.pick(kinds)
             // Raw points share few timestamps, so that many overwrite each other and order shows.
@@ -66,7 +68,8 @@ final class Request {
                 ? 1_800_000_000 + random.number(0...1)
                 : nowSeconds - random.number(0...random.pick([2, 15, kind == .metered ? 50 : 120]))
             return Point(
-                id: firstID + index, kind: kind, series: random.number(0...1),
+                id: firstID + index, kind: kind,
+                series: random.number(0...1) + (kind == .metered ? firstMetered : 0),
                 value: kind == .metered
                     ? SeriesRule.value(at: seconds, using: &random) : random.number(1...1 << 30),
                 seconds: seconds)
