@@ -28,6 +28,11 @@ final class Lanes {
         for token in windows.header.sideLanes.keys.sorted() { addLane(for: token) }
     }
 
+    /// How far every lane has read.
+    var oldestPosition: Position {
+        all.reduce(main.reader.bookmark.cursor.position) { min($0, $1.reader.bookmark.cursor.position) }
+    }
+
     // MARK: Time
 
     /// The lane whose turn it is.

@@ -354,6 +354,7 @@ public final class RollupEngine {
                 into: &lane.memtable, token: lane.token, canSplit: canSplit && lane.token == nil,
                 windows: session.windows, memoryBytes: memoryBytes, now: wall)
             readRetry = FailureState()
+            spool.noteRead(upTo: session.lanes.oldestPosition)
             return pause
         } catch {
             logger.error("the rollup cannot read the spool", ["error": "\(error)"])

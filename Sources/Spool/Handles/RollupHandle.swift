@@ -53,6 +53,9 @@ public final class RollupHandle: Sendable {
         return damage.reader(of: .points, for: .rollup, from: start)
     }
 
+    /// Says how far all readers have got, so that the text after that stays in memory for longer.
+    public func noteRead(upTo position: Position) { logs.points.noteRollup(at: position) }
+
     /// The spool is filling, and a commit by the rollup would let some of it be freed.
     public var wantsSpace: Bool { space.policyUnderPressure?.isWaitingForRollup ?? false }
 

@@ -186,6 +186,8 @@ final class Log: Sendable {
 
     // MARK: Reading
 
+    func noteRollup(at position: Position) { state.withLock { $0.recent.rollupPosition = position } }
+
     func source(at position: Position) -> Source {
         state.withLock { state in
             let end = state.synced.end

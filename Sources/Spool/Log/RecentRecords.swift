@@ -11,6 +11,10 @@ struct RecentRecords {
         }
     }
 
+    /// How far the rollup has read. Inflating slows it so much that it may never catch up again, so what it has not
+    /// read is kept up to a higher limit, which outlasts its commits.
+    var rollupPosition: Position?
+
     /// Oldest first. Those before `first` are gone, and are nil so that their memory is too.
     private var items: [Item?] = []
     private var first = 0
@@ -22,7 +26,10 @@ struct RecentRecords {
             items.append(item)
             memoryBytes += item.memoryBytes
         }
-        while memoryBytes > limitBytes, let oldest = items[first].take() {
+        while memoryBytes > limitBytes, let oldest = items[first],
+            memoryBytes > 4 * limitBytes || !awaitsRollup(oldest)
+        {
+            items[first] = nil
             memoryBytes -= oldest.memoryBytes
             first += 1
         }
@@ -30,6 +37,11 @@ struct RecentRecords {
             items.removeFirst(first)
             first = 0
         }
+    }
+
+    private func awaitsRollup(_ item: Item) -> Bool {
+        guard let rollupPosition, rollupPosition < item.range.upperBound else { return false }
+        return item.record.sections.contains { $0.recentText != nil }
     }
 
     func item(at position: Position) -> Item? {
