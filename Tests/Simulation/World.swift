@@ -111,6 +111,10 @@ final class World: Machine, @unchecked Sendable {
         switch outcome {
         case .stored, .repeated:
             if outcome != .stored { coverage.note(.repeatedKeys) }
+            // While the key log cannot be written, a key's only copy is in its record, which may be damaged.
+            if outcome == .stored, request.isAcknowledged, oracle.isDamaged, scenario.has(.diskErrors) {
+                oracle.areKeysDamaged = true
+            }
             if outcome == .stored, request.isAcknowledged, !oracle.areKeysDamaged {
                 violation = BrokenPromise(
                     description: "request \(request.points[0].id) was stored twice under one key")

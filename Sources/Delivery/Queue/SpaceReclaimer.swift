@@ -63,7 +63,7 @@ final class SpaceReclaimer {
             for _ in 0..<Self.movesPerStep { try moveNext(at: now, changed: changed) }
         } catch .full {
             // The next checkpoint may free what earlier moves have left behind.
-            pausedUntil = now + .milliseconds(250)
+            pausedUntil = now + .milliseconds(50)
         }
     }
 

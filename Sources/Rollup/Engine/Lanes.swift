@@ -109,7 +109,8 @@ final class Lanes {
     func reassign(splitting heavyToken: String?, writingEverything: Bool) {
         all.removeAll { lane in
             guard let token = lane.token, lane.isIdle, !lane.mustWriteEverything,
-                lane.reader.bookmark.isLevel(with: main.reader.bookmark),
+                // Inside an entry, only the side lane knows that some of its points are counted.
+                lane.reader.bookmark.inside == nil, lane.reader.bookmark.isLevel(with: main.reader.bookmark),
                 windows.standingLoad(of: token) < windows.limits.sideLaneBytes / 2
             else { return false }
             windows.header.sideLanes[token] = nil

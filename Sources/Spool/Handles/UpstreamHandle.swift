@@ -55,10 +55,14 @@ public struct UpstreamHandle: Sendable {
             })
         if case .side(_, let stream, _) = log, logs.usedBytes + draft.size > limits.unsharedBytes {
             // Lines take their room twice until the main log is freed. So a spool that is nearly full moves only
-            // those of its oldest segment, which may exceed `max_size` for a moment.
+            // those of its oldest segment, which may exceed `max_size` for a moment. While a write is waiting,
+            // those of the next few go too, as far as they fit.
             let main = logs[stream]
-            let oldest = main.segments.endOfSegment(at: main.start) ?? main.start
-            guard let first = items.first, first.sequence < UInt64(oldest.offset) else { throw .full }
+            var end = main.segments.endOfSegment(at: main.start) ?? main.start
+            if space.isShortOfRoom, logs.usedBytes + draft.size <= limits.maxBytes {
+                end = end + 4 * limits.segmentBytes
+            }
+            guard let first = items.first, first.sequence < UInt64(end.offset) else { throw .full }
         }
         do { try logs.append(draft, to: log) } catch { throw .file(error) }
         return draft.tip.cursor(of: .upstream(name))
