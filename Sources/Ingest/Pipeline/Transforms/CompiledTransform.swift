@@ -7,10 +7,13 @@ final class CompiledTransform {
     /// `to_bucket`, as bytes. Empty if there is none.
     let bucketParts: [BucketPart]
 
-    enum BucketPart {
-        case text([UInt8])
-        case bucket
-        case tag([UInt8])
+    /// An enum would keep its case in the array's pointer, which LeakSanitizer then takes for lost.
+    struct BucketPart {
+        enum Kind { case text, bucket, tag }
+
+        let kind: Kind
+        /// The text, or the tag's key.
+        let bytes: [UInt8]
     }
 
     private let tagFilter: KeyFilter?
@@ -34,9 +37,9 @@ final class CompiledTransform {
         }
         bucketParts = (transform.toBucket?.parts ?? []).map { part in
             switch part {
-            case .text(let text): .text(Array(text.utf8))
-            case .bucket: .bucket
-            case .tag(let key): .tag(Array(key.utf8))
+            case .text(let text): BucketPart(kind: .text, bytes: Array(text.utf8))
+            case .bucket: BucketPart(kind: .bucket, bytes: [])
+            case .tag(let key): BucketPart(kind: .tag, bytes: Array(key.utf8))
             }
         }
     }

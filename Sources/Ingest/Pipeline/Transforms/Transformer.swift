@@ -209,15 +209,16 @@ final class Transformer {
         name.removeAll(keepingAtMostBytes: 4 << 10)
         var (usesTag, hasSlash) = (false, false)
         for part in transform.bucketParts {
-            switch part {
-            case .text(let text):
-                name.append(text)
+            let bytes = part.bytes
+            switch part.kind {
+            case .text:
+                name.append(bytes)
             case .bucket:
                 name.append(bucket.name)
                 usesTag = usesTag || isNamedByTag
-            case .tag(let key):
+            case .tag:
                 let start = name.count
-                point.withValue(ofTag: key.span) { name.append($0) }
+                point.withValue(ofTag: bytes.span) { name.append($0) }
                 // A point that lacks the tag keeps its bucket.
                 guard name.count > start else { return }
                 usesTag = true
