@@ -88,7 +88,8 @@ sanitize-thread sanitize-address: sanitize-%: client-apps
 	@$(PROVIDE) build test
 	swift build -c release --sanitize $* -Xswiftc -enforce-exclusivity=checked \
 		--scratch-path .build/$* --product weir
-	WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
+	TSAN_OPTIONS=suppressions=$(CURDIR)/Tests/EndToEnd/tsan.supp \
+		WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
 
 fuzz: ## Fuzz the parsers of HTTP, lines, remote write and OTLP (ARGS go to Tests/Fuzz/run.sh)
 	@$(PROVIDE) build
