@@ -34,7 +34,7 @@ final class UsedBuckets: Sendable {
 
     /// By any token.
     var written: Set<Bucket> {
-        state.withLock { $0.written }.values.reduce(into: []) { $0.formUnion($1.all) }
+        state.withLock { Set($0.written.values.flatMap(\.all)) }
     }
 
     func noteCreated(_ bucket: Bucket, by token: String) {
@@ -51,6 +51,6 @@ final class UsedBuckets: Sendable {
     }
 
     func all(of token: String) -> [Bucket] {
-        state.withLock { [$0.created[token], $0.written[token]] }.flatMap { $0?.all ?? [] }
+        state.withLock { [$0.created[token], $0.written[token]].flatMap { $0?.all ?? [] } }
     }
 }
