@@ -20,7 +20,7 @@ local BAD = {
   "load value=1,5",
   "load value=9223372036854775808i",
   "load value=1 yesterday",
-  "load time=5,value=1",
+  "load time=5",
   "load,host=\255 value=1",
   '{"value": 1}',
 }
