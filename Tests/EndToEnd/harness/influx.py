@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from .gateway import BUCKET
 from .paths import tool
-from .process import Process, free_port
+from .process import Process, RestartableServer, free_port
 from .web import Response, request
 
 Row = dict[str, Any]
@@ -38,11 +38,8 @@ def quoted(identifier: str) -> str:
     return f'"{escaped}"'
 
 
-class Influx:
-    """Keeps its port and its data across `stop` and `start`.
-
-    `env` overrides settings, as in `{"INFLUXDB_DATA_MAX_VALUES_PER_TAG": "10"}`.
-    """
+class Influx(RestartableServer):
+    """`env` overrides settings, as in `{"INFLUXDB_DATA_MAX_VALUES_PER_TAG": "10"}`."""
 
     def __init__(self, folder: Path, env: dict[str, str] | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -50,14 +47,7 @@ class Influx:
         self.env = env
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.process: Process | None = None
         self._numbers = itertools.count(1)
-
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
 
     def start(self) -> Self:
         assert self.process is None, "already running"
@@ -68,16 +58,6 @@ class Influx:
         process.wait_until_ready(lambda: request("GET", f"{self.url}/ping").status == 204)
         self.process = process
         return self
-
-    def stop(self) -> None:
-        if self.process is not None:
-            self.process.stop()
-            self.process = None
-
-    def kill(self) -> None:
-        if self.process is not None:
-            self.process.kill()
-            self.process = None
 
     def query(self, statement: str, database: str = "") -> list[Row]:
         """Every row of every series, with its `GROUP BY` tags, and `time` in nanoseconds."""

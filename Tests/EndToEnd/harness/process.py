@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
@@ -138,3 +139,29 @@ class Process:
         if self.exit_code is None:
             os.killpg(self.pid, signal.SIGKILL)
             self._child.wait()
+
+
+class RestartableServer(ABC):
+    """Keeps its port and its data across `stop` and `start`."""
+
+    process: Process | None = None
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @abstractmethod
+    def start(self) -> Self:
+        """Sets `process` once it is ready."""
+
+    def stop(self) -> None:
+        if self.process is not None:
+            self.process.stop()
+            self.process = None
+
+    def kill(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process = None

@@ -5,25 +5,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from .paths import tool
-from .process import Process, free_port
+from .process import Process, RestartableServer, free_port
 from .web import request
 
 
-class VictoriaMetrics:
-    """Keeps its port and its data across `stop` and `start`."""
-
+class VictoriaMetrics(RestartableServer):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.address}"
-        self.process: Process | None = None
-
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        if self.process is not None:
-            self.process.kill()
 
     def start(self, *flags: str) -> Self:
         command = [tool("victoria-metrics"), f"-httpListenAddr={self.address}", *flags]
@@ -31,11 +21,6 @@ class VictoriaMetrics:
         process.wait_until_ready(lambda: request("GET", f"{self.url}/health").status == 200)
         self.process = process
         return self
-
-    def stop(self) -> None:
-        if self.process is not None:
-            self.process.stop()
-            self.process = None
 
     def upstream(self, name: str = "main", **settings: Any) -> dict[str, Any]:
         """An `[[upstream]]` that points here."""
