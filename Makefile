@@ -91,7 +91,7 @@ sanitize-thread sanitize-address: sanitize-%: client-apps
 	TSAN_OPTIONS=suppressions=$(CURDIR)/Tests/EndToEnd/tsan.supp \
 		WEIR_BINARY=.build/$*/release/weir $(PYTEST) -n 2 --timeout 600 $(ARGS)
 
-fuzz: ## Fuzz the parsers of HTTP, lines, remote write and OTLP (ARGS go to Tests/Fuzz/run.sh)
+fuzz: ## Fuzz the parsers of HTTP, lines, remote write, OTLP and sealed bodies (ARGS go to Tests/Fuzz/run.sh)
 	@$(PROVIDE) build
 	Tests/Fuzz/run.sh $(ARGS)
 

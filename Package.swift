@@ -59,6 +59,7 @@ let clientTargets: [Target] = [
 ]
 
 let gatewayTargets: [Target] = [
+    cLibrary("Crypto", debian: "libssl-dev"),
     cLibrary("Curl", debian: "libcurl4-openssl-dev"),
     cLibrary("Deflate", debian: "libdeflate-dev"),
     cLibrary("ISAL", debian: "libisal-dev"),
@@ -76,20 +77,21 @@ let gatewayTargets: [Target] = [
     .target(name: "CWeirZones", path: "Sources/C/CWeirZones", linkerSettings: [.linkedLibrary("cctz")]),
 
     module("LineProtocol"),
+    .target(name: "WeirHPKE", dependencies: ["CWeirCrypto"], path: "Sources/HPKE", swiftSettings: strict),
     module("Platform", c: ["OpenSSL", "System", "UV", "XXHash"]),
     module("Compression", uses: ["Platform"], c: ["Deflate", "ISAL", "Snappy", "Zlib"]),
     module("Decoders", uses: ["LineProtocol", "Platform"], c: ["Charconv", "YAJL"]),
     module("HTTP", uses: ["Platform"]),
     module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
-    module("Config", uses: ["LineProtocol", "Platform"], c: ["TOML", "Zones"]),
+    module("Config", uses: ["HPKE", "LineProtocol", "Platform"], c: ["TOML", "Zones"]),
     module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
     module("Query", uses: ["Config", "LineProtocol", "Routing"]),
     module("Spool", uses: ["Compression", "LineProtocol", "Platform"]),
     module(
         "Ingest",
         uses: [
-            "Compression", "Config", "Decoders", "HTTP", "HTTPClient", "LineProtocol", "Platform", "Routing",
-            "Spool",
+            "Compression", "Config", "Decoders", "HPKE", "HTTP", "HTTPClient", "LineProtocol", "Platform",
+            "Routing", "Spool",
         ],
         c: ["MaxMind"]),
     module(
@@ -105,7 +107,7 @@ let gatewayTargets: [Target] = [
         name: "weir",
         dependencies: dependencies([
             "Admin", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol", "Platform",
-            "Query", "Rollup", "Routing", "Spool",
+            "HPKE", "Query", "Rollup", "Routing", "Spool",
         ]), swiftSettings: gateway),
 
     .target(
@@ -121,6 +123,7 @@ let gatewayTargets: [Target] = [
     tests(of: "LineProtocol", using: ["Platform"]),
     tests(of: "Platform", using: ["Simulated"]),
     tests(of: "Compression", using: ["Platform"]),
+    tests(of: "HPKE"),
     tests(of: "HTTP", using: ["Platform"]),
     tests(of: "Config", using: ["LineProtocol", "Platform"]),
     tests(of: "Routing", using: ["Config", "LineProtocol", "Platform"]),
@@ -128,8 +131,8 @@ let gatewayTargets: [Target] = [
     tests(
         of: "Ingest",
         using: [
-            "Compression", "Config", "Decoders", "HTTP", "LineProtocol", "Platform", "Routing", "Simulated",
-            "Spool",
+            "Compression", "Config", "Decoders", "HPKE", "HTTP", "LineProtocol", "Platform", "Routing",
+            "Simulated", "Spool",
         ]),
     tests(of: "Rollup", using: ["Config", "LineProtocol", "Platform", "Routing", "Simulated", "Spool"]),
     tests(

@@ -10,6 +10,13 @@ extension Configuration {
             for bucket in token.buckets where !upstreams.isEmpty && !taken.contains(where: bucket.overlaps) {
                 found.append("\(name) may write to \(bucket.pattern.quoted), which no upstream takes")
             }
+            if token.isSealed, let open = tokens.first(where: { $0.isAnonymous && !$0.isSealed }),
+                open.buckets.overlaps(token.buckets)
+            {
+                found.append(
+                    "\(name) is sealed, but the anonymous token \(open.name.quoted) takes unsealed writes to its buckets"
+                )
+            }
             if !token.headerTags.isEmpty, server.trustedProxies.isEmpty {
                 found.append(
                     "\(name) has header_tags, which are accepted only from trusted_proxies, and none is listed"

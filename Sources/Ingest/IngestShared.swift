@@ -32,6 +32,9 @@ final class IngestShared: Sendable {
     /// Counts the requests that showed no known secret.
     let unauthenticated: TokenAccount
 
+    /// How many sealed bodies each key has opened, by its identifier.
+    let openedBodies = Locked<[String: Int]>([:])
+
     let catalog: BucketCatalog
     let passThrough = PassThroughService()
     let logger: Logger
@@ -106,6 +109,9 @@ final class IngestShared: Sendable {
             accounts: accounts.withLock { $0 }.mapValues(\.totals), unauthenticated: unauthenticated.totals,
             now: time.now)
         addTransformsAndTags(to: &status)
+        for key in configuration.table.configuration.server.bodyKeys.map(\.identifier) {
+            status.openedBodies[key] = openedBodies.withLock { $0[key] } ?? 0
+        }
         status.isDraining = isDraining
         status.bucketsWithCollidingRows = rowCollisions.count(in: configuration)
         status.requestMemoryBytes = memory.used

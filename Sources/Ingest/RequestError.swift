@@ -11,6 +11,11 @@ public enum RequestErrorCause: String, CaseIterable, Sendable {
     case unknownRoute = "unknown_route"
     case badParameter = "bad_parameter"
     case unauthorized, forbidden
+    /// The token takes only sealed bodies.
+    case unsealed
+    case unknownKey = "unknown_key"
+    /// A sealed body failed to open.
+    case badSeal = "bad_seal"
     case noUpstream = "no_upstream"
     case timeout
     case tooLarge = "too_large"
@@ -88,7 +93,18 @@ struct RequestError: Error, Equatable {
             + "send Prometheus remote write to /api/v1/write, and OTLP metrics to /v1/metrics")
     static let unknownLength = Self(
         411, .malformed, "the body's length is unknown; send Content-Length, or Transfer-Encoding: chunked")
-    static let unknownEncoding = Self(415, .encoding, "Content-Encoding must be gzip, deflate or identity")
+    static let unknownEncoding = Self(
+        415, .encoding,
+        "Content-Encoding must be gzip, deflate or identity, followed by hpke if the body is sealed")
+    static let unsealed = Self(
+        403, .unsealed, "this token takes only sealed bodies, with Content-Encoding: hpke")
+    // These two are 401, on which a client keeps its batch: the operator may yet put the key back.
+    static let noBodyKey = Self(401, .unknownKey, "a sealed body needs the header Weir-Key")
+    static let unknownBodyKey = Self(401, .unknownKey, "Weir-Key names no key of body_keys")
+    static let badSeal = Self(
+        400, .badSeal,
+        "the sealed body does not open: it is damaged, or was sealed with another key, secret, bucket, "
+            + "precision, Sent-At or Idempotency-Key")
     static let keyConflict = Self(
         422, .keyConflict, "this Idempotency-Key came earlier with another bucket or body")
     static let outOfMemory = Self(

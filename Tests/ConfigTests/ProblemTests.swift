@@ -42,6 +42,13 @@ private let problems: [(text: String, line: Int, cause: String)] = [
     (token.replacing("'s'", with: "''"), 3, "secret is empty"),
     (token + "secret_sha256 = 'abc'", 5, "64 hexadecimal digits"),
     (token + "points_per_second = 0", 5, "leave the key out"),
+    (token + "client_policy = false", 5, "must be a table"),
+    (
+        token + "client_policy = { sample_rate = 10 }", 5,
+        "client_policy.sample_rate must be a number from 0 to 1"
+    ),
+    (token + "client_policy = { sample_rate = nan }", 5, "from 0 to 1"),
+    (token + "client_policy = { enable = false }", 5, "it takes enabled and sample_rate"),
     (token + "burst_points = 5", 5, "needs points_per_second"),
     (token + "tags = { time = 'a' }", 5, "reserved"),
     (token + #"tags = { a = 'b\' }"#, 5, #"tags."a" must not end in a backslash"#),

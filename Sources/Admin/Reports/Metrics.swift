@@ -59,6 +59,9 @@ extension Exposition {
         counter(
             "token_requests_refused_total", "Requests that were refused as a whole, by token.",
             byToken(\.refused))
+        counter(
+            "bodies_opened_total", "Sealed bodies that were opened, by key.",
+            ingest.openedBodies.sorted { $0.key < $1.key }.map { ([("key", $0.key)], $0.value) })
         counter("points_accepted_total", "Points put on disk.", byToken(\.accepted))
         counter(
             "values_skipped_total", "NaN, infinities and stale markers from Prometheus and OpenTelemetry.",

@@ -86,6 +86,10 @@ extension RefusalCause {
         switch self {
         case .request(.unauthorized): "Give the clients a token's secret, or put theirs back and reload."
         case .request(.forbidden): "Correct the client's bucket, or add it to the token's buckets and reload."
+        case .request(.unsealed): "Give the app the public key, or remove sealed from the token and reload."
+        case .request(.unknownKey): "Put the key that the app seals to back into body_keys, and reload."
+        case .request(.badSeal):
+            "Check that no proxy changes the body, the URL or the headers that are sealed."
         case .request(.noUpstream):
             "Correct the client's bucket, or add it to an upstream's buckets and reload."
         case .request(.unknownRoute): "Correct the client's URL. `weir status` shows the path that it uses."

@@ -90,6 +90,7 @@ extension Configuration {
         guard context.problems.isEmpty else { return }
         CrossChecks.check(tokens: tokens)
         CrossChecks.checkGeoTags(of: tokens, server: server)
+        CrossChecks.checkSealing(of: tokens, server: server)
         CrossChecks.check(upstreams: upstreams)
         CrossChecks.check(transforms: transforms, against: self.upstreams)
         CrossChecks.checkPassThrough(of: tokens, against: self.upstreams)

@@ -33,6 +33,7 @@ extension ServerSettings {
         table.read("error_hook", .command, into: &errorHook)
         table.read("log_format", .choice, into: &logFormat)
         geoIP = table.optional("geoip", .path)
+        table.read("body_keys", ValueParser.bodyKey.list, into: &bodyKeys)
 
         if table.has("tls_cert") != table.has("tls_key") {
             table.report(
@@ -87,6 +88,8 @@ extension Token {
         table.read("header_tags", headers, into: &headerTags)
         table.read("geo_tags", .geoTags, into: &geoTags)
         passThrough = table.optional("pass_through", .upstreamName)
+        table.read("sealed", .flag, into: &isSealed)
+        clientPolicy = table.optional("client_policy", .clientPolicy)
 
         if !table.has("secret"), !table.has("secret_sha256"), !isAnonymous {
             table.report(

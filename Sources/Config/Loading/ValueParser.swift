@@ -84,7 +84,8 @@ struct ValueParser<Value> {
         table(keys: keys, example: example).map { Dictionary($0.map { ($0.key, $0.value) }) { $1 } }
     }
 
-    private func read(part node: TOMLNode, _ name: String, _ substitution: Substitution) throws(BadValue)
+    /// Reads a member of a list or table. `name` follows the key in an error.
+    func read(part node: TOMLNode, _ name: String, _ substitution: Substitution) throws(BadValue)
         -> Value
     {
         do {

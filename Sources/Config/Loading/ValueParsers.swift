@@ -37,17 +37,23 @@ extension ValueParser<String> {
         }
     }
 
-    static var readableFile: ValueParser {
+    static var readableFile: ValueParser { ValueParser<(String, [UInt8])>.file.map { $0.0 } }
+}
+
+extension ValueParser<(String, [UInt8])> {
+    /// A file's path, and its contents.
+    static var file: ValueParser {
         ValueParser { node, substitution throws(BadValue) in
-            let path = try path.read(node, substitution)
+            let path = try ValueParser<String>.path.read(node, substitution)
             // If a private key was pasted in place of its path, the error below must not print it.
-            guard !path.hasControlCharacter else { throw BadValue("must be a file's path, not its contents") }
+            guard !path.hasControlCharacter, path.firstRange(of: "-----BEGIN") == nil else {
+                throw BadValue("must be a file's path, not its contents")
+            }
             do {
-                _ = try substitution.environment.contents(path)
+                return (path, try substitution.environment.contents(path))
             } catch {
                 throw BadValue("names \(path.quoted), which cannot be read: \(error)")
             }
-            return path
         }
     }
 }

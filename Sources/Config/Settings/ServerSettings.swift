@@ -1,3 +1,5 @@
+import WeirHPKE
+
 /// The `[server]` table.
 public struct ServerSettings: Equatable, Sendable {
     public enum LogFormat: String, CaseIterable, Sendable { case text, json }
@@ -39,6 +41,8 @@ public struct ServerSettings: Equatable, Sendable {
     public var logFormat: LogFormat
     /// The path of a MaxMind DB file.
     public var geoIP: String?
+    /// The keys that open sealed bodies.
+    public var bodyKeys: [PrivateKey] = []
 
     public init(
         listen: ListenAddress = ListenAddress(host: "127.0.0.1", port: 8186),

@@ -37,6 +37,9 @@ public struct Token: Equatable, Sendable {
     public var passThrough: String?
     /// From a tag's key to a path in the client's GeoIP record.
     public var geoTags: [String: String] = [:]
+    /// Refuses a write whose body is not sealed.
+    public var isSealed = false
+    public var clientPolicy: ClientPolicy?
 
     public init(
         name: String,

@@ -28,7 +28,8 @@ final class WriteTarget {
         (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
         decoder = endpoint.decoder(for: token.settings)
         success = endpoint.success
-        style = ResponseStyle(errorFormat: endpoint, allowedOrigin: nil)
+        style = ResponseStyle(
+            errorFormat: endpoint, allowedOrigin: nil, policy: token.settings.clientPolicy?.header)
         recognizesRepeatedBodies = endpoint.recognizesRepeatedBodies
     }
 

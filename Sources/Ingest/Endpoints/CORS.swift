@@ -4,7 +4,8 @@ import WeirHTTP
 /// Lets the web pages of `cors_origins` write, and read their answers.
 struct CORS {
     private static let allowedHeaders =
-        "Accept, Authorization, Content-Encoding, Content-Type, Dry-Run, Idempotency-Key, Sent-At, User-Agent"
+        "Accept, Authorization, Content-Encoding, Content-Type, Dry-Run, Idempotency-Key, Sent-At, User-Agent, "
+        + "Weir-Key"
 
     let origins: [Glob]
 
@@ -18,7 +19,7 @@ struct CORS {
     static func permit(_ origin: String, in response: inout Response) {
         response.addHeader("Access-Control-Allow-Origin", origin)
         response.addHeader(
-            "Access-Control-Expose-Headers", "Retry-After, X-Influxdb-Error, X-Influxdb-Version")
+            "Access-Control-Expose-Headers", "Retry-After, Weir-Policy, X-Influxdb-Error, X-Influxdb-Version")
         response.addHeader("Vary", "Origin")
     }
 

@@ -80,13 +80,20 @@ final class ClientHandler: RequestHandler {
         let client = proxies.client(of: head, from: peer)
         let origin = configuration.cors.allowedOrigin(of: head)
         let style =
-            origin.map { ResponseStyle(errorFormat: target.endpoint, allowedOrigin: $0) } ?? target.style
+            origin.map {
+                ResponseStyle(errorFormat: target.endpoint, allowedOrigin: $0, policy: target.style.policy)
+            } ?? target.style
         do throws(RequestError) {
             var options = try WriteOptions(head)
             options.headerTags = proxies.tags(token.settings.headerTags, of: head, from: peer)
             token.requestTags?.complete(&options.headerTags, for: client)
-            let decompressor = try target.endpoint.decompressor(for: head["content-encoding"])
-            let body = try RequestBody(framing: head.framing, decompressor: decompressor, limits: token.sizes)
+            let envelope = try Envelope(head, to: target, in: configuration)
+            guard envelope != nil || !token.settings.isSealed else { throw .unsealed }
+            options.bodyKey = envelope?.keyIdentifier
+            let encoding = if let envelope { envelope.innerEncoding } else { head["content-encoding"] }
+            let body = try RequestBody(
+                framing: head.framing, opener: envelope?.opener,
+                decompressor: target.endpoint.decompressor(for: encoding), limits: token.sizes)
             guard !shared.isDraining else { throw .draining }
             let quota = WriteQuota(of: token.account, rates: token.rates, client: client)
             try quota.checkRateLimits(at: now)
@@ -103,11 +110,5 @@ final class ClientHandler: RequestHandler {
         // A body of unknown length would otherwise be read as the next request.
         response.closesConnection = head.framing == .unstated
         return .answer(response)
-    }
-}
-
-extension LoopConfiguration {
-    fileprivate func style(of head: RequestHead, _ errorFormat: any ErrorFormat) -> ResponseStyle {
-        ResponseStyle(errorFormat: errorFormat, allowedOrigin: cors.allowedOrigin(of: head))
     }
 }

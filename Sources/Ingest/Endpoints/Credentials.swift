@@ -16,7 +16,7 @@ struct Credentials {
     var isEmpty: Bool { inHeader.isEmpty && inURL.isEmpty }
 
     /// Looks each secret up until one is known. `Token user:secret` is how 1.8 takes a password.
-    func firstMatch(_ lookUp: (ArraySlice<UInt8>) -> Int?) -> Int? {
+    func firstMatch<Match>(_ lookUp: (ArraySlice<UInt8>) -> Match?) -> Match? {
         lookUp(inHeader) ?? Authorization.password(in: inHeader).flatMap(lookUp) ?? lookUp(inURL)
     }
 }

@@ -17,9 +17,7 @@ struct DryRunReport {
 
     init(_ results: WriteResults, storesValidLines: Bool) {
         let outputs = storesValidLines ? results.outputs : []
-        let errors = Self.list("errors", of: results.errors) {
-            #"{"line":\#($0.line),"message":\#(JSON.quoted($0.message))}"#
-        }
+        let errors = Self.errors(of: results)
         guard let transformed = results.transformed, let order = transformed.order else {
             lists = [
                 Self.points(of: outputs, in: repeatElement(0, count: outputs.first?.points ?? 0)), errors,
@@ -42,6 +40,9 @@ struct DryRunReport {
             errors,
         ]
     }
+
+    /// For a sealed write, whose points and destinations must not be shown.
+    init(errorsOf results: WriteResults) { lists = [Self.points(of: [], in: []), Self.errors(of: results)] }
 
     /// A long report is streamed, and `owner` is kept alive until the client has read it.
     func response(keepingAlive owner: AnyObject) -> Response {
@@ -85,6 +86,10 @@ struct DryRunReport {
                 return true
             }
         )
+    }
+
+    private static func errors(of results: WriteResults) -> List {
+        list("errors", of: results.errors) { #"{"line":\#($0.line),"message":\#(JSON.quoted($0.message))}"# }
     }
 
     /// `order` gives the output of each point in turn.

@@ -5,14 +5,17 @@ final class ResponseStyle {
     let errorFormat: any ErrorFormat
     /// The request's `Origin`, if it is one of `cors_origins`.
     let allowedOrigin: String?
+    /// The value of `Weir-Policy`, if the request's token has a `client_policy`.
+    let policy: String?
 
-    init(errorFormat: any ErrorFormat, allowedOrigin: String?) {
-        (self.errorFormat, self.allowedOrigin) = (errorFormat, allowedOrigin)
+    init(errorFormat: any ErrorFormat, allowedOrigin: String?, policy: String?) {
+        (self.errorFormat, self.allowedOrigin, self.policy) = (errorFormat, allowedOrigin, policy)
     }
 
-    /// Adds the CORS headers. Every response passes through here.
+    /// Adds the CORS headers and the policy. Every response passes through here.
     func finished(_ response: consuming Response) -> Response {
         if let allowedOrigin { CORS.permit(allowedOrigin, in: &response) }
+        if let policy { response.addHeader("Weir-Policy", policy) }
         return response
     }
 

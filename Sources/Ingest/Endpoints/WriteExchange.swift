@@ -5,9 +5,9 @@ import WeirPlatform
 import WeirRouting
 import WeirSpool
 
-/// Takes one write through its stages: receive, decompress, admit, decode, store, respond.
+/// Takes one write through its stages: receive, open, decompress, admit, decode, store, respond.
 ///
-/// Decompressing and decoding go a slice at a time, and the loop serves other requests between slices.
+/// Opening, decompressing and decoding go a slice at a time, and the loop serves other requests between slices.
 /// Everything that the write holds is charged to its token's memory as it grows.
 final class WriteExchange: Exchange {
     /// A body up to this size is processed as soon as it arrives. Larger ones queue, so that many of them
@@ -83,8 +83,19 @@ final class WriteExchange: Exchange {
 
     private func start(_ responder: Responder, unbuffered: Span<UInt8>) {
         self.responder = responder
+        guard !body.isSealed else { return startOpening() }
         guard body.heldBytes <= Self.immediateBytes else { return continueLater(nil) }
         advance(nil, unbuffered: unbuffered, sliceBytes: Self.immediateBytes)
+    }
+
+    /// Even a short sealed body queues, since its key agreement takes as long as a large slice.
+    private func startOpening() {
+        do {
+            try quota.admitSealed(bytes: body.heldBytes, at: now)
+            continueLater(nil)
+        } catch {
+            respond(abandon(with: error))
+        }
     }
 
     private func continueLater(_ decoding: consuming Decoding?) {
@@ -128,6 +139,9 @@ final class WriteExchange: Exchange {
         do {
             let isPrepared = try body.prepareSlice(sliceBytes: sliceBytes, pool: loop.inflaters)
             try quota.hold(bytes: body.heldBytes)
+            if isPrepared, let key = options.bodyKey {
+                loop.shared.openedBodies.withLock { $0[key, default: 0] += 1 }
+            }
             return isPrepared
         } catch {
             // Otherwise a token could make weir decompress without limit, as long as each body failed.
@@ -217,6 +231,7 @@ final class WriteExchange: Exchange {
             loop.shared.catalog.used.noteWritten(target.routes.bucket, by: target.token.settings.name)
             target.isInCatalog = true
         }
+        if options.isSealed { results.removeContent() }
         var response =
             results.rejected == 0
             ? target.success : target.endpoint.response(forRejectionsIn: results, isStored: isStored)
@@ -227,6 +242,7 @@ final class WriteExchange: Exchange {
     private func respondToRepeat(hadRejections: Bool) {
         results.settleClaims(isStored: false)
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
+        if options.isSealed { results.removeContent() }
         if !hadRejections {
             respond(style.finished(target.success))
         } else if results.rejected > 0 {
@@ -238,8 +254,12 @@ final class WriteExchange: Exchange {
 
     private func respondToDryRun() {
         target.token.recorder.recordRequestOnly(startedAt: startedAt)
+        if options.isSealed { results.removeContent() }
+        let report =
+            options.isSealed
+            ? DryRunReport(errorsOf: results) : DryRunReport(results, storesValidLines: storesValidLines)
         // The lines stay charged to the token until the client has read them.
-        var response = DryRunReport(results, storesValidLines: storesValidLines).response(keepingAlive: self)
+        var response = report.response(keepingAlive: self)
         if results.timeFieldsRemoved > 0 { response.addHeader("Weir-Warning", timeFieldWarning) }
         respond(style.finished(response))
     }
@@ -251,7 +271,7 @@ final class WriteExchange: Exchange {
         results = WriteResults()
         quota.release(keepingBytes: 0)
         target.token.recorder.record(error, from: quota.client, startedAt: startedAt)
-        return style.response(for: error)
+        return style.response(for: options.isSealed ? error.withoutContent : error)
     }
 
     private func respond(_ response: Response) { responder.take()?.respond(response) }

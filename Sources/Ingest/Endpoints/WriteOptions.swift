@@ -10,6 +10,10 @@ struct WriteOptions {
     var sentAt: Int64?
     var idempotencyKey: [UInt8]?
     var headerTags: [(key: String, value: String)] = []
+    /// The identifier of the key that the body is sealed to.
+    var bodyKey: String?
+
+    var isSealed: Bool { bodyKey != nil }
 
     /// A value that is not understood is an error, since a guess could store wrong times or a dry run.
     init(_ head: RequestHead) throws(RequestError) {

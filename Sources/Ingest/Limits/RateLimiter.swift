@@ -103,6 +103,21 @@ struct RateLimiter {
         return nil
     }
 
+    /// As `admit`, for a write that has paid a deposit. Its own deposit never keeps it out, and stays paid
+    /// if it is refused.
+    mutating func admit(
+        _ cost: Cost, replacing deposit: Cost, from client: IPAddress, under limits: RateLimits,
+        at now: Instant
+    ) -> Debt? {
+        guard deposit != Cost(points: 0, bytes: 0) else {
+            return admit(cost, from: client, under: limits, at: now)
+        }
+        charge(Cost(points: -deposit.points, bytes: -deposit.bytes), to: client, under: limits, at: now)
+        let debt = debt(of: client, under: limits, at: now)
+        charge(debt == nil ? cost : deposit, to: client, under: limits, at: now)
+        return debt
+    }
+
     mutating func charge(_ cost: Cost, to client: IPAddress, under limits: RateLimits, at now: Instant) {
         if let rate = limits.points { points.spend(cost.points, at: now, rate) }
         if let rate = limits.bytes { bytes.spend(cost.bytes, at: now, rate) }

@@ -8,6 +8,8 @@ import WeirPlatform
 struct WriteQuota: ~Copyable {
     /// An allowance for the write's own bookkeeping.
     private static let overheadBytes = 1 << 10
+    /// A key agreement costs the same for any body, and far more than a short write.
+    private static let leastSealedCost = Cost(points: 10, bytes: 1 << 10)
 
     let client: IPAddress
     /// Nil for a token with no rate limit. A reload may change it before the write is admitted.
@@ -16,6 +18,8 @@ struct WriteQuota: ~Copyable {
     private var memory: Reservation
     private var estimatedPoints = 0
     private var chargedBytes = 0
+    /// What was paid before the body was opened. The write never costs less.
+    private var deposit = Cost(points: 0, bytes: 0)
 
     init(of account: TokenAccount, rates: RateLimits?, client: IPAddress) {
         self.account = account
@@ -47,14 +51,24 @@ struct WriteQuota: ~Copyable {
         }
     }
 
+    /// Pays for opening a sealed body, whether or not it will open.
+    mutating func admitSealed(bytes: Int, at now: Instant) throws(RequestError) {
+        let least = Self.leastSealedCost
+        try admit(Cost(points: least.points, bytes: max(bytes, least.bytes)), at: now)
+        deposit = Cost(points: estimatedPoints, bytes: chargedBytes)
+    }
+
     /// Checks and charges the limits in one step, so that writes on other loops see the debt at once.
     mutating func admit(_ estimate: Cost, at now: Instant) throws(RequestError) {
         guard let rates else { return }
-        let client = client
-        if let debt = account.limiter.withLock({ $0.admit(estimate, from: client, under: rates, at: now) }) {
-            throw .throttled(debt)
+        let (client, deposit) = (client, deposit)
+        let cost = Cost(
+            points: max(estimate.points, deposit.points), bytes: max(estimate.bytes, deposit.bytes))
+        let debt = account.limiter.withLock {
+            $0.admit(cost, replacing: deposit, from: client, under: rates, at: now)
         }
-        (estimatedPoints, chargedBytes) = (estimate.points, estimate.bytes)
+        if let debt { throw .throttled(debt) }
+        (estimatedPoints, chargedBytes) = (cost.points, cost.bytes)
     }
 
     /// Each converted line repeats its labels, so a small body can stand for a great deal of text. A write
@@ -67,7 +81,7 @@ struct WriteQuota: ~Copyable {
 
     /// Replaces the estimate with the number of points that the body really held.
     func settle(points: Int, at now: @autoclosure () -> Instant) {
-        charge(Cost(points: points - estimatedPoints, bytes: 0), at: now())
+        charge(Cost(points: max(points, deposit.points) - estimatedPoints, bytes: 0), at: now())
     }
 
     /// Charges a cost, whether or not a limit is overdrawn.

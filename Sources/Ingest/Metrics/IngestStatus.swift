@@ -42,6 +42,8 @@ public struct IngestStatus: Sendable {
     public var tokens: [String: TokenTotals] = [:]
     /// Requests refused whole. A cause that has not occurred is missing.
     public var refusals: [RequestErrorCause: Int] = [:]
+    /// By the identifier of each of `body_keys`.
+    public var openedBodies: [String: Int] = [:]
     /// Refused lines.
     public var rejections = RejectionCounts()
     /// From the end of a write's head to its answer.

@@ -66,6 +66,12 @@ struct WriteResults {
         if errors.count < maxErrors { errors.append(describe()) }
     }
 
+    /// Leaves nothing that quotes the write's lines.
+    mutating func removeContent() {
+        outputs = []
+        errors = errors.map(\.withoutContent)
+    }
+
     /// The first accepted lines as they are stored, without their newlines.
     func acceptedLines(limit: Int = .max) -> [String] {
         outputs.reduce(into: []) { $0 += finishedLines(in: $1.text, limit: limit - $0.count) }

@@ -1,4 +1,3 @@
-import Glibc
 import WeirConfig
 import WeirPlatform
 
@@ -18,7 +17,9 @@ extension Command {
             Console.printError("The secret of the token \"default\": \(token.secret)")
             return Console.print(text)
         }
-        try create(path, text: text + "\n")
+        // Not for everyone to read, since it will hold an upstream's credentials.
+        try createFile(
+            path, text: text + "\n", mode: 0o640, ifItExists: "remove it, or name another file with --config")
         if arguments.has(.json) {
             return try Console.printJSON(["file": path, "token": token.name, "secret": token.secret])
         }
@@ -30,24 +31,6 @@ extension Command {
 
             Set the url of your InfluxDB in the file, then run `weir check --connect` and `weir serve`.
             """)
-    }
-}
-
-/// The file is not world-readable, since it will hold an upstream's credentials.
-private func create(_ path: String, text: String) throws {
-    let descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o640)
-    guard descriptor >= 0 else {
-        if errno == EEXIST {
-            throw CommandFailure("\(path) exists already; remove it, or name another file with --config")
-        }
-        throw FileError("create", path, .current)
-    }
-    defer { close(descriptor) }
-    let written = write(descriptor, text, text.utf8.count)
-    guard written == text.utf8.count else {
-        let cause = written < 0 ? Errno.current : .noSpace
-        unlink(path)
-        throw FileError("write", path, cause)
     }
 }
 

@@ -4,7 +4,8 @@ extension Command {
         name: "weir",
         summary: "A gateway that takes InfluxDB writes, keeps them on disk, rolls them up and delivers them",
         subcommands: [
-            .serve, .initialise, .token, .check, .lint, .tryLines, .send, .status, .tap, .top, .spool, .dead,
+            .serve, .initialise, .token, .keygen, .check, .lint, .tryLines, .send, .status, .tap, .top,
+            .spool, .dead,
             .pause, .resume, .reload, .flush, .drain,
             .query, .completions, .man,
         ])

@@ -68,11 +68,12 @@ final class StartUpExchange: Exchange {
             case .answer(let response):
                 responder.respond(style.finished(response))
             case .lookUp(let databases, let response):
-                let (format, origin, memory) = (call.errorFormat, style.allowedOrigin, memory)
+                let (format, memory) = (call.errorFormat, memory)
+                let (origin, policy) = (style.allowedOrigin, style.policy)
                 let lookup = BucketCatalog.Lookup(
                     token: token, configuration: configuration, databases: databases
                 ) {
-                    let style = ResponseStyle(errorFormat: format, allowedOrigin: origin)
+                    let style = ResponseStyle(errorFormat: format, allowedOrigin: origin, policy: policy)
                     responder.respond(Self.charged(response($0), to: memory.budget, in: style))
                 }
                 catalog.find(lookup)
