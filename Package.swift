@@ -41,20 +41,30 @@ func tests(of name: String, using modules: [String] = []) -> Target {
         swiftSettings: gateway)
 }
 
+// Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
+let client: [SwiftSetting] = [.treatAllWarnings(as: .error, .when(platforms: [.linux]))]
+
+// Apple systems have CryptoKit instead.
+#if os(Linux)
+    let sealingLibrary = dependencies(["HPKE"])
+#else
+    let sealingLibrary = dependencies([])
+#endif
+
 let clientTargets: [Target] = [
     cLibrary("Zlib", debian: "zlib1g-dev"),
-    // Xcode builds a dependency with -suppress-warnings, which cannot go with warnings as errors.
+    .target(name: "WeirClient", dependencies: ["CWeirZlib"], swiftSettings: client),
     .target(
-        name: "WeirClient", dependencies: ["CWeirZlib"],
-        swiftSettings: [.treatAllWarnings(as: .error, .when(platforms: [.linux]))]),
+        name: "WeirSealing", dependencies: ["WeirClient"] + sealingLibrary,
+        swiftSettings: client),
     .executableTarget(
         name: "WeirClientExample", dependencies: ["WeirClient"], path: "Sources/ClientExample",
         swiftSettings: strict),
     .executableTarget(
-        name: "WeirClientDriver", dependencies: ["WeirClient"], path: "Tests/ClientDriver",
+        name: "WeirClientDriver", dependencies: ["WeirClient", "WeirSealing"], path: "Tests/ClientDriver",
         swiftSettings: strict),
     .testTarget(
-        name: "WeirClientTests", dependencies: ["WeirClient"], exclude: ["QueueVersion1"],
+        name: "WeirClientTests", dependencies: ["WeirClient", "WeirSealing"], exclude: ["QueueVersion1"],
         swiftSettings: strict),
 ]
 
@@ -77,7 +87,7 @@ let gatewayTargets: [Target] = [
     .target(name: "CWeirZones", path: "Sources/C/CWeirZones", linkerSettings: [.linkedLibrary("cctz")]),
 
     module("LineProtocol"),
-    .target(name: "WeirHPKE", dependencies: ["CWeirCrypto"], path: "Sources/HPKE", swiftSettings: strict),
+    .target(name: "WeirHPKE", dependencies: ["CWeirCrypto"], path: "Sources/HPKE", swiftSettings: client),
     module("Platform", c: ["OpenSSL", "System", "UV", "XXHash"]),
     module("Compression", uses: ["Platform"], c: ["Deflate", "ISAL", "Snappy", "Zlib"]),
     module("Decoders", uses: ["LineProtocol", "Platform"], c: ["Charconv", "YAJL"]),
@@ -144,7 +154,10 @@ let gatewayTargets: [Target] = [
 let package = Package(
     name: "weir",
     platforms: [.iOS(.v15), .macOS(.v12)],
-    products: [.library(name: "WeirClient", targets: ["WeirClient"])],
+    products: [
+        .library(name: "WeirClient", targets: ["WeirClient"]),
+        .library(name: "WeirSealing", targets: ["WeirSealing"]),
+    ],
     targets: clientTargets,
     swiftLanguageModes: [.v6],
     cxxLanguageStandard: .cxx17

@@ -19,6 +19,8 @@ extension WeirClient {
             public static let sendFailed = Kind(description: "sendFailed")
             /// The queue's folder could not be read or written. The points are kept.
             public static let storageFailed = Kind(description: "storageFailed")
+            /// The gateway's policy has changed, or an earlier launch stored one. The message is the policy.
+            public static let remotePolicy = Kind(description: "remotePolicy")
             /// In debug mode: the message is a line as the gateway would store it.
             public static let wouldStore = Kind(description: "wouldStore")
             /// In debug mode: the message is why the gateway would refuse a line, and the line.

@@ -26,6 +26,11 @@ extension WeirClient {
         public var session: URLSession?
         /// Which certificate the gateway must show. Apple systems only, and not with `session`.
         public var trust = Trust.system
+        /// Unless this is empty, one of these keys must be in the gateway's valid chain. Each is the SHA-256
+        /// of a SubjectPublicKeyInfo, in base64. Apple systems only, and not with `session` or `trust`.
+        public var pinnedKeys: [String] = []
+        /// Hides the points from a CDN or proxy that ends TLS.
+        public var sealing: Sealing?
         /// Receives a report of every loss or delay. It is called on the client's own serial queue,
         /// so it should return quickly.
         public var diagnostics: (@Sendable (Diagnostic) -> Void)?
@@ -49,10 +54,12 @@ extension WeirClient.Options {
         try require(
             session.map(OperatingSystem.isBackgroundSession) != true,
             "session is a background session, which cannot run data tasks; use an ordinary one")
-        guard trust != .system else { return }
+        guard trust != .system || !pinnedKeys.isEmpty else { return }
+        let name = pinnedKeys.isEmpty ? "trust" : "pinnedKeys"
+        try require(trust == .system || pinnedKeys.isEmpty, "set either trust or pinnedKeys, not both")
         try require(trust != .pinned([]), "trust pins no certificate, so nothing could be sent")
-        try require(session == nil, "trust does not apply to the app's own session; use its delegate")
+        try require(session == nil, "\(name) does not apply to the app's own session; use its delegate")
         try require(
-            OperatingSystem.canCheckCertificates, "trust needs an Apple system; use the system's store")
+            OperatingSystem.canCheckCertificates, "\(name) needs an Apple system; use the system's store")
     }
 }

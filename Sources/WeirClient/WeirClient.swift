@@ -11,11 +11,12 @@ public final class WeirClient: Sendable {
     let endpoint: Endpoint
     let pathTemplates: PathTemplates
     let session: URLSession?
-    private let inbox: Inbox
+    let inbox: Inbox
     private let worker: UploadWorker
     private let background: BackgroundObserver?
 
-    /// Opens the queue, and starts sending what an earlier launch left in it.
+    /// Returns without waiting for disk or network. The queue is opened in the background, and what an
+    /// earlier launch left in it is then sent.
     ///
     /// - Parameters:
     ///   - url: The gateway, such as `https://metrics.example.com`. It may have a path prefix.
@@ -24,7 +25,7 @@ public final class WeirClient: Sendable {
     ///   - queueDirectory: A folder for this client alone. It is made if it is missing.
     ///   - policy: What may be recorded and sent. It can be changed later.
     ///   - options: What stays fixed for the client's life.
-    /// - Throws: `SetupError`.
+    /// - Throws: `SetupError`, for a bad argument or a folder that another client of this process has.
     public convenience init(
         url: URL, token: String, bucket: String, queueDirectory: URL,
         policy: Policy = Policy(), options: Options = Options()
@@ -38,17 +39,21 @@ public final class WeirClient: Sendable {
         url: URL, token: String, bucket: String, queueDirectory: URL,
         policy: Policy, options: Options, environment: Environment
     ) throws {
+        let pins = try KeyPins(options.pinnedKeys)
         try options.validate()
-        endpoint = try Endpoint(url: url, token: token, bucket: bucket, isDryRun: options.isDebug)
+        endpoint = try Endpoint(
+            url: url, token: token, bucket: bucket, isDryRun: options.isDebug, sealing: options.sealing)
         pathTemplates = PathTemplates(options.pathPatterns)
         session = options.session
         inbox = Inbox(policy: policy, wallClock: environment.wallClock)
 
         // A separate queue, so that a dry run never uses up real points, nor leaves its own to be stored.
-        let folder = options.isDebug ? queueDirectory.appendingPathComponent("debug") : queueDirectory
+        let folder =
+            options.isDebug
+            ? queueDirectory.appendingPathComponent("debug", isDirectory: true) : queueDirectory
         let worker = UploadWorker(
-            inbox: inbox, folder: try Folder(claiming: folder), endpoint: endpoint,
-            transport: environment.transport ?? SessionTransport(options: options),
+            inbox: inbox, claim: try FolderClaim(folder), endpoint: endpoint,
+            transport: environment.transport ?? SessionTransport(options: options, pins: pins),
             options: options, environment: environment)
         self.worker = worker
         background =
@@ -59,6 +64,7 @@ public final class WeirClient: Sendable {
     deinit { worker.close() }
 
     /// What may be recorded and sent. A change applies at once, and is not kept across launches.
+    /// Where the gateway's `client_policy` is stricter, that applies instead.
     ///
     /// Changing one property reads and writes the whole, so make changes from one thread.
     public var policy: Policy {
@@ -93,6 +99,6 @@ extension WeirClient {
         public let description: String
         public var errorDescription: String? { description }
 
-        init(_ description: String) { self.description = description }
+        package init(_ description: String) { self.description = description }
     }
 }

@@ -1,5 +1,6 @@
 import Foundation
 import WeirClient
+import WeirSealing
 
 #if canImport(FoundationNetworking)
     import FoundationNetworking
@@ -9,6 +10,7 @@ import WeirClient
 ///
 ///     WeirClientDriver benchmark
 ///     WeirClientDriver URL TOKEN BUCKET FOLDER [--debug] [--clock-error=SECONDS]
+///         [--seal-to=PUBLIC_KEY] [--ask-every=SECONDS]
 ///
 /// Each line of input is `flush`, a URL to measure, or a point as JSON. Each line of output is JSON: a
 /// diagnostic, or the result of a flush.
@@ -57,13 +59,22 @@ struct Driver {
         var options = WeirClient.Options()
         options.isDebug = arguments.contains("--debug")
         options.diagnostics = { Output(kind: "\($0.kind)", points: $0.points, message: $0.message).write() }
+        func value(of flag: String) -> String? {
+            arguments.first { $0.hasPrefix("\(flag)=") }.map { String($0.dropFirst(flag.count + 1)) }
+        }
+        if #available(macOS 14, *) {
+            options.sealing = try value(of: "--seal-to").map(WeirClient.Sealing.init(publicKey:))
+        }
         var environment = Environment()
-        let clockError = arguments.first { $0.hasPrefix("--clock-error=") }?.split(separator: "=").last
-        let errorNanoseconds = (clockError.flatMap { Int64($0) } ?? 0) * 1_000_000_000
+        if let seconds = value(of: "--ask-every").flatMap({ Double($0) }) {
+            environment.askInterval = seconds
+        }
+        let errorNanoseconds = (value(of: "--clock-error").flatMap { Int64($0) } ?? 0) * 1_000_000_000
         environment.wallClock = { [trueClock = environment.wallClock] in trueClock() + errorNanoseconds }
         let weir = try WeirClient(
             url: url, token: arguments[1], bucket: arguments[2],
-            queueDirectory: URL(fileURLWithPath: arguments[3]), policy: .init(), options: options,
+            queueDirectory: URL(fileURLWithPath: arguments[3]),
+            policy: .init(), options: options,
             environment: environment)
 
         while let line = readLine() {

@@ -132,6 +132,19 @@ def test_a_batch_too_large_for_the_token_arrives_in_halves(mobile, db, launch):
     assert_each_arrived_once(mobile, db, 90)
 
 
+def test_an_unknown_secret_is_reported_as_such_and_the_points_are_kept(mobile, db, launch):
+    token = mobile.config["token"][0]
+    mobile.configure(token=token | {"secret": "another"})
+    mobile.start()
+    with launch(mobile.url) as app:
+        record_calls(app, range(3))
+        assert not app.flush()
+        assert {event["message"] for event in app.diagnostics} == {"HTTP 401"}
+        mobile.reload(token=token).expect(200)
+        assert app.flush()
+    assert_each_arrived_once(mobile, db, 3)
+
+
 def test_debug_mode_tells_what_a_real_send_then_does(mobile, db, launch):
     mobile.start()
 

@@ -1,4 +1,4 @@
-"""Bodies that pyhpke seals, against the real gateway."""
+"""Sealed bodies between the real gateway, WeirClient and pyhpke."""
 
 import base64
 import gzip
@@ -13,6 +13,7 @@ from threading import Event
 import pytest
 
 from harness import SECRET, run_weir, wait_until
+from harness.app import App
 from sealing import Key
 
 TOKEN = {"name": "app", "secret": SECRET, "buckets": ["*"], "sealed": True}
@@ -292,6 +293,49 @@ def test_the_tokens_max_body_counts_the_opened_body(sealed, key):
     post(gateway, key, "#" * 100).expect(204)
     post(gateway, key, "#" * 101).expect(413)
     post(gateway, key, gzip.compress(b"#" * 101), Content_Encoding="gzip, hpke").expect(413)
+
+
+def sealing_app(url, key, folder, *flags):
+    return App(url, SECRET, "a+b é", folder / "queue", f"--seal-to={key.public}", *flags)
+
+
+def test_what_the_client_seals_opens_in_pyhpke(scripted, key, tmp_path):
+    statuses = iter([503, 204])
+    proxy = scripted(lambda _: next(statuses))
+    with sealing_app(proxy.url, key, tmp_path) as app:
+        app.record(PRIVATE, {}, {"v": ("integer", "1")}, time=1)
+        assert not app.flush() and app.flush()
+    first, second = proxy.requests
+    for sent in (first, second):
+        headers = sent.headers
+        assert (headers["Content-Encoding"], headers["Weir-Key"]) == ("gzip, hpke", key.id)
+        bound = (SECRET, "a+b é", "ns", headers["Sent-At"], first.headers["Idempotency-Key"])
+        assert gzip.decompress(key.open(sent.body, bound)) == b"zebra v=1i 1000000000\n"
+    assert first.body[:32] != second.body[:32]
+
+
+def test_an_app_keeps_its_points_until_the_gateway_has_its_key(sealed, key, tmp_path):
+    gateway, new = sealed(), Key(tmp_path / "new.pem")
+    with App(gateway.url, SECRET, "a+b é", tmp_path / "queue") as unsealed:
+        unsealed.record("m", {}, {"v": ("integer", "1")}, time=1)
+        assert not unsealed.flush() and "403" in unsealed.heard("sendFailed")[0]["message"]
+    with sealing_app(gateway.url, new, tmp_path) as app:
+        assert not app.flush() and "401: Weir-Key" in app.heard("sendFailed")[0]["message"]
+        gateway.reload(server={"body_keys": [new.path, key.path]}).expect(200)
+        assert app.flush()
+    assert gateway.lines("a+b é") == ["m v=1i 1000000000"]
+
+
+def test_a_sealing_app_that_is_switched_off_asks_with_a_sealed_write(sealed, key, tmp_path):
+    gateway = sealed(client_policy={"enabled": False})
+    with sealing_app(gateway.url, key, tmp_path, "--ask-every=0.05") as app:
+        app.record("m", {}, {"v": ("integer", "1")})
+        assert app.flush()
+        gateway.reload(token=TOKEN).expect(200)
+        wait_until(
+            lambda: app.flush() and len(app.heard("remotePolicy")) == 2, "the policy to clear"
+        )
+    assert gateway.stats()["tokens"]["app"]["refused"] == 0
 
 
 def openssl(*words, stdin=None):

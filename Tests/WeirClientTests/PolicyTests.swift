@@ -67,6 +67,7 @@ struct PolicyTests {
 
     @Test func `a bad setting is refused by name`() throws {
         let holder = try rig.client()
+        let zeros = Data(count: 32).base64EncodedString()
         func endpoint(_ base: String, token: String = "t", bucket: String = "b") throws {
             _ = try Endpoint(url: url(base), token: token, bucket: bucket, isDryRun: false)
         }
@@ -79,6 +80,9 @@ struct PolicyTests {
             ("maxQueueBytes", { try rig.client { $0.maxQueueBytes = 0 } }),
             ("path pattern", { try rig.client { $0.pathPatterns = ["shops"] } }),
             ("own session", { try rig.client { ($0.trust, $0.session) = (.selfSigned(Data()), .shared) } }),
+            ("44 characters each", { try rig.client { $0.pinnedKeys = ["AB:CD"] } }),
+            ("not both", { try rig.client { ($0.trust, $0.pinnedKeys) = (.pinned([Data()]), [zeros]) } }),
+            ("own session", { try rig.client { ($0.session, $0.pinnedKeys) = (.shared, [zeros]) } }),
             ("another WeirClient", { try rig.client() }),
         ]
         for (cause, attempt) in table {
@@ -91,7 +95,7 @@ struct PolicyTests {
     @Test(arguments: ["https://weir.test/in", "https://weir.test/in/", "https://weir.test/in/api/v2/write"])
     func `the route follows the path prefix, and the bucket stays one value`(base: String) throws {
         let endpoint = try Endpoint(url: url(base), token: "t\n", bucket: "a+b &c=é", isDryRun: false)
-        let request = endpoint.request(for: EncodedLines(), key: "k", sentAt: 0, allowsCellular: true)
+        let request = try endpoint.request(for: EncodedLines(), key: "k", sentAt: 0, allowsCellular: true)
         let expected = "https://weir.test/in/api/v2/write?bucket=a%2Bb%20%26c%3D%C3%A9&precision=ns"
         #expect(request.url?.absoluteString == expected)
     }

@@ -141,6 +141,28 @@ struct QueueTests {
         #expect(halves == 2 && rig.uploads[earlier...].map(\.numbers) == [[0, 1, 2, 3]])
     }
 
+    @Test(arguments: [true, false])
+    func `a folder that cannot be had yet delays no caller, and costs no point`(isLocked: Bool) async throws {
+        // As another process would hold it.
+        let holder = isLocked ? try Folder(locking: rig.folder) : nil
+        if !isLocked { try Data().write(to: rig.folder) }
+        let weir = try rig.client()
+        weir.record(0..<2)
+        #expect(await !weir.flush() && rig.uploads.isEmpty)
+        #expect(rig.diagnostics.map(\.kind) == [.storageFailed])
+        #expect(rig.diagnostics[0].message.contains(isLocked ? "another WeirClient" : "could not make"))
+        if let holder { holder.release() } else { try FileManager.default.removeItem(at: rig.folder) }
+        #expect(await weir.flush() && rig.uploads.flatMap(\.numbers) == [0, 1])
+    }
+
+    @Test func `a client is made without the disk, while earlier ones have yet to write`() async throws {
+        let resume = try rig.stallWorkers()
+        for number in 0..<3 { try rig.client(.init(networks: .none)).record(number..<number + 1) }
+        #expect(!FileManager.default.fileExists(atPath: rig.folder.path))
+        resume()
+        #expect(try await drain() == [0, 1, 2])
+    }
+
     @Test func `while the folder cannot be written points wait in memory`() async throws {
         let weir = try rig.client()
         await weir.flush()

@@ -71,6 +71,13 @@ final class Rig: Transport {
             policy: policy, options: options, environment: environment)
     }
 
+    /// Keeps the folder's next clients from all work in the background, until the result is called.
+    func stallWorkers() throws -> () -> Void {
+        let gate = DispatchSemaphore(value: 0)
+        try FolderClaim(folder).release { gate.wait() }
+        return { gate.signal() }
+    }
+
     /// Leaves one sealed file for each range, as an earlier launch would.
     func queue(_ batches: Range<Int>...) async throws {
         let weir = try client(.init(networks: .none))

@@ -23,7 +23,11 @@ final class ResponseStyle {
         var response = errorFormat.response(for: error)
         if let seconds = error.retryAfterSeconds { response.addHeader("Retry-After", "\(seconds)") }
         // A client such as wget sends its password only when it is challenged.
-        if response.status == 401 { response.addHeader("WWW-Authenticate", #"Basic realm="weir""#) }
+        // No password helps with an unknown key, and URLSession would hold back the answer to ask for one.
+        if response.status == 401 {
+            let scheme = error.cause == .unknownKey ? "Bearer" : "Basic"
+            response.addHeader("WWW-Authenticate", #"\#(scheme) realm="weir""#)
+        }
         return finished(response)
     }
 

@@ -41,7 +41,7 @@ extension WeirClient {
                 defer { point = nil }
                 return point
             }
-            guard let custom = taken, outcome.error?.isCancellation != true, client.policy.isEnabled
+            guard let custom = taken, outcome.error?.isCancellation != true, client.inbox.isRecording
             else { return }
             var point = Point(custom.measurement, tags: custom.tags, fields: ["duration": time - startedAt])
             outcome.describe(in: &point, request: request, paths: client.pathTemplates)

@@ -59,11 +59,17 @@ final class Inbox: Sendable {
 
     private struct State {
         var policy: WeirClient.Policy
+        var remotePolicy = RemotePolicy()
         /// Older than any of `contents.lines`.
         var unencoded: [Entry] = []
         var contents = Contents()
         var timestamps = UniqueTimestamps()
         var isWriterNotified = false
+
+        /// By the stricter of the two policies.
+        var sampleRate: Double {
+            policy.isEnabled && remotePolicy.isEnabled ? min(policy.sampleRate, remotePolicy.sampleRate) : 0
+        }
 
         mutating func notifyWriter() -> Urgency? {
             defer { isWriterNotified = true }
@@ -93,13 +99,26 @@ final class Inbox: Sendable {
         set { state.withLock { $0.adopt(newValue) } }
     }
 
+    var isRecording: Bool { state.withLock { $0.sampleRate > 0 } }
+
+    func follow(_ remotePolicy: RemotePolicy) { state.withLock { $0.remotePolicy = remotePolicy } }
+
+    /// For the policy of an earlier launch, which also covers what was recorded while it was being read.
+    func followFromStart(_ remotePolicy: RemotePolicy) {
+        state.withLock { state in
+            let before = state.sampleRate
+            state.remotePolicy = remotePolicy
+            let share = state.sampleRate / before
+            guard share < 1 else { return }
+            state.unencoded.removeAll { _ in !isSampled(at: share) }
+            state.contents.lines = EncodedLines(state.contents.lines.filter { _ in isSampled(at: share) })
+        }
+    }
+
     /// Returns how soon the writer should run, or nil if it has been notified already.
     func add(_ point: Point) -> Urgency? {
         let (toEncode, urgency): (Entry?, Urgency?) = state.withLock { state in
-            let rate = state.policy.sampleRate
-            guard state.policy.isEnabled, rate >= 1 || Double.random(in: 0..<1) < rate else {
-                return (nil, nil)
-            }
+            guard isSampled(at: state.sampleRate) else { return (nil, nil) }
             let stamp = state.timestamps.next(now: wallClock())
             let entry = Entry(point: point, commonTags: state.policy.tags, stamp: stamp)
             guard state.unencoded.count < Self.maxUnencoded, state.contents.lines.isEmpty else {
@@ -111,7 +130,7 @@ final class Inbox: Sendable {
         guard let encoded = toEncode?.encoded else { return urgency }
 
         return state.withLock { state in
-            guard state.policy.isEnabled else { return nil }
+            guard state.sampleRate > 0 else { return nil }
             let wasSmall = state.contents.lines.text.count < Self.writeBytes
             state.contents.add(encoded, of: point)
             return wasSmall && state.contents.lines.text.count >= Self.writeBytes
@@ -139,6 +158,8 @@ final class Inbox: Sendable {
         return taken
     }
 }
+
+private func isSampled(at rate: Double) -> Bool { rate >= 1 || Double.random(in: 0..<1) < rate }
 
 /// Gives each point a time of its own, since InfluxDB keeps only one point for a series and a time.
 struct UniqueTimestamps {

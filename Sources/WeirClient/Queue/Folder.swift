@@ -19,8 +19,8 @@ final class Folder: Sendable {
     private let url: URL
     private let lock: Int32
 
-    init(claiming url: URL) throws {
-        guard url.isFileURL else { throw WeirClient.SetupError("queueDirectory is not a file URL") }
+    /// Fails at once if another process has the folder.
+    init(locking url: URL) throws {
         self.url = url
         do {
             try Self.make(url)
@@ -28,17 +28,16 @@ final class Folder: Sendable {
             throw WeirClient.SetupError("could not make \(url.path): \(error.localizedDescription)")
         }
         let lock = open(url.path, O_RDONLY | O_CLOEXEC)
-        guard lock >= 0 else { throw WeirClient.SetupError(Failure(action: "open \(url.path)").description) }
-        // A client that was just released may still be writing its last points.
-        let deadline = uptime() + 2
-        while flock(lock, LOCK_EX | LOCK_NB) != 0, errno == EWOULDBLOCK {
-            guard uptime() < deadline else {
-                close(lock)
-                throw WeirClient.SetupError("another WeirClient uses \(url.path); give each its own folder")
-            }
-            Thread.sleep(forTimeInterval: 0.005)
+        guard lock >= 0 else { throw Failure(action: "open \(url.path)") }
+        if flock(lock, LOCK_EX | LOCK_NB) != 0, errno == EWOULDBLOCK {
+            close(lock)
+            throw WeirClient.SetupError(Self.inUseMessage(for: url))
         }
         self.lock = lock
+    }
+
+    static func inUseMessage(for url: URL) -> String {
+        "another WeirClient uses \(url.path); give each its own folder"
     }
 
     deinit { close(lock) }

@@ -18,30 +18,41 @@ protocol Transport: Sendable {
 }
 
 final class SessionTransport: Transport {
-    private let session: URLSession
-    private let ownsSession: Bool
+    private let appSession: URLSession?
+    private let trust: WeirClient.Trust
+    private let pins: KeyPins
+    /// Made for the first upload, since starting the system's networking takes a while.
+    private let ownSession = Locked<URLSession?>(nil)
 
-    init(options: WeirClient.Options) {
-        ownsSession = options.session == nil
-        session =
-            options.session
-            ?? URLSession(
-                configuration: .ephemeral, delegate: OperatingSystem.sessionDelegate(for: options.trust),
-                delegateQueue: nil)
+    init(options: WeirClient.Options, pins: KeyPins) {
+        (appSession, trust, self.pins) = (options.session, options.trust, pins)
     }
 
-    deinit {
-        if ownsSession { session.finishTasksAndInvalidate() }
+    deinit { ownSession.withLock { $0?.finishTasksAndInvalidate() } }
+
+    private var session: URLSession {
+        ownSession.withLock { own in
+            if let session = appSession ?? own { return session }
+            let session = URLSession(
+                configuration: .ephemeral, delegate: OperatingSystem.sessionDelegate(for: trust, pins: pins),
+                delegateQueue: nil)
+            own = session
+            return session
+        }
     }
 
     func send(_ request: URLRequest, completion: @escaping @Sendable (UploadResult) -> Void) -> Cancel {
+        let challenge = Locked<HTTPURLResponse?>(nil)
         let task = session.dataTask(with: request) { body, response, error in
-            if error == nil, let response = response as? HTTPURLResponse {
+            if let response = challenge.withLock({ $0 }) {
+                completion(.response(response, body: Data()))
+            } else if error == nil, let response = response as? HTTPURLResponse {
                 completion(.response(response, body: body ?? Data()))
             } else {
                 completion(.failure(error?.localizedDescription ?? "the answer was not HTTP"))
             }
         }
+        if session.delegate == nil { OperatingSystem.cancelIfChallenged(task, keepingResponseIn: challenge) }
         task.resume()
         return { task.cancel() }
     }

@@ -18,45 +18,55 @@ final class UploadWorker: @unchecked Sendable {
         let completion: @Sendable (Bool) -> Void
     }
 
-    private let serial = DispatchQueue(label: "weir.client", qos: .utility)
+    private struct Upload {
+        /// Nil for an empty write, which only asks for the gateway's policy.
+        let batch: BatchName?
+        let cancel: Transport.Cancel
+        var deadline: TimeInterval
+    }
+
+    private let claim: FolderClaim
     private let timer: any DispatchSourceTimer
     private let inbox: Inbox
     private let endpoint: Endpoint
     private let transport: any Transport
-    private let wallClock: WallClock
-    private let uploadTimeLimit: TimeInterval
+    private let options: WeirClient.Options
+    private let environment: Environment
     private let report: @Sendable (Diagnostic) -> Void
 
-    /// Nil once closed.
+    /// Both are nil until the folder could be opened, and once the worker is closed.
     private var queue: DiskQueue?
+    private var remote: RemotePolicyStore?
+    private var isClosed = false
+    private var lastOpenFailure: String?
     private var schedule: Schedule
     private var networks: WeirClient.Policy.Networks
     /// Taken from the inbox, and refused by the disk so far.
     private var unwritten = EncodedLines()
-    private var upload: (batch: BatchName, cancel: Transport.Cancel, deadline: TimeInterval)?
+    private var upload: Upload?
     private var flushes: [Flush] = []
 
     init(
-        inbox: Inbox, folder: Folder, endpoint: Endpoint, transport: any Transport,
+        inbox: Inbox, claim: FolderClaim, endpoint: Endpoint, transport: any Transport,
         options: WeirClient.Options, environment: Environment
     ) {
         self.inbox = inbox
         self.endpoint = endpoint
         self.transport = transport
-        wallClock = environment.wallClock
-        uploadTimeLimit = environment.uploadTimeLimit
+        self.claim = claim
+        self.options = options
+        self.environment = environment
         report = options.diagnostics ?? { _ in }
         networks = inbox.policy.networks
         schedule = Schedule(flushPoints: options.flushPoints, flushInterval: options.flushInterval)
-        timer = DispatchSource.makeTimerSource(queue: serial)
+        timer = DispatchSource.makeTimerSource(queue: claim.serial)
         timer.setEventHandler { [weak self] in self?.advance() }
         timer.activate()
-        serial.async { [self] in
-            queue = DiskQueue(
-                folder: folder, maxBytes: options.maxQueueBytes, maxAge: options.maxQueueAge, report: report)
-            advance()
-        }
+        wake(.now)
     }
+
+    private var serial: DispatchQueue { claim.serial }
+    private var date: Date { Date(timeIntervalSince1970: Double(environment.wallClock()) / 1e9) }
 
     func wake(_ urgency: Inbox.Urgency) {
         switch urgency {
@@ -67,7 +77,7 @@ final class UploadWorker: @unchecked Sendable {
 
     @Sendable func flush(completion: @escaping @Sendable (Bool) -> Void) {
         serial.async { [self] in
-            guard let queue else { return completion(false) }
+            guard let queue = openQueue() else { return completion(false) }
             write(to: queue)
             let isSynced = queue.sealAndSync()
             flushes.append(
@@ -80,19 +90,38 @@ final class UploadWorker: @unchecked Sendable {
 
     /// Writes what is in memory, and gives up the folder.
     func close() {
-        serial.async { [self] in
-            if let queue { write(to: queue) }
+        claim.release { [self] in
+            if let queue = openQueue() { write(to: queue) }
             queue?.close()
-            queue = nil
+            (queue, remote, isClosed) = (nil, nil, true)
             timer.cancel()
             upload?.cancel()
             endFlushes { _ in true }
         }
     }
 
+    /// While the folder cannot be had, points wait in the inbox.
+    private func openQueue() -> DiskQueue? {
+        guard queue == nil, !isClosed else { return queue }
+        do {
+            let folder = try Folder(locking: claim.url)
+            let remote = RemotePolicyStore(
+                folder: folder, askInterval: environment.askInterval, report: report)
+            inbox.followFromStart(remote.policy)
+            self.remote = remote
+            queue = DiskQueue(
+                folder: folder, maxBytes: options.maxQueueBytes, maxAge: options.maxQueueAge, report: report)
+        } catch {
+            if "\(error)" != lastOpenFailure { report(Diagnostic(.storageFailed, points: 0, "\(error)")) }
+            lastOpenFailure = "\(error)"
+            timer.schedule(deadline: .now() + Self.storageRetryDelay)
+        }
+        return queue
+    }
+
     /// Runs after every event, and does whatever is due.
     private func advance() {
-        guard let queue else { return }
+        guard let queue = openQueue() else { return }
         write(to: queue)
         endFlushes { !queue.holdsBatch(upTo: $0.lastSequence) }
         var wakeAt = upload == nil ? sendIfDue(from: queue) : cancelIfOverdue()
@@ -106,7 +135,7 @@ final class UploadWorker: @unchecked Sendable {
         // An opt-out must be seen before anything more is written, so the inbox comes first.
         let wasStuck = !unwritten.isEmpty
         let contents = inbox.take(leavingPoints: wasStuck)
-        let now = wallClock() / 1_000_000_000
+        let now = environment.wallClock() / 1_000_000_000
         contents.diagnostics.forEach(report)
         if contents.erasesQueue {
             upload?.cancel()
@@ -123,24 +152,42 @@ final class UploadWorker: @unchecked Sendable {
         let policy = inbox.policy
         if policy.networks != networks { schedule.resetBackoff() }
         networks = policy.networks
-        guard policy.isEnabled, networks != .none else { return nil }
+        guard policy.isEnabled, networks != .none, let remote else { return nil }
 
         let step = schedule.next(
             now: uptime(), hasBatches: queue.hasBatches, open: queue.waiting, isFlushing: !flushes.isEmpty)
-        switch step {
-        case .idle: return nil
-        case .wait(let time): return time
-        case .send: break
+        switch remote.policy.isEnabled ? step : .idle {
+        case .idle:
+            guard let delay = remote.delayBeforeAsking(now: date) else { return nil }
+            return delay > 0 ? uptime() + delay : startUpload(of: nil, EncodedLines())
+        case .wait(let time):
+            return time
+        case .send:
+            guard let (batch, lines) = queue.next() else { return uptime() + Self.storageRetryDelay }
+            return startUpload(of: batch, lines)
         }
-        guard let (batch, lines) = queue.next() else { return uptime() + Self.storageRetryDelay }
-        let request = endpoint.request(
-            for: lines, key: batch.key, sentAt: wallClock(), allowsCellular: networks == .any)
-        let cancel = transport.send(request) { [self] answer in
+    }
+
+    /// Returns the upload's deadline.
+    private func startUpload(of batch: BatchName?, _ lines: EncodedLines) -> TimeInterval {
+        let finish: @Sendable (UploadResult) -> Void = { [self] answer in
             serial.async { self.finishUpload(of: batch, lines, with: answer) }
         }
-        upload = (batch, cancel, uptime() + uploadTimeLimit)
+        let cancel: Transport.Cancel
+        do {
+            let request = try endpoint.request(
+                for: lines, key: batch?.key, sentAt: environment.wallClock(), allowsCellular: networks == .any
+            )
+            cancel = transport.send(request, completion: finish)
+        } catch {
+            finish(.failure("the batch could not be sealed: \(error)"))
+            cancel = {}
+        }
+        let deadline = uptime() + environment.uploadTimeLimit
+        upload = Upload(batch: batch, cancel: cancel, deadline: deadline)
+        remote?.uploadStarted(now: date)
         for index in flushes.indices { flushes[index].hasSeenUploadStart = true }
-        return upload?.deadline
+        return deadline
     }
 
     /// A request's own timeout does not run while a session waits for connectivity, which can take days.
@@ -151,14 +198,18 @@ final class UploadWorker: @unchecked Sendable {
         return nil
     }
 
-    private func finishUpload(of batch: BatchName, _ lines: EncodedLines, with answer: UploadResult) {
+    private func finishUpload(of batch: BatchName?, _ lines: EncodedLines, with answer: UploadResult) {
         upload = nil
         defer { advance() }
+        let action = UploadAction(answer, to: lines, at: endpoint, now: date)
+        if case .response(let response, _) = answer, endpoint.matches(response.url), let remote {
+            remote.update(from: response, isSuccess: endpoint.isSuccess(response))
+            inbox.follow(remote.policy)
+        }
         // After an opt-out the batch is gone, and halving it would bring it back.
-        guard let queue, queue.contains(batch) else { return }
+        guard let queue, let batch, queue.contains(batch) else { return }
 
-        let now = Date(timeIntervalSince1970: Double(wallClock()) / 1e9)
-        switch UploadAction(answer, to: lines, at: endpoint, now: now) {
+        switch action {
         case .delete(let diagnostics):
             schedule.resetBackoff()
             queue.remove(batch)

@@ -10,6 +10,8 @@ package struct Environment {
         clock_gettime(CLOCK_REALTIME, &time)
         return Int64(time.tv_sec) * 1_000_000_000 + Int64(time.tv_nsec)
     }
+    /// How often an app that the gateway has switched off asks whether it still is.
+    package var askInterval: TimeInterval = 3600
     var notifications = NotificationCenter.default
     var transport: (any Transport)?
     var uploadTimeLimit: TimeInterval = 60

@@ -4,10 +4,11 @@ import Foundation
     import FoundationNetworking
 #endif
 
-// All that needs Apple's SDK is in this file. It decides nothing: the logic is in `Trust`,
-// `BackgroundObserver` and `TraceOutcome`, which are tested on Linux.
+// All that needs Apple's SDK is in this file, and has never been compiled. It decides nothing: the logic is
+// in `Trust`, `KeyPins`, `BackgroundObserver` and `TraceOutcome`, which are tested on Linux.
 
 #if canImport(Security)
+    import CryptoKit
     import Security
 
     enum OperatingSystem {
@@ -17,9 +18,12 @@ import Foundation
             session.configuration.identifier != nil
         }
 
-        static func sessionDelegate(for trust: WeirClient.Trust) -> (any URLSessionDelegate)? {
-            trust == .system ? nil : TrustDelegate(trust)
+        static func sessionDelegate(for trust: WeirClient.Trust, pins: KeyPins) -> (any URLSessionDelegate)? {
+            trust == .system && pins.isEmpty ? nil : TrustDelegate(trust, pins)
         }
+
+        /// Here a task with no password to give ends with the 401, as it should.
+        static func cancelIfChallenged(_ task: URLSessionTask, keepingResponseIn: Locked<HTTPURLResponse?>) {}
 
         /// A queue restored from a backup would be sent a second time.
         static func excludeFromBackup(_ folder: URL) {
@@ -44,8 +48,9 @@ import Foundation
 
     private final class TrustDelegate: NSObject, URLSessionDelegate {
         private let trust: WeirClient.Trust
+        private let pins: KeyPins
 
-        init(_ trust: WeirClient.Trust) { self.trust = trust }
+        init(_ trust: WeirClient.Trust, _ pins: KeyPins) { (self.trust, self.pins) = (trust, pins) }
 
         func urlSession(_ session: URLSession, didReceive challenge: URLAuthenticationChallenge) async
             -> (URLSession.AuthChallengeDisposition, URLCredential?)
@@ -56,7 +61,8 @@ import Foundation
             let isValid = SecTrustEvaluateWithError(server, nil)
             let certificates = SecTrustCopyCertificateChain(server) as? [SecCertificate] ?? []
             let chain = certificates.map { SecCertificateCopyData($0) as Data }
-            return trust.accepts(chain: chain, isValidToSystem: isValid)
+            let hasPinnedKey = pins.accepts(chain: chain) { Data(SHA256.hash(data: $0)) }
+            return hasPinnedKey && trust.accepts(chain: chain, isValidToSystem: isValid)
                 ? (.useCredential, URLCredential(trust: server)) : (.cancelAuthenticationChallenge, nil)
         }
     }
@@ -73,6 +79,9 @@ import Foundation
                 WireBytes(sent: $0.countOfRequestBodyBytesSent, received: $0.countOfResponseBodyBytesReceived)
             }
             wireBytes.withLock { $0 = WireBytes(totalOf: hops) }
+            // URLSession calls a task's delegate in place of the session's, which is the app's own.
+            let appDelegate = session.delegate as? any URLSessionTaskDelegate
+            appDelegate?.urlSession?(session, task: task, didFinishCollecting: metrics)
         }
     }
 #else
@@ -80,14 +89,38 @@ import Foundation
         static let canCheckCertificates = false
 
         static func isBackgroundSession(_ session: URLSession) -> Bool { false }
-        static func sessionDelegate(for trust: WeirClient.Trust) -> (any URLSessionDelegate)? { nil }
+        static func sessionDelegate(for trust: WeirClient.Trust, pins: KeyPins) -> (any URLSessionDelegate)? {
+            nil
+        }
         static func excludeFromBackup(_ folder: URL) {}
         static func keepRunning(until finished: DispatchSemaphore) {}
+
+        /// Here a task that gets a 401 with a Basic challenge would wait for a password for ever.
+        static func cancelIfChallenged(
+            _ task: URLSessionTask, keepingResponseIn response: Locked<HTTPURLResponse?>
+        ) {
+            task.delegate = ChallengeDelegate(response)
+        }
 
         static func load(
             _ request: URLRequest, in session: URLSession, wireBytes: Locked<WireBytes?>
         ) async throws -> (Data, URLResponse) {
             try await session.data(for: request)
+        }
+    }
+
+    private final class ChallengeDelegate: NSObject, URLSessionTaskDelegate {
+        private let response: Locked<HTTPURLResponse?>
+
+        init(_ response: Locked<HTTPURLResponse?>) { self.response = response }
+
+        func urlSession(
+            _ session: URLSession, task: URLSessionTask, didReceive challenge: URLAuthenticationChallenge,
+            completionHandler:
+                @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
+        ) {
+            response.withLock { $0 = challenge.failureResponse as? HTTPURLResponse }
+            completionHandler(.cancelAuthenticationChallenge, nil)
         }
     }
 #endif
