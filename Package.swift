@@ -93,6 +93,7 @@ let gatewayTargets: [Target] = [
     module("Decoders", uses: ["LineProtocol", "Platform"], c: ["Charconv", "YAJL"]),
     module("HTTP", uses: ["Platform"]),
     module("HTTPClient", uses: ["Platform"], c: ["Curl"]),
+    module("Hub", uses: ["Platform"]),
     module("Config", uses: ["HPKE", "LineProtocol", "Platform"], c: ["TOML", "Zones"]),
     module("Routing", uses: ["Config", "LineProtocol", "Platform"]),
     module("Query", uses: ["Config", "LineProtocol", "Routing"]),
@@ -100,15 +101,15 @@ let gatewayTargets: [Target] = [
     module(
         "Ingest",
         uses: [
-            "Compression", "Config", "Decoders", "HPKE", "HTTP", "HTTPClient", "LineProtocol", "Platform",
-            "Routing", "Spool",
+            "Compression", "Config", "Decoders", "HPKE", "HTTP", "HTTPClient", "Hub", "LineProtocol",
+            "Platform", "Routing", "Spool",
         ],
         c: ["MaxMind"]),
     module(
         "Rollup", uses: ["Config", "LineProtocol", "Platform", "Routing", "Spool"], c: ["Memory", "SQLite"]),
     module(
         "Delivery",
-        uses: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Routing", "Spool"]),
+        uses: ["Compression", "Config", "HTTPClient", "Hub", "LineProtocol", "Platform", "Routing", "Spool"]),
     module(
         "Admin",
         uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"],
@@ -126,9 +127,8 @@ let gatewayTargets: [Target] = [
     .executableTarget(
         name: "weir-simulation",
         dependencies: dependencies([
-            "Compression", "Config", "Delivery", "HTTPClient", "LineProtocol", "Platform", "Rollup",
-            "Routing",
-            "Simulated", "Spool",
+            "Compression", "Config", "Delivery", "HTTP", "HTTPClient", "Ingest", "LineProtocol", "Platform",
+            "Rollup", "Routing", "Simulated", "Spool",
         ]), path: "Tests/Simulation", exclude: ["mutants"], swiftSettings: gateway),
     tests(of: "LineProtocol", using: ["Platform"]),
     tests(of: "Platform", using: ["Simulated"]),

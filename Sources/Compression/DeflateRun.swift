@@ -20,6 +20,19 @@ public struct DeflateRun: Sendable {
         self.checksum = checksum
     }
 
+    /// Text as it is, in stored blocks, for when there is too little to be worth a compressor.
+    public init(storing text: [UInt8]) {
+        var writer = ByteWriter(capacity: text.count + 5)
+        for start in stride(from: 0, to: text.count, by: Int(UInt16.max)) {
+            let block = text[start...].prefix(Int(UInt16.max))
+            writer.bytes.append(0)
+            writer.fixed(UInt16(block.count))
+            writer.fixed(~UInt16(block.count))
+            writer.bytes += block
+        }
+        self.init(bytes: writer.bytes, textBytes: text.count, checksum: crc32(of: text.span))
+    }
+
     /// An empty final block, which turns a row of runs into a whole deflate stream.
     fileprivate static let finalBlock: [UInt8] = [0x03, 0x00]
 

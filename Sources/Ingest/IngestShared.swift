@@ -11,6 +11,8 @@ protocol WriteStore: Sendable {
     /// The maximum text that is stored or refused together, unless a single request is larger.
     var groupTextBytes: Int { get }
     func submit(_ submissions: [Submission], completion: @escaping @Sendable ([WriteOutcome]) -> Void)
+    func recall(_ numbers: Range<Int>, of sender: UInt64, token: String, acceptedAtSeconds: UInt32)
+        -> Recollection
 }
 
 extension SpoolWriter: WriteStore {}

@@ -21,6 +21,8 @@ public enum RequestErrorCause: String, CaseIterable, Sendable {
     case tooLarge = "too_large"
     case encoding
     case keyConflict = "key_conflict"
+    /// Two requests from an edge brought the same lines at once.
+    case overtaken
     case rateLimit = "rate_limit"
     /// No request memory, or no room for another connection.
     case overloaded
@@ -107,6 +109,8 @@ struct RequestError: Error, Equatable {
             + "precision, Sent-At or Idempotency-Key")
     static let keyConflict = Self(
         422, .keyConflict, "this Idempotency-Key came earlier with another bucket or body")
+    static let overtaken = Self(
+        503, .overtaken, "an earlier try of this write was stored while it was being read; send it again")
     static let outOfMemory = Self(
         503, .overloaded, "request memory (max_in_flight) is used up", retryAfterSeconds: 1)
     static let draining = Self(503, .draining, "this replica is draining", retryAfterSeconds: 1)

@@ -57,7 +57,7 @@ final class WriteCoalescer {
         store.submit(batch) { [loop] outcomes in loop.execute { waiting.complete(with: outcomes) } }
     }
 
-    private func addAlone(_ submission: consuming Submission, for exchange: WriteExchange) {
+    func addAlone(_ submission: consuming Submission, for exchange: WriteExchange) {
         closeCoalesced()
         writes.append(Write(exchange: exchange, submission: submissions.count))
         enqueue(submission)

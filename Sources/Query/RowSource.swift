@@ -18,7 +18,7 @@ public struct RowSource {
         self.bucket = bucket
         hasReplicas = settings.hasReplicas
         upstreams = settings.upstreams.filter { upstream in
-            upstream.api != .file && (question.upstream ?? upstream.name) == upstream.name
+            ![.file, .weir].contains(upstream.api) && (question.upstream ?? upstream.name) == upstream.name
                 && bucket.map { UpstreamRoute(upstream).takes(.rollups, of: $0) } ?? true
         }
         if let name = question.upstream, upstreams.isEmpty {

@@ -14,7 +14,7 @@ public struct UpstreamRoute: Equatable, Sendable {
         buckets = upstream.buckets
         streams = upstream.send
         bucketMap = upstream.bucketMap
-        hasRetentionPolicies = upstream.api == .v1
+        hasRetentionPolicies = upstream.api == .v1 || upstream.api == .weir
     }
 
     /// Whether the upstream takes a bucket's raw points, or its rollup rows. `bucket` is the client's name.

@@ -19,8 +19,11 @@ public final class Spool: Sendable {
     private let folder: SpoolFolder
 
     /// Locks the folder, and recovers what it holds. Call `configure` next.
+    ///
+    /// `seed` makes the ids of new lines. No two starts of any spool may have the same.
     public init(
-        directory: String, limits: SpoolLimits, disk: any Disk, time: any TimeSource, logger: Logger
+        directory: String, limits: SpoolLimits, disk: any Disk, time: any TimeSource, logger: Logger,
+        seed: UInt64 = .random(in: .min ... .max)
     ) throws(SpoolError) {
         folder = try SpoolFolder(locking: directory, on: disk)
         let recovery = try Recovery(directory: directory, limits: limits, disk: disk)
@@ -47,12 +50,13 @@ public final class Spool: Sendable {
         checkpointer = Checkpointer(
             files: recovery.files, logs: logs, keys: keys, progress: progress, space: space,
             watchers: watchers, time: time, logger: logger)
+        var random = SeededRandom(seed: seed)
         writer = SpoolWriter(
             log: logs.points, keys: keys, progress: progress, space: space, checkpointer: checkpointer,
-            watchers: watchers, folder: folder, time: time, logger: logger)
+            watchers: watchers, folder: folder, time: time, logger: logger, seed: random.next())
         rollup = RollupHandle(
             logs: logs, progress: progress, space: space, checkpointer: checkpointer, watchers: watchers,
-            damage: damage, time: time, logger: logger)
+            damage: damage, time: time, logger: logger, seed: random.next())
 
         // If the disk refuses, the last record stays unread until an append or a checkpoint succeeds.
         for log in [logs.points, logs.rows] { try? log.confirm() }
@@ -113,6 +117,7 @@ public final class Spool: Sendable {
         status.corruptRecords = progress.corruptRecords
         status.diskError = (writer.lastError ?? checkpointer.lastError)?.description
         status.isFolderDeleted = folder.deletionError != nil
+        status.senders = writer.senderCounts
         status.syncTimes = writer.syncTimes
         status.refusedTokens = space.refusedTokens
         let isFull = status.refusal == .spoolFull || status.refusal == .diskLow

@@ -19,6 +19,8 @@ public struct SpoolStatus: Equatable, Sendable {
     public var diskError: String?
     /// Nothing that is written now would be there after a restart.
     public var isFolderDeleted = false
+    /// How many of its edges' senders a hub remembers, for each token that has any.
+    public var senders: [String: Int] = [:]
     public var syncTimes = LatencyHistogram()
 
     public init() {}

@@ -22,6 +22,7 @@ extension InfluxAnswer {
         if case .noSuchBucket = self { return "missing" }
         return switch verdict {
         case .stored: "stored"
+        case .storedExcept: "partly stored"
         case .retry, .timedOut: "retry"
         case .hold(let scope, _): "hold \(scope)"
         case .tooLarge: "too large"

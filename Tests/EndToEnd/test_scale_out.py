@@ -23,7 +23,10 @@ ROLLUP = {"measurement": "work", "window": "1s", "by": ["client"], "stats": ["co
 def haproxy(folder, replicas):
     address = f"127.0.0.1:{free_port()}"
     env = {f"WEIR_{n}": f"127.0.0.1:{replica.port}" for n, replica in enumerate(replicas, 1)}
-    command = [tool("haproxy"), "-db", "-f", ROOT / "deploy/haproxy/haproxy.cfg"]
+    further = [f'    server weir-{n} "$WEIR_{n}"\n' for n in range(3, len(replicas) + 1)]
+    config = folder / "haproxy.cfg"
+    config.write_text((ROOT / "deploy/haproxy/haproxy.cfg").read_text() + "".join(further))
+    command = [tool("haproxy"), "-db", "-f", config]
     with Process(command, folder / "haproxy.log", env | {"WEIR_LISTEN": address}) as proxy:
         proxy.wait_until_ready(lambda: request("GET", f"http://{address}/ping").status == 204)
         yield proxy, f"http://{address}"

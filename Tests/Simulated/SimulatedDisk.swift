@@ -57,6 +57,18 @@ public final class SimulatedDisk: Disk, @unchecked Sendable {
 
     public func contents(of path: String) -> [UInt8]? { files[path]?.visible }
 
+    /// A snapshot of all that has been written, synced or not.
+    public func copy() -> SimulatedDisk {
+        let copy = SimulatedDisk()
+        copy.files = files.mapValues { file in
+            let contents = Contents()
+            (contents.visible, contents.durable) = (file.visible, file.visible)
+            return contents
+        }
+        (copy.durableNames, copy.folders) = (copy.files, folders)
+        return copy
+    }
+
     /// Changes a file behind weir's back, as a failing medium would.
     public func damage(_ path: String, _ change: (inout [UInt8]) -> Void) {
         guard let file = files[path] else { return }

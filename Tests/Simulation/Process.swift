@@ -49,7 +49,7 @@ final class Process {
     init(on machine: some Machine, _ settings: some GatewaySettings) throws(SpoolError) {
         spool = try Spool(
             directory: "/spool", limits: settings.limits, disk: machine.disk, time: machine.time,
-            logger: machine.logger)
+            logger: machine.logger, seed: machine.random.next())
         do { generation = try Self.configure(spool, settings, forgetting: nil) } catch {
             // The reload that removed it did not reach the disk, so the operator does as weir says.
             guard case .pendingPoints(let name, _) = error,

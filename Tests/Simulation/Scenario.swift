@@ -32,6 +32,8 @@ struct Coverage: CustomStringConvertible {
         case preallocatedSyncs, powerCutsInPreallocatedSpace
         case writesOverShare, writesToHeldBuckets, evictedDeadLetters
         case repeatedSamples, resets, gaps, leftOutStats
+        case hubRestarts, lostAnswers, lateRequests, overtakenWrites, linesRefusedByHub, bucketsHeldByHub
+        case halvedForHub, forwardedRows, copiedFolders, restoredFolders, lostHubDisks
     }
 
     private var counts: [Event: Int] = [:]

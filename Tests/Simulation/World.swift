@@ -121,8 +121,8 @@ final class World: Machine, @unchecked Sendable {
             }
             if !request.isAcknowledged { coverage.note(.acknowledgedPoints, request.points.count) }
             request.acknowledgedAt = request.acknowledgedAt ?? attemptCount
-        case .keyConflict:
-            violation = BrokenPromise(description: "a faithful repeat got 422")
+        case .keyConflict, .overtaken:
+            violation = BrokenPromise(description: "a faithful repeat was answered with \(outcome)")
         case .refused(let refusal):
             coverage.note(.refusedWrites)
             // Only a failing disk leaves it open whether the request was stored.

@@ -2,7 +2,7 @@ import Glibc
 import WeirPlatform
 
 // Runs the real spool, rollup and delivery through seeded faults, and checks the promises. Each seed
-// makes two runs: one through faults, and one of a bully beside a bystander.
+// makes three runs: one through faults, one of a bully beside a bystander, and one of edges and their hub.
 //
 //     weir-simulation [--seeds COUNT] [--first SEED] [--max-failures COUNT] [--trace]
 
@@ -26,11 +26,14 @@ var (passed, failed) = (0, 0)
 for seed in first..<first + seeds where failed < option("--max-failures", default: 5) {
     let world = World(seed: seed, isTracing: arguments.contains("--trace"))
     let shared = SharedGateway(seed: seed, isTracing: arguments.contains("--trace"))
+    let tiers = EdgesAndHub(seed: seed, isTracing: arguments.contains("--trace"))
     var scenario = "\(world.scenario)"
     do {
         try world.run()
         scenario = "bully: \(shared.bully)"
         try shared.run()
+        scenario = "edges and hub: \(tiers)"
+        try tiers.run()
         passed += 1
     } catch {
         failed += 1
@@ -39,6 +42,7 @@ for seed in first..<first + seeds where failed < option("--max-failures", defaul
     }
     coverage.add(world.coverage)
     coverage.add(shared.coverage)
+    coverage.add(tiers.coverage)
 }
 
 print("\(coverage), in \(Int((SystemTime().now - start).inSeconds)) s")

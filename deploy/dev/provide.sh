@@ -151,6 +151,7 @@ for group in "$@"; do
         ;;
     load)
         install_packages wrk
+        unpack haproxy haproxy
         unpack nginx nginx
         unpack victoria-metrics vmagent victoria-metrics
         ;;
@@ -159,7 +160,6 @@ for group in "$@"; do
         ;;
     full)
         install_packages binutils chromium dpkg-dev fish man-db systemd zsh
-        unpack haproxy haproxy
         python_packages requirements-full.txt
         ;;
     senders)

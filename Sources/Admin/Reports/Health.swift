@@ -19,7 +19,7 @@ public struct Health: Codable, Sendable {
             // In the order in which one trouble leads to the next, so that reports put the cause first.
             case upstreams, spool, writes, rollup
             case deadLetters = "dead_letters"
-            case dropped, tokens, series, tags, certificate, configuration
+            case dropped, tokens, series, tags, senders, certificate, configuration
         }
 
         public let name: Name
@@ -48,7 +48,7 @@ public struct Health: Codable, Sendable {
         checks += snapshot.upstreams.map(Self.upstream)
         checks += Self.rollup(snapshot.rollup, recent) + Self.collidingRows(snapshot.ingest)
         checks += Self.deadLetters(snapshot.upstreams, recent) + Self.dropped(snapshot.upstreams, recent)
-        checks += Self.tokens(snapshot) + Self.tags(snapshot.ingest)
+        checks += Self.tokens(snapshot) + Self.tags(snapshot.ingest) + Self.senders(snapshot.ingest)
         if let expiry = snapshot.ingest.certificateExpiry {
             checks.append(Self.certificate(secondsLeft: Double(expiry) - Double(wallSeconds)))
         }

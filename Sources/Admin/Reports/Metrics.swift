@@ -68,6 +68,12 @@ extension Exposition {
             byToken(\.skippedValues))
         counter(
             "time_fields_removed_total", "Lines that lost a field named time.", byToken(\.timeFieldsRemoved))
+        counter(
+            "hub_repeated_lines_total", "Lines from edges that were skipped, because this hub had had them.",
+            byToken(\.repeated))
+        counter(
+            "hub_uncertain_lines_total", "Lines from edges that were taken as new, but may have come before.",
+            byToken(\.uncertain))
         counter("points_rejected_total", "Lines refused, by token.", byToken(\.rejected))
         let series = ingest.series.sorted { $0.key < $1.key }
         gauge(
@@ -104,6 +110,9 @@ extension Exposition {
         counter("spool_corrupt_records_total", "Damaged records that were set aside.", spool.corruptRecords)
         histogram(
             "spool_sync_duration_seconds", "Time to make a group of writes durable.", [([], spool.syncTimes)])
+        gauge(
+            "hub_senders", "The edges' senders that this hub remembers, for tokens that have any.",
+            spool.senders.sorted { $0.key < $1.key }.map { ([("token", $0.key)], $0.value) })
         gauge("disk_free_bytes", "Free space on the spool's disk.", spool.diskFreeBytes)
         gauge(
             "dead_letter_bytes", "Size of the dead letters, as counted against dead_letter_size.",

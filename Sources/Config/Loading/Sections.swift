@@ -179,6 +179,13 @@ extension Upstream {
             for key in ["token", "org", "username", "password", "ca_file", "retention"] where table.has(key) {
                 table.report(key, #"\#(key) has no use with api = "file""#)
             }
+        } else if api == .weir {
+            for key in ["org", "username", "password", "create_buckets", "retention"] where table.has(key) {
+                table.report(key, #"\#(key) has no use with api = "weir"; set it on the hub's own upstream"#)
+            }
+            if !table.has("token") {
+                table.report("api", #"api = "weir" needs token, the secret of one of the hub's tokens"#)
+            }
         } else if table.has("token"), table.has("username") {
             table.report("token", "give either token, or username and password")
         } else if table.has("password"), !table.has("username") {

@@ -1,8 +1,8 @@
 import WeirLineProtocol
 
-/// An `[[upstream]]`: a database, or a folder, to deliver to.
+/// An `[[upstream]]`: a database, a folder or another weir to deliver to.
 public struct Upstream: Equatable, Sendable {
-    public enum API: String, CaseIterable, Sendable { case v1, v2, v3, file }
+    public enum API: String, CaseIterable, Sendable { case v1, v2, v3, file, weir }
     public enum Stream: String, CaseIterable, Sendable { case raw, rollups }
     public enum Compression: String, CaseIterable, Sendable { case gzip, none }
 

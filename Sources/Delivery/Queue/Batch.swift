@@ -1,4 +1,5 @@
 import WeirCompression
+import WeirHub
 import WeirPlatform
 import WeirSpool
 
@@ -69,6 +70,28 @@ final class Batch {
     var currentBytes: Int { search?.currentBytes ?? sections.reduce(0) { $0 + $1.run.textBytes } }
     var deliveredPoints: Int { search.map { $0.lines.count - $0.rejected.count } ?? sections.points }
 
+    var currentManifest: Manifest {
+        var manifest = Manifest()
+        func add(_ lines: Range<Int>, bytes: Int, of section: Section) {
+            guard let first = section.firstLine else { return }
+            manifest.append(
+                LineSpan(
+                    sender: first.sender,
+                    numbers: first.number + lines.lowerBound..<first.number + lines.upperBound,
+                    bytes: bytes, acceptedAtSeconds: UInt32(clamping: section.acceptedAt / 1_000_000_000)))
+        }
+        guard let search else {
+            for section in sections { add(0..<section.points, bytes: section.run.textBytes, of: section) }
+            return manifest
+        }
+        let lines = search.lines
+        for line in search.currentLines {
+            let index = lines.indexInSection(of: line)
+            add(index..<index + 1, bytes: lines.bytes(of: line), of: sections[lines.section(of: line)])
+        }
+        return manifest
+    }
+
     /// The memory that its queue's loaded sections do not already account for.
     var ownMemoryBytes: Int {
         if case .mainLog = origin { 0 } else { sections.reduce(0) { $0 + $1.memoryBytes } }
@@ -89,6 +112,13 @@ final class Batch {
     }
 
     func stored() { if let search { search.stored() } else { stage = .storedWhole } }
+
+    func stored(except reasons: [Int: String]) {
+        let isWhole = search == nil
+        let search = takenApart()
+        // With a section that cannot be decompressed, the indices are not those of these lines.
+        if !isWhole || search.lines.count == sections.points { search.stored(except: reasons) }
+    }
 
     @discardableResult
     func takenApart() -> RejectedLineSearch {

@@ -8,12 +8,15 @@ struct BatchLines {
     private var ranges: [Range<Int>] = []
     /// For each line, the position of its section in the batch.
     private var sectionNumbers: [Int32] = []
+    /// For each section, the number of its first line.
+    private var sectionStarts: [Int] = []
     private let signsUnsigned: Bool
 
     /// `signsUnsigned` is for 1.x, which gets an unsigned field as an integer where it fits.
     init(_ sections: [Section], signsUnsigned: Bool) {
         self.signsUnsigned = signsUnsigned
         for (number, section) in sections.enumerated() {
+            sectionStarts.append(ranges.count)
             var start = text.count
             // A section that will not inflate has no lines, and its points are counted as dropped.
             text += (try? section.text()) ?? []
@@ -31,6 +34,8 @@ struct BatchLines {
     func bytes(of line: Int) -> Int { ranges[line].count }
 
     func section(of line: Int) -> Int { Int(sectionNumbers[line]) }
+
+    func indexInSection(of line: Int) -> Int { line - sectionStarts[section(of: line)] }
 
     func original(_ lines: some Sequence<Int>) -> [UInt8] {
         var joined: [UInt8] = []

@@ -125,7 +125,7 @@ final class Dispatcher {
         pace?.take(batch.currentPoints, at: time.now)
         return UpstreamRequest(
             id: lastRequestID, bucket: queue.key.bucket, payload: payload,
-            isPartOfSearch: batch.search?.hasMetRejection ?? false)
+            isPartOfSearch: batch.search?.hasMetRejection ?? false, manifest: batch.currentManifest)
     }
 
     /// Nil if the queue's next section has not been reached yet.
@@ -178,6 +178,9 @@ final class Dispatcher {
         switch verdict {
         case .stored:
             queue.batch?.stored()
+        case .storedExcept(let reasons):
+            health.noteError(upstream.presentable(verdict.errorMessage ?? ""))
+            queue.batch?.stored(except: reasons)
         case .rejected(let rejection):
             reject(queue, rejection)
         case .tooLarge(let message):
@@ -275,7 +278,7 @@ final class Dispatcher {
 extension Verdict {
     fileprivate var showsThatBucketWorks: Bool {
         switch self {
-        case .stored: true
+        case .stored, .storedExcept: true
         case .rejected(let rejection): rejection.isAboutData
         case .retry, .timedOut, .hold, .tooLarge: false
         }

@@ -60,6 +60,15 @@ final class RejectedLineSearch {
         }
     }
 
+    /// None for a witness.
+    var currentLines: [Int] {
+        switch step {
+        case .recheck(let line): [line]
+        case .witness: []
+        case .lines(let some): some
+        }
+    }
+
     var currentPoints: Int { if case .lines(let some) = step { some.count } else { 1 } }
 
     var currentBytes: Int {
@@ -84,6 +93,13 @@ final class RejectedLineSearch {
             if trials.popLast() == nil { _ = pieces.popLast() }
         }
         skipRejectedLines()
+    }
+
+    /// For an upstream that names every line that it rejects, and stores the others.
+    func stored(except reasons: [Int: String]) {
+        let sent = currentLines
+        for (index, reason) in reasons where sent.indices.contains(index) { rejected[sent[index]] = reason }
+        stored()
     }
 
     func halve() {

@@ -1,6 +1,7 @@
 import WeirCompression
 import WeirConfig
 import WeirHTTPClient
+import WeirHub
 import WeirLineProtocol
 import WeirPlatform
 
@@ -27,6 +28,7 @@ extension Upstream {
         case .v1: InfluxSink(self, version: .v1, logger: logger)
         case .v2: InfluxSink(self, version: .v2, logger: logger)
         case .v3: InfluxSink(self, version: .v3, logger: logger)
+        case .weir: HubSink(upstream: self)
         case .file: FileSink(folder: url, disk: SystemDisk(), timeout: timeout)
         }
     }
@@ -61,6 +63,8 @@ public struct UpstreamRequest: Sendable {
     public let payload: Payload
     /// Part of its batch has been rejected before, so the sink need not check again why.
     public let isPartOfSearch: Bool
+    /// The ids of its lines. It is empty for a line that is sent out of turn, as a witness.
+    var manifest = Manifest()
 }
 
 /// Finished lines, in whichever form they already have.

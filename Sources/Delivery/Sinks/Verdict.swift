@@ -1,3 +1,4 @@
+import WeirHTTPClient
 import WeirLineProtocol
 
 /// What came of a write. Each message is the upstream's error, for an operator to read.
@@ -7,6 +8,8 @@ public enum Verdict: Equatable, Sendable {
     public enum Scope: Sendable { case bucket, upstream }
 
     case stored
+    /// These lines are rejected for good, each by its index in the request, and all the others are stored.
+    case storedExcept([Int: String])
     /// It may pass by itself.
     case retry(String, after: Duration? = nil)
     case timedOut(String)
@@ -18,6 +21,7 @@ public enum Verdict: Equatable, Sendable {
     public var errorMessage: String? {
         switch self {
         case .stored: nil
+        case .storedExcept(let reasons): reasons.min { $0.key < $1.key }?.value
         case .rejected(let rejection): rejection.message
         case .retry(let message, _), .timedOut(let message), .hold(_, let message), .tooLarge(let message):
             message
@@ -50,6 +54,14 @@ public struct UpstreamRejection: Equatable, Sendable {
 }
 
 extension Verdict {
+    init(_ failure: NoReply) {
+        switch failure.cause {
+        case .unreachable, .interrupted: self = .retry(failure.description)
+        case .timeout: self = .timedOut(failure.description)
+        case .tls: self = .hold(.upstream, "TLS: \(failure.description)")
+        }
+    }
+
     /// A section could not be decompressed. A search then counts it as dropped, and sends the rest.
     static let damaged = Verdict.rejected(
         UpstreamRejection(message: "a section of the spool is damaged", isAboutData: false, clue: .askAgain))

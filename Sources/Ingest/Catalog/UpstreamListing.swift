@@ -39,7 +39,7 @@ struct UpstreamListing: Sendable {
     func request(offset: Int) -> OutgoingRequest? {
         let path: String
         switch (upstream.api, subject) {
-        case (.v1, .buckets):
+        case (.v1, .buckets), (.weir, .buckets):
             path = "/query?q=SHOW%20DATABASES"
         case (.v1, .policies(let database)):
             // As a parameter, a client's name for a database cannot become part of the statement.

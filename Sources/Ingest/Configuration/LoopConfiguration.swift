@@ -37,7 +37,8 @@ final class LoopConfiguration {
                 schemas: schemas, shared: shared.lines)
             return TokenContext(
                 token, in: current, rules: rules,
-                account: account, recorder: shared.recorder(for: account, loopIndex: loopIndex))
+                account: account, recorder: shared.recorder(for: account, loopIndex: loopIndex),
+                store: shared.store)
         }
     }
 

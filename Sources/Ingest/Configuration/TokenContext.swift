@@ -18,13 +18,15 @@ final class TokenContext {
     let sizes: SizeLimits
     let account: TokenAccount
     let recorder: RequestRecorder
+    let store: any WriteStore
     private let table: RoutingTable
     private var destinationsByName: [ArraySlice<UInt8>: Destination] = [:]
 
     init(
         _ token: Token, in configuration: IngestShared.VersionedConfiguration, rules: TokenRules,
-        account: TokenAccount, recorder: RequestRecorder
+        account: TokenAccount, recorder: RequestRecorder, store: any WriteStore
     ) {
+        self.store = store
         (settings, self.rules, self.account, self.recorder) = (token, rules, account, recorder)
         (configurationVersion, ruleGeneration) = (configuration.version, configuration.rules)
         table = configuration.table

@@ -26,7 +26,7 @@ final class WriteTarget {
         let destination = try token.destination(named: bucketName)
         (routes, explicitAutogen) = (destination.routes, destination.explicitAutogen)
         (self.endpoint, self.token, self.parameters) = (endpoint, token, parameters)
-        decoder = endpoint.decoder(for: token.settings)
+        decoder = endpoint.decoder(for: token)
         success = endpoint.success
         style = ResponseStyle(
             errorFormat: endpoint, allowedOrigin: nil, policy: token.settings.clientPolicy?.header)

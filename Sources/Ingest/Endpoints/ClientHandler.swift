@@ -34,6 +34,13 @@ final class ClientHandler: RequestHandler {
         case .ping: return .answer(style.finished(Probes.ping(head)))
         case .health: return .answer(style.finished(Probes.health(failure: shared.reasonWritesFail)))
         case .ready: return .answer(style.finished(Probes.ready(failure: shared.reasonWritesFail)))
+        case .hubPing:
+            do {
+                try HubAPI.admit(configuration.authenticate(head).settings)
+                return .answer(style.finished(HubAPI().success))
+            } catch {
+                return .answer(style.response(for: error))
+            }
         case .dotSegment: return .answer(style.response(for: .dotSegment))
         case .unknown:
             loop.recordMisdirected(head, from: peer, as: .unknownPath)

@@ -1,9 +1,11 @@
 import WeirHTTP
+import WeirHub
 
 /// What a request on the client port asks for.
 enum ClientRoute {
     case write(any WriteEndpoint)
     case ping, health, ready
+    case hubPing
     case influx(InfluxCall)
     case dotSegment
     case unknown(InfluxAPI)
@@ -25,6 +27,8 @@ enum ClientRoute {
             self = .health
         } else if path.equals("ready") {
             self = .ready
+        } else if path.equals(HubRoute.ping) {
+            self = .hubPing
         } else if hasDotSegment(path) {
             self = .dotSegment
         } else if let call = InfluxCall(path: path) {
@@ -38,6 +42,7 @@ enum ClientRoute {
         switch self {
         case .write(let endpoint): endpoint
         case .influx(let call): call.errorFormat
+        case .hubPing: HubAPI()
         case .unknown(let api): api
         case .ping, .health, .ready, .dotSegment: InfluxAPI.v1
         }
@@ -46,7 +51,8 @@ enum ClientRoute {
     func allows(_ method: RequestHead.Method) -> Bool {
         switch self {
         case .write: method == .post
-        case .ping, .health, .ready, .influx(.influxQL): method == .get || method == .head || method == .post
+        case .ping, .health, .ready, .hubPing, .influx(.influxQL):
+            method == .get || method == .head || method == .post
         case .influx, .dotSegment, .unknown: true
         }
     }

@@ -7,7 +7,7 @@ import WeirLineProtocol
 /// To add a format, write its `WriteEndpoint` and its `BodyDecoder` in one file, and list it here.
 /// Tokens, limits, rules, dry runs and storage then apply to it unchanged.
 let writeEndpoints: [any WriteEndpoint.Type] = [
-    RemoteWriteAPI.self, OTLPAPI.self, InfluxAPI.self,
+    RemoteWriteAPI.self, OTLPAPI.self, InfluxAPI.self, HubAPI.self,
 ]
 
 /// Shapes errors for one kind of client.
@@ -30,7 +30,7 @@ protocol WriteEndpoint: ErrorFormat, Sendable {
     /// takes gzip and deflate.
     func decompressor(for encoding: ArraySlice<UInt8>?) throws(RequestError) -> (any Decompressor)?
 
-    func decoder(for token: Token) -> any BodyDecoder
+    func decoder(for token: TokenContext) -> any BodyDecoder
 
     /// Whether a write that repeats an earlier one's token, bucket and body is a resend, which rollups skip.
     /// The default is false: lines without timestamps are new points each time.
@@ -39,7 +39,8 @@ protocol WriteEndpoint: ErrorFormat, Sendable {
     /// The response to a write with no rejected line.
     var success: Response { get }
 
-    /// The response to a write with rejected lines. `isStored` tells whether its other lines are on disk.
+    /// The response to a write with rejected lines, and to any write from an edge. `isStored` tells whether its
+    /// other lines are on disk.
     func response(forRejectionsIn results: WriteResults, isStored: Bool) -> Response
 }
 

@@ -184,7 +184,10 @@ final class WriteExchange: Exchange {
         guard !loop.shared.isDraining else { throw .draining }
 
         // With a key, the spool is asked even so: this may repeat a write whose lines are now too old.
-        guard (storesValidLines && results.accepted > 0) || key != nil else { return respondWithResults() }
+        // So it is for an edge, whose refused lines need receipts too.
+        guard (storesValidLines && results.accepted > 0) || key != nil || results.forwarded != nil else {
+            return respondWithResults()
+        }
         if let stored = target.explicitAutogen {
             for index in results.outputs.indices
             where results.outputs[index].route.bucket == target.routes.bucket {
@@ -192,6 +195,11 @@ final class WriteExchange: Exchange {
             }
         }
         let outputs = target.token.account.taps.isWatched ? results.outputs : results.takeOutputs()
+        if let forwarded = results.forwarded {
+            var submission = Submission(parts: consume outputs)
+            submission.receipts = forwarded.receipts(token: target.token.settings.name)
+            return loop.coalescer.addAlone(submission, for: self)
+        }
         loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
 
@@ -218,6 +226,7 @@ final class WriteExchange: Exchange {
         case .stored: respondWithResults()
         case .repeated(let status): respondToRepeat(hadRejections: status != 204)
         case .keyConflict: respond(abandon(with: .keyConflict))
+        case .overtaken: respond(abandon(with: .overtaken))
         case .refused(let refusal): respond(abandon(with: RequestError(refusal)))
         }
     }
@@ -233,8 +242,10 @@ final class WriteExchange: Exchange {
         }
         if options.isSealed { results.removeContent() }
         var response =
-            results.rejected == 0
+            results.rejected == 0 && results.forwarded == nil
             ? target.success : target.endpoint.response(forRejectionsIn: results, isStored: isStored)
+        // A long list of refused lines stays charged to the token until the edge has read it.
+        if results.forwarded != nil { response.streamBodyIfLong(keepingAlive: self) }
         if results.timeFieldsRemoved > 0 { response.addHeader("Weir-Warning", timeFieldWarning) }
         respond(style.finished(response))
     }

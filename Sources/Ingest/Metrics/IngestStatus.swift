@@ -19,6 +19,10 @@ public struct TokenTotals: Equatable, Sendable {
     public var refused = 0
     /// Lines that lost a field named `time`.
     public var timeFieldsRemoved = 0
+    /// Lines from edges that were skipped, because this hub had had them.
+    public var repeated = 0
+    /// Lines from edges that were taken as new, although this hub may have had them.
+    public var uncertain = 0
 
     public init() {}
 
@@ -31,6 +35,8 @@ public struct TokenTotals: Equatable, Sendable {
         filtered += other.filtered
         skippedValues += other.skippedValues
         timeFieldsRemoved += other.timeFieldsRemoved
+        repeated += other.repeated
+        uncertain += other.uncertain
     }
 }
 
@@ -54,6 +60,8 @@ public struct IngestStatus: Sendable {
     public var failingTokens: [String: RefusalCause] = [:]
     /// The tokens whose latest write was refused for a share that they have used up.
     public var tokensOverShare: [String: SpoolRefusal] = [:]
+    /// The tokens whose `uncertain` has risen in the last minute.
+    public var tokensWithUncertainLines: [String] = []
     /// Writes are getting 401, and no token's are being stored.
     public var isEveryWriteUnauthorized = false
     public var connections = 0
@@ -80,6 +88,9 @@ public struct IngestStatus: Sendable {
     ) {
         for name in configured {
             tokens[name] = accounts[name]?.counts ?? TokenTotals()
+            if let time = accounts[name]?.lastUncertain, now - time < .seconds(60) {
+                tokensWithUncertainLines.append(name)
+            }
             guard let counters = accounts[name], let failure = counters.lastFailure else { continue }
             if failure.isOutage(at: now, lastSuccess: counters.lastSuccess) {
                 failingTokens[name] = failure.cause

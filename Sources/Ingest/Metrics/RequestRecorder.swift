@@ -38,6 +38,7 @@ final class RequestRecorder {
         }
         if isStored, results.timeFieldsRemoved > 0 { countTimeFields(results.timeFieldsRemoved, at: now) }
         if isStored, let transformed = results.transformed, !transformed.counts.isEmpty { count(transformed) }
+        if let forwarded = results.forwarded { count(forwarded, from: client, at: now) }
         if let error = results.errors.first {
             let message = "line \(error.line): \(error.message)"
             report("lines refused", cause: .line(error.cause), message, line: error.excerpt, from: client)
@@ -56,6 +57,18 @@ final class RequestRecorder {
         guard now >= nextTimeFieldLog else { return }
         nextTimeFieldLog = now + .seconds(3600)
         logger.warn(timeFieldWarning, ["token": account.name ?? "-"])
+    }
+
+    private func count(_ forwarded: ForwardedLines, from client: IPAddress, at now: Instant) {
+        counters.withLock { counters in
+            counters.counts.repeated += forwarded.repeatedLines
+            counters.counts.uncertain += forwarded.uncertainLines
+            if forwarded.uncertainLines > 0 { counters.lastUncertain = now }
+        }
+        guard forwarded.uncertainLines > 0 else { return }
+        logger.warn(
+            "stored an edge's lines that this hub may have had before",
+            ["token": account.name ?? "-", "client": "\(client)", "lines": "\(forwarded.uncertainLines)"])
     }
 
     private func count(_ transformed: TransformResults) {

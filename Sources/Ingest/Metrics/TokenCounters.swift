@@ -14,6 +14,7 @@ struct TokenCounters {
     var requestTimes = LatencyHistogram()
     var lastSuccess: Instant?
     var lastFailure: Failure?
+    var lastUncertain: Instant?
     /// The causes are a fixed list, which bounds this.
     private(set) var recentRefusals: [RefusalCause: RecentRefusal] = [:]
 
@@ -32,6 +33,7 @@ struct TokenCounters {
         rejections.add(other.rejections)
         requestTimes.merge(other.requestTimes)
         lastSuccess = [lastSuccess, other.lastSuccess].compactMap { $0 }.max()
+        lastUncertain = [lastUncertain, other.lastUncertain].compactMap { $0 }.max()
         lastFailure = [lastFailure, other.lastFailure].compactMap { $0 }.max { $0.at < $1.at }
         for refusal in other.recentRefusals.values { remember(refusal) }
     }

@@ -1,4 +1,4 @@
-/// The kinds of `LineRejection` that metrics tell apart.
+/// The kinds of `LineRejection` that metrics tell apart. A hub stores their raw values, so a new one goes last.
 public enum LineRejectionCause: Int, CaseIterable, Sendable {
     case syntax
     /// The body is compressed, or is not UTF-8 at all.

@@ -69,6 +69,9 @@ struct WritePipeline {
     /// Counts values that a decoder left out because no line can hold them. They are not errors.
     mutating func countSkippedValues(_ count: Int) { results.skippedValues += count }
 
+    /// For an edge's write, whose answer names every refused line. Each text must then begin where the body does.
+    mutating func reportRefusals(to lines: ForwardedLines) { results.forwarded = lines }
+
     /// Moves the results out, which saves a copy. The pipeline must not be used afterwards.
     mutating func finish() -> WriteResults {
         if let transformed = results.transformed, let order = transformed.order, !rules.isDryRun {
@@ -290,6 +293,9 @@ struct WritePipeline {
         in text: Span<UInt8>
     ) {
         let times = rules.times
+        results.forwarded?.refuse(lineAt: line.offset, in: text, cause: rejection.cause) {
+            rejection.message(in: checked, lineAt: offset, times: times)
+        }
         results.reject(rejection.cause, maxErrors: maxErrors) {
             RejectedLine(
                 line: line.number, cause: rejection.cause,

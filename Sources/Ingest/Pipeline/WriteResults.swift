@@ -13,6 +13,8 @@ struct WriteResults {
     var skippedValues = 0
     /// Nil unless a transform applies to the write's token and bucket.
     var transformed: TransformResults?
+    /// Nil unless the write is an edge's.
+    var forwarded: ForwardedLines?
     /// To be committed once the accepted lines are stored.
     var seriesClaim: SeriesClaim?
     private(set) var rejected = 0
@@ -32,7 +34,7 @@ struct WriteResults {
     /// The memory that the finished lines hold, and an allowance for the message and excerpt of each error.
     var heldBytes: Int {
         outputs.reduce(errors.count * 512) { $0 + $1.text.capacity }
-            + (transformed?.heldBytes(for: outputs) ?? 0)
+            + (transformed?.heldBytes(for: outputs) ?? 0) + (forwarded?.heldBytes ?? 0)
     }
 
     /// Adds an output for `route` if there is none. It searches, so a caller keeps the index.
@@ -70,6 +72,7 @@ struct WriteResults {
     mutating func removeContent() {
         outputs = []
         errors = errors.map(\.withoutContent)
+        forwarded?.removeContent()
     }
 
     /// The first accepted lines as they are stored, without their newlines.

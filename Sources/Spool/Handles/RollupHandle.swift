@@ -6,6 +6,7 @@ import WeirPlatform
 public final class RollupHandle: Sendable {
     /// Held while a record of rows is built and appended.
     private let appending = Locked(Deflater())
+    private let numbering: Locked<LineNumbering>
     private let logs: LogSet
     private let progress: ProgressStore
     private let space: SpaceMonitor
@@ -17,8 +18,9 @@ public final class RollupHandle: Sendable {
 
     init(
         logs: LogSet, progress: ProgressStore, space: SpaceMonitor, checkpointer: Checkpointer,
-        watchers: Watchers, damage: DamageReporter, time: any TimeSource, logger: Logger
+        watchers: Watchers, damage: DamageReporter, time: any TimeSource, logger: Logger, seed: UInt64
     ) {
+        numbering = Locked(LineNumbering(seed: seed))
         (self.logs, self.progress, self.space, self.checkpointer) = (logs, progress, space, checkpointer)
         (self.watchers, self.damage, self.time, self.logger) = (watchers, damage, time, logger)
     }
@@ -94,8 +96,9 @@ public final class RollupHandle: Sendable {
                     bucket: batch.bucket, token: batch.token, consumers: consumers, points: batch.count,
                     acceptedAt: now, run: deflater.compress(batch.text.span))
             }
-            let record = Record(
+            var record = Record(
                 acceptedAt: now, sequence: sequence, rollupCursor: rollupCursor, sections: sections)
+            numbering.withLock { $0.number(&record) }
             let draft = logs.rows.draft([record])
             // A segment's worth is left for moving held lines aside. But a row that is larger than all the room
             // kept for rows must pass too, or it would stop every token's rows for ever.
@@ -103,7 +106,10 @@ public final class RollupHandle: Sendable {
             guard
                 used + draft.size <= limits.maxBytes - limits.segmentBytes || used <= limits.writableBytes
                     || logs.rows.bytes == 0
-            else { throw .full }
+            else {
+                numbering.withLock { $0.takeBack(record) }
+                throw .full
+            }
             do throws(FileError) { try logs.rows.append(draft) } catch { throw .file(error) }
             space.noteAppended(record, to: .rows, at: draft.start..<draft.tip.end)
         }

@@ -1,14 +1,44 @@
 import WeirPlatform
 
-/// Keeps idempotency keys after the records that brought them are freed.
+/// Keeps idempotency keys and a hub's receipts after the records that brought them are freed.
 ///
-/// A key is first stored in the record of its points. Each checkpoint copies new keys to the keys
-/// log, and the points log is not freed past a key that has not been copied.
+/// Each is first stored in the record of its points. Each checkpoint copies new ones to the keys log, and the
+/// points log is not freed past one that has not been copied.
 final class KeyStore: Sendable {
+    /// What some records hold for this store.
+    private struct Entries {
+        var keys: [StoredKey] = []
+        var receipts: [Receipt] = []
+
+        init(keys: [StoredKey], receipts: [Receipt]) { (self.keys, self.receipts) = (keys, receipts) }
+        init(of record: Record) { self.init(keys: record.keys, receipts: record.receipts) }
+
+        var isEmpty: Bool { keys.isEmpty && receipts.isEmpty }
+        var count: Int { receipts.reduce(keys.count) { $0 + $1.runs.count } }
+    }
+
+    private struct Tables {
+        var keys: KeyTables
+        /// By token.
+        var senders: [String: SenderTable] = [:]
+
+        var count: Int { senders.values.reduce(keys.count) { $0 + $1.runCount } }
+        var all: Entries {
+            Entries(
+                keys: keys.all,
+                receipts: senders.sorted { $0.key < $1.key }.flatMap { $1.receipts(token: $0) })
+        }
+
+        mutating func insert(_ entries: Entries) {
+            for key in entries.keys { keys.insert(key) }
+            for receipt in entries.receipts { senders[receipt.token, default: SenderTable()].add(receipt) }
+        }
+    }
+
     private struct State {
-        var table: KeyTables
+        var tables: Tables
         /// By the position of their record in the points log.
-        var uncopied: [(record: Position, keys: [StoredKey])] = []
+        var uncopied: [(record: Position, entries: Entries)] = []
         var logStart: Position
         var loggedCount = 0
     }
@@ -23,7 +53,7 @@ final class KeyStore: Sendable {
         log: Log, start: Position, points: Log, uncopiedFrom: Position, capacity: Int
     ) throws(FileError) {
         self.log = log
-        var state = State(table: KeyTables(capacity: capacity), logStart: start)
+        var state = State(tables: Tables(keys: KeyTables(capacity: capacity)), logStart: start)
         var damage = 0
         var walker = LogWalker(log, from: start)
         while let step = try walker.next() {
@@ -31,8 +61,8 @@ final class KeyStore: Sendable {
                 damage += 1
                 continue
             }
-            for key in record.keys { state.table.insert(key) }
-            state.loggedCount += record.keys.count
+            state.tables.insert(Entries(of: record))
+            state.loggedCount += Entries(of: record).count
         }
         // Counting the log as too long has it rewritten, so the damage is not met again.
         if damage > 0 { state.loggedCount = .max / 2 }
@@ -40,9 +70,11 @@ final class KeyStore: Sendable {
 
         walker = LogWalker(points, from: uncopiedFrom)
         while let step = try walker.next() {
-            guard case .record(let record, let position) = step, !record.keys.isEmpty else { continue }
-            for key in record.keys { state.table.insert(key) }
-            state.uncopied.append((position, record.keys))
+            guard case .record(let record, let position) = step, case let entries = Entries(of: record),
+                !entries.isEmpty
+            else { continue }
+            state.tables.insert(entries)
+            state.uncopied.append((position, entries))
         }
         self.state = Locked(state)
     }
@@ -51,44 +83,53 @@ final class KeyStore: Sendable {
     let damagedRecords: Int
 
     func earlier(than key: IdempotencyKey, nowSeconds: UInt32) -> IdempotencyKey? {
-        state.withLock { $0.table.earlier(than: key, nowSeconds: nowSeconds) }
+        state.withLock { $0.tables.keys.earlier(than: key, nowSeconds: nowSeconds) }
     }
 
-    /// Runs `append`, and remembers the keys of its record if it succeeds.
-    func remember(_ keys: [StoredKey], at record: Position, if append: () throws(FileError) -> Void)
+    func withSenders<Value>(of token: String, _ read: (SenderTable) -> Value) -> Value {
+        state.withLock { read($0.tables.senders[token] ?? SenderTable()) }
+    }
+
+    /// By token.
+    var senderCounts: [String: Int] { state.withLock { $0.tables.senders.mapValues(\.senderCount) } }
+
+    /// Runs `append`, and remembers the keys and receipts of its record if it succeeds.
+    func remember(_ record: Record, at position: Position, if append: () throws(FileError) -> Void)
         throws(FileError)
     {
-        guard !keys.isEmpty else { return try append() }
+        let entries = Entries(of: record)
+        guard !entries.isEmpty else { return try append() }
         // Listed first, since a checkpoint may pass the record the moment it is appended.
-        state.withLock { $0.uncopied.append((record, keys)) }
+        state.withLock { $0.uncopied.append((position, entries)) }
         do { try append() } catch {
             state.withLock { _ = $0.uncopied.popLast() }
             throw error
         }
-        state.withLock { state in
-            for key in keys { state.table.insert(key) }
-        }
+        state.withLock { $0.tables.insert(entries) }
     }
 
-    /// Copies the keys of records before `end`. Returns the part of the keys log that is needed, and
-    /// how far the copying has come, which falls short of `end` if the disk refuses.
+    /// Copies the keys and receipts of records before `end`. Returns the part of the keys log that is needed,
+    /// and how far the copying has come, which falls short of `end` if the disk refuses.
     func copyKeys(before end: Position, nowSeconds: UInt32) -> (log: Range<Position>, copiedBefore: Position)
     {
         let (fresh, live) = state.withLock { state in
-            state.table.expire(nowSeconds: nowSeconds)
-            let isMostlyDead = state.loggedCount > 2 * state.table.count + Self.keysPerRecord
-            return (Array(state.uncopied.prefix { $0.record < end }), isMostlyDead ? state.table : nil)
+            state.tables.keys.expire(nowSeconds: nowSeconds)
+            let isMostlyDead = state.loggedCount > 2 * state.tables.count + Self.keysPerRecord
+            return (Array(state.uncopied.prefix { $0.record < end }), isMostlyDead ? state.tables : nil)
         }
-        let keys = (live?.all ?? []) + fresh.flatMap(\.keys)
+        let parts = (live.map { [$0.all] } ?? []) + fresh.map(\.entries)
+        let entries = Entries(keys: parts.flatMap(\.keys), receipts: parts.flatMap(\.receipts))
         let draft = log.draft(
-            stride(from: 0, to: keys.count, by: Self.keysPerRecord).map {
-                Record(acceptedAt: 0, keys: Array(keys[$0...].prefix(Self.keysPerRecord)))
+            stride(from: 0, to: max(entries.keys.count, entries.receipts.count), by: Self.keysPerRecord).map {
+                Record(
+                    acceptedAt: 0, keys: Array(entries.keys.dropFirst($0).prefix(Self.keysPerRecord)),
+                    receipts: Array(entries.receipts.dropFirst($0).prefix(Self.keysPerRecord)))
             })
-        let isCopied = keys.isEmpty || (try? log.append(draft)) != nil
+        let isCopied = entries.isEmpty || (try? log.append(draft)) != nil
         return state.withLock { state in
             if isCopied {
                 if live != nil { (state.logStart, state.loggedCount) = (draft.start, 0) }
-                state.loggedCount += keys.count
+                state.loggedCount += entries.count
                 state.uncopied.removeFirst(fresh.count)
             }
             return (state.logStart..<log.tip.end, min(state.uncopied.first?.record ?? end, end))

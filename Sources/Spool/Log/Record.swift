@@ -15,9 +15,10 @@ import WeirPlatform
 //             string  reason
 //             list    totals: consumer, its points before this record, its points in it
 //             list    idempotency keys
-//             list    sections: bucket, token (from format 2), a bit for each total whose consumer reads it,
-//                     rules, points, whether it has unsigned fields, text length, CRC-32 of the
-//                     text, deflate run
+//             list    receipts (from format 2)
+//             list    sections: bucket, token and first line's id (both from format 2), a bit for each total
+//                     whose consumer reads it, rules, points, whether it has unsigned fields, text length,
+//                     CRC-32 of the text, deflate run
 //
 // The seed means that a record is valid in one place only, so stale bytes cannot pass for it.
 struct Record: Sendable {
@@ -30,7 +31,7 @@ struct Record: Sendable {
     static let magic: [UInt8] = [0xF7, 0x77, 0x52]
     static let headerBytes = 16
     /// About what a record of one section takes besides its lines.
-    static let minOverheadBytes = 80
+    static let minOverheadBytes = 92
 
     var acceptedAt: Int64
     /// Rows: the rollup's number for them. Side logs: the section's place in its main log. Dead
@@ -43,6 +44,7 @@ struct Record: Sendable {
     /// At most 64, which is why the number of upstreams has a limit.
     var totals: [Total] = []
     var keys: [StoredKey] = []
+    var receipts: [Receipt] = []
     var sections: [Section] = []
     /// Set by the writer. On disk it is part of `totals`.
     var rollupPoints = 0
@@ -61,9 +63,15 @@ struct Record: Sendable {
             writer.count(total.added)
         }
         writer.list(keys) { $1.encode(into: &$0) }
+        writer.list(receipts) { $1.encode(into: &$0) }
         writer.list(sections) { writer, section in
             writer.string(section.bucket.name)
             writer.string(section.token)
+            writer.bool(section.firstLine != nil)
+            if let line = section.firstLine {
+                writer.fixed(line.sender)
+                writer.count(line.number)
+            }
             let readers = totals.indices.filter { section.consumers.contains(totals[$0].consumer) }
             writer.varint(readers.reduce(0) { $0 | 1 << $1 })
             writer.count(section.rules.number)
@@ -111,18 +119,29 @@ struct Record: Sendable {
             Total(consumer: Consumer(name: try $0.string()), before: try $0.count(), added: try $0.count())
         }
         record.keys = try reader.list { try StoredKey(from: &$0) }
+        if format >= .two { record.receipts = try reader.list { try Receipt(from: &$0) } }
         record.sections = try reader.list { [record] reader in
             let bucket = Bucket(try reader.string())
             let token = format >= .two ? try reader.string() : ""
+            let firstLine: LineID? =
+                if format == .one {
+                    // Each section is a sender. The checksum covers the record's time, position and lines.
+                    LineID(sender: checksum &+ UInt64(reader.offset - body.lowerBound), number: 0)
+                } else if try reader.bool() {
+                    LineID(sender: try reader.fixed(), number: try reader.count())
+                } else {
+                    nil
+                }
             let readers = try reader.varint()
             let consumers = record.totals.enumerated().filter { readers >> $0.offset & 1 == 1 }
             let (rules, points, hasUnsigned) = (try reader.count(), try reader.count(), try reader.bool())
-            let (textBytes, checksum) = (try reader.count(), try reader.fixed(UInt32.self))
+            let (textBytes, crc) = (try reader.count(), try reader.fixed(UInt32.self))
             return Section(
                 bucket: bucket, token: token, consumers: consumers.map(\.element.consumer),
                 rules: RuleGeneration(number: rules), points: points, hasUnsigned: hasUnsigned,
                 acceptedAt: record.acceptedAt,
-                run: DeflateRun(bytes: try reader.blob(), textBytes: textBytes, checksum: checksum))
+                run: DeflateRun(bytes: try reader.blob(), textBytes: textBytes, checksum: crc),
+                firstLine: firstLine)
         }
         return record
     }

@@ -43,6 +43,8 @@ public struct Section: Sendable {
     /// In Unix nanoseconds.
     public var acceptedAt: Int64
     public var run: DeflateRun
+    /// The others follow it by number. Nil in a dead letter, and for lines that no upstream gets.
+    public internal(set) var firstLine: LineID?
     /// Kept for a short while after the write, to spare the rollup from inflating it.
     var recentText: [UInt8]?
 

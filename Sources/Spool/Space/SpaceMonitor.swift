@@ -2,7 +2,7 @@ import WeirPlatform
 
 /// Tracks how much room the spool has, and applies `SpacePolicy` to it.
 final class SpaceMonitor: Sendable {
-    enum Room {
+    enum Room: Equatable {
         case now, later
         /// The record may be stored without these tokens' lines.
         case without(tokens: Set<String>)

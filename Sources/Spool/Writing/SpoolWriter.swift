@@ -17,6 +17,7 @@ public final class SpoolWriter: Sendable {
     private let queue = Locked(WriteQueue())
     /// Held while a record is built and appended.
     private let appending = Locked(Deflater())
+    private let numbering: Locked<LineNumbering>
     private let health = Locked(Health())
     private let log: Log
     private let keys: KeyStore
@@ -30,8 +31,9 @@ public final class SpoolWriter: Sendable {
 
     init(
         log: Log, keys: KeyStore, progress: ProgressStore, space: SpaceMonitor, checkpointer: Checkpointer,
-        watchers: Watchers, folder: SpoolFolder, time: any TimeSource, logger: Logger
+        watchers: Watchers, folder: SpoolFolder, time: any TimeSource, logger: Logger, seed: UInt64
     ) {
+        numbering = Locked(LineNumbering(seed: seed))
         (self.log, self.keys, self.progress, self.space) = (log, keys, progress, space)
         (self.checkpointer, self.watchers, self.folder) = (checkpointer, watchers, folder)
         (self.time, self.logger) = (time, logger)
@@ -76,6 +78,16 @@ public final class SpoolWriter: Sendable {
         waitForResult { submit(submissions, completion: $0) }
     }
 
+    /// What has become of some lines of an edge. Do not answer from it until a submission has come back: the
+    /// newest receipt that startup found may not be synced yet.
+    public func recall(_ numbers: Range<Int>, of sender: UInt64, token: String, acceptedAtSeconds: UInt32)
+        -> Recollection
+    {
+        keys.withSenders(of: token) { $0.recall(numbers, of: sender, acceptedAtSeconds: acceptedAtSeconds) }
+    }
+
+    var senderCounts: [String: Int] { keys.senderCounts }
+
     /// Refuses writes from now on. Those that wait are still stored.
     public func close() { queue.withLock { $0.isClosed = true } }
 
@@ -116,15 +128,19 @@ public final class SpoolWriter: Sendable {
         let now = time.wallNanoseconds
         var gate = WriteGroup.Gate(
             upstreams: progress.configuration.upstreams.map(\.name), buckets: space.bucketGate,
-            throttledTokens: space.throttledTokens
-        ) { [keys] in keys.earlier(than: $0, nowSeconds: StoredKey.seconds(now)) }
+            throttledTokens: space.throttledTokens,
+            isKnown: { [keys] receipt in keys.withSenders(of: receipt.token) { $0.overlaps(receipt) } },
+            earlier: { [keys] in keys.earlier(than: $0, nowSeconds: StoredKey.seconds(now)) })
 
         while true {
             let group = WriteGroup(submissions, textBytes: textBytes, gate: gate)
             guard group.needsRecord else { return group.outcomes(refusal: nil) }
-            let record = group.record(acceptedAt: now, with: deflater)
+            var record = group.record(acceptedAt: now, with: deflater)
+            numbering.withLock { $0.number(&record) }
             let draft = log.draft([record])
-            switch space.claimRoom(for: record, bytes: draft.size) {
+            let room = space.claimRoom(for: record, bytes: draft.size)
+            if room != .now { numbering.withLock { $0.takeBack(record) } }
+            switch room {
             case .now:
                 return group.outcomes(refusal: append(record, draft) ? nil : .diskFailing)
             case .later:
@@ -147,7 +163,7 @@ public final class SpoolWriter: Sendable {
         let start = time.now
         do throws(FileError) {
             if let error = folder.deletionError { throw error }
-            try keys.remember(record.keys, at: draft.start) { () throws(FileError) in try log.append(draft) }
+            try keys.remember(record, at: draft.start) { () throws(FileError) in try log.append(draft) }
         } catch {
             logger.error("cannot write to the spool", ["error": error.description])
             health.withLock { $0.lastError = error }

@@ -21,6 +21,8 @@ public struct Route: Hashable, Sendable {
 public struct Submission: Sendable {
     public var parts: [PendingSection]
     public var key: IdempotencyKey?
+    /// For an edge's write: the lines that the hub had not had when it began to read them.
+    public var receipts: [Receipt] = []
     /// More than one where short requests were joined.
     public var requests = 1
 
@@ -59,6 +61,8 @@ public enum WriteOutcome: Equatable, Sendable {
     case repeated(status: Int)
     /// Its key came earlier with another bucket or body.
     case keyConflict
+    /// Another request has brought lines of the same sender in the meantime, so this one must be read again.
+    case overtaken
     case refused(SpoolRefusal)
 }
 

@@ -10,6 +10,7 @@ struct WriteGroup {
         var buckets: BucketGate
         var throttledTokens: Set<String>
         var tokensOverShare: Set<String> = []
+        var isKnown: (Receipt) -> Bool
         var earlier: (IdempotencyKey) -> IdempotencyKey?
     }
 
@@ -29,6 +30,9 @@ struct WriteGroup {
     private var sections: SectionBuilder
     private var keys: [IdempotencyKey] = []
     private var keysByName: [KeyName: IdempotencyKey] = [:]
+    private var receipts: [Receipt] = []
+    /// Those that have a receipt in this group.
+    private var senders: Set<KeyName> = []
     private var lastOpenRoute: Route?
     private(set) var needsRecord = false
 
@@ -43,7 +47,7 @@ struct WriteGroup {
         Record(
             acceptedAt: acceptedAt,
             keys: keys.map { StoredKey(key: $0, storedAtSeconds: StoredKey.seconds(acceptedAt)) },
-            sections: sections.finish(acceptedAt: acceptedAt, with: deflater),
+            receipts: receipts, sections: sections.finish(acceptedAt: acceptedAt, with: deflater),
             rollupPoints: sections.rollupPoints)
     }
 
@@ -72,7 +76,13 @@ struct WriteGroup {
             }
         }
         // A request with no lines only asks after its key, which stays free for a corrected one.
-        guard !submission.parts.isEmpty else { return .settled(.stored) }
+        guard !submission.parts.isEmpty || !submission.receipts.isEmpty else { return .settled(.stored) }
+        // An edge sends a sender's lines one request at a time, so one of the two is a resend.
+        for receipt in submission.receipts
+        where senders.contains(KeyName(token: receipt.token, digest: receipt.sender)) || gate.isKnown(receipt)
+        {
+            return .settled(.overtaken)
+        }
         for lines in submission.parts {
             if let refusal = refusal(of: lines) { return .settled(.refused(refusal)) }
         }
@@ -80,6 +90,10 @@ struct WriteGroup {
         if let key = submission.key {
             keys.append(key)
             keysByName[KeyName(token: key.token, digest: key.digest)] = key
+        }
+        for receipt in submission.receipts {
+            receipts.append(receipt)
+            senders.insert(KeyName(token: receipt.token, digest: receipt.sender))
         }
         needsRecord = true
         return .dependsOnRecord(.stored)

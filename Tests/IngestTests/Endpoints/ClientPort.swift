@@ -19,6 +19,11 @@ final class ClientPort {
             batches.append(submissions)
             completion(submissions.map { _ in outcome })
         }
+
+        func recall(_: Range<Int>, of _: UInt64, token _: String, acceptedAtSeconds _: UInt32) -> Recollection
+        {
+            Recollection()
+        }
     }
 
     final class Loop: RequestLoop, @unchecked Sendable {

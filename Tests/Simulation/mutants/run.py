@@ -163,6 +163,24 @@ MUTANTS = [
         "if known != nil { next += 1 }",
         "if known != nil { next += 1 }\nif known == sample, listsAdded { added.append(sample) }",
     ),
+    Mutant(
+        "a hub's position stored apart from its points",
+        "Spool/Log/Record.swift",
+        "writer.list(receipts) {",
+        "writer.list(totals.isEmpty ? receipts : []) {",
+    ),
+    Mutant(
+        "a resend stored beside its original",
+        "Spool/Writing/WriteGroup.swift",
+        "|| gate.isKnown(receipt)",
+        "",
+    ),
+    Mutant(
+        "line ids that a restart uses again",
+        "Spool/Senders/LineNumbering.swift",
+        "SeededRandom(seed: seed)",
+        "SeededRandom(seed: 0)",
+    ),
 ]
 
 

@@ -21,11 +21,7 @@ enum InfluxAnswer {
         case .success(let reply):
             self = Self.meaning(of: reply, to: payload)
         case .failure(let failure):
-            switch failure.cause {
-            case .unreachable, .interrupted: self = .verdict(.retry(failure.description))
-            case .timeout: self = .verdict(.timedOut(failure.description))
-            case .tls: self = .verdict(.hold(.upstream, "TLS: \(failure.description)"))
-            }
+            self = .verdict(Verdict(failure))
         }
     }
 

@@ -30,7 +30,7 @@ struct InfluxSink: Sink {
                 sendCreatingIfMissing(request)
             case .retry, .timedOut, .hold(.upstream, _):
                 .finished(creation)
-            case .hold(.bucket, _), .tooLarge, .rejected:
+            case .hold(.bucket, _), .tooLarge, .rejected, .storedExcept:
                 .finished(
                     .hold(.bucket, "creating it with its retention failed: \(creation.errorMessage ?? "")"))
             }
@@ -121,7 +121,7 @@ struct InfluxSink: Sink {
         exchange(.empty, of: request) { answer in
             switch answer.verdict {
             case .stored: .finished(verdict)
-            case .rejected, .tooLarge:
+            case .rejected, .storedExcept, .tooLarge:
                 .finished(.hold(.bucket, "even an empty write is refused: \(verdict.errorMessage ?? "")"))
             case .retry, .timedOut, .hold: .finished(answer.verdict)
             }

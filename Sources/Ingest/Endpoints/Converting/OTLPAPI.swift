@@ -22,8 +22,8 @@ enum OTLPAPI: ConvertingEndpoint {
         return WriteParameters(precision: .nanoseconds, acceptsPartial: true)
     }
 
-    func decoder(for token: Token) -> any BodyDecoder {
-        let patterns = token.resourceTags
+    func decoder(for token: TokenContext) -> any BodyDecoder {
+        let patterns = token.settings.resourceTags
         let makeConverter = { OTLPConverter { key in patterns.anyMatches(key) } }
         return self == .protobuf
             ? ConvertingDecoder(format: "OTLP protobuf", bytesPerPoint: 200, makeConverter: makeConverter)

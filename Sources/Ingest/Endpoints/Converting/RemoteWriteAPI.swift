@@ -36,7 +36,7 @@ struct RemoteWriteAPI: ConvertingEndpoint {
         return SnappyDecompressor()
     }
 
-    func decoder(for token: Token) -> any BodyDecoder {
+    func decoder(for token: TokenContext) -> any BodyDecoder {
         ConvertingDecoder(format: "remote write", bytesPerPoint: 200) {
             RemoteWriteConverter(keepsNameTag: isInfluxRoute)
         }

@@ -47,7 +47,7 @@ enum InfluxAPI: WriteEndpoint {
         return (Array(name) + "/".utf8 + policy)[...]
     }
 
-    func decoder(for token: Token) -> any BodyDecoder { LineProtocolDecoder() }
+    func decoder(for token: TokenContext) -> any BodyDecoder { LineProtocolDecoder() }
 
     // MARK: Responses
 
