@@ -70,6 +70,13 @@ class Rig:
             yield weir
 
     @contextmanager
+    def hub(self) -> Iterator[Weir]:
+        """A weir that shares the sink's core, for a contender to deliver to."""
+        sections: dict[str, Any] = {"server": {"threads": 1}, "upstream": self.sink.upstream()}
+        with self._scratch() as folder, Weir(folder, **sections) as hub:
+            yield hub
+
+    @contextmanager
     def vmagent(self) -> Iterator[Vmagent]:
         with self._scratch() as folder, Vmagent(folder, self.sink.url, self._on_own_core) as agent:
             yield agent

@@ -312,6 +312,29 @@ def remote(rig: Rig, options: Namespace) -> list[Figure]:
     return figures
 
 
+def hub(rig: Rig, options: Namespace) -> list[Figure]:
+    """an edge's rate to a hub, against its rate to InfluxDB"""
+    figures = []
+    for name, workload in {"mobile": MOBILE, "telegraf": TELEGRAF}.items():
+        workload.prepare(options.seed)  # So that both loads start together.
+        ratios, hub_rates = [], []
+        for _ in range(options.runs):
+            with rig.hub() as hub:
+                upstream = {"name": "main", "api": "weir", "url": hub.url, "token": SECRET}
+                with rig.weir() as direct, rig.weir(upstream=upstream) as edge:
+                    runs = measure_in_turns(rig, [direct, edge], workload, options.seconds or 4)
+                hub.settle(workload, runs[1].lines)
+                hub_rates.append(runs[1].lines / usage.cpu_seconds(hub.pid))
+            ratios.append(runs[1].lines_per_cpu_second / runs[0].lines_per_cpu_second)
+            print(f"{name}: {ratios[-1]:.3f}", flush=True)
+        what = f"An edge's rate on `{name}` to a hub, against its rate to InfluxDB"
+        figures += [
+            Figure(what, 100 * statistics.median(ratios), "%"),
+            Figure(f"A hub forwarding `{name}`", statistics.median(hub_rates), "lines/CPU-s"),
+        ]
+    return figures
+
+
 def rules(rig: Rig, options: Namespace) -> list[Figure]:
     """the cost of a line, and of starting, as rules for other measurements are added"""
 
@@ -381,6 +404,6 @@ SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
     for scenario in (
         *(latency, memory, million, increase, idle, backlog, limits),
-        *(transforms, remote, rules, buckets, soak),
+        *(transforms, remote, hub, rules, buckets, soak),
     )
 }
