@@ -111,14 +111,18 @@ let gatewayTargets: [Target] = [
         "Delivery",
         uses: ["Compression", "Config", "HTTPClient", "Hub", "LineProtocol", "Platform", "Routing", "Spool"]),
     module(
+        "Alerts", uses: ["Config", "HTTPClient", "LineProtocol", "Platform", "Rollup", "Routing", "Spool"]),
+    module(
         "Admin",
-        uses: ["Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool"],
+        uses: [
+            "Alerts", "Config", "Delivery", "HTTP", "Ingest", "LineProtocol", "Platform", "Rollup", "Spool",
+        ],
         embedding: ["status.html", "status.css", "status.js"]),
     .executableTarget(
         name: "weir",
         dependencies: dependencies([
-            "Admin", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol", "Platform",
-            "HPKE", "Query", "Rollup", "Routing", "Spool",
+            "Admin", "Alerts", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol",
+            "Platform", "HPKE", "Query", "Rollup", "Routing", "Spool",
         ]), swiftSettings: gateway),
 
     .target(
@@ -127,8 +131,8 @@ let gatewayTargets: [Target] = [
     .executableTarget(
         name: "weir-simulation",
         dependencies: dependencies([
-            "Compression", "Config", "Delivery", "HTTP", "HTTPClient", "Ingest", "LineProtocol", "Platform",
-            "Rollup", "Routing", "Simulated", "Spool",
+            "Alerts", "Compression", "Config", "Delivery", "HTTP", "HTTPClient", "Ingest", "LineProtocol",
+            "Platform", "Rollup", "Routing", "Simulated", "Spool",
         ]), path: "Tests/Simulation", exclude: ["mutants"], swiftSettings: gateway),
     tests(of: "LineProtocol", using: ["Platform"]),
     tests(of: "Platform", using: ["Simulated"]),
@@ -148,7 +152,10 @@ let gatewayTargets: [Target] = [
     tests(
         of: "Delivery",
         using: ["Compression", "Config", "HTTPClient", "LineProtocol", "Platform", "Simulated", "Spool"]),
-    tests(of: "Admin", using: ["Config", "Delivery", "Ingest", "Platform", "Rollup", "Spool"]),
+    tests(
+        of: "Alerts",
+        using: ["Config", "HTTPClient", "LineProtocol", "Platform", "Rollup", "Simulated", "Spool"]),
+    tests(of: "Admin", using: ["Alerts", "Config", "Delivery", "Ingest", "Platform", "Rollup", "Spool"]),
 ]
 
 let package = Package(

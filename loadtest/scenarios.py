@@ -287,6 +287,45 @@ def transforms(rig: Rig, options: Namespace) -> list[Figure]:
     ]
 
 
+def _alert(name: str, field: str, stat: str, *by: str) -> dict[str, Any]:
+    """Evaluated every second, so that evaluations weigh more than they would in real use."""
+    rule = {"name": name, "measurement": MOBILE.measurement, "field": field, "stat": stat}
+    return rule | {"by": by, "over": "10s", "grace": "2s", "above": 1e15, "notify": "sink"}
+
+
+THREE_ALERTS = [
+    _alert("latency", "duration", "p99", "region", "os"),
+    _alert("size", "bytes", "mean", "path"),
+    _alert("traffic", "duration", "count", "region") | {"absent_for": "5m"},
+]
+
+
+def alerts(rig: Rig, options: Namespace) -> list[Figure]:
+    """the CPU time of three alerts, against one rollup rule with percentiles"""
+    notifier = {"name": "sink", "kind": "webhook", "url": rig.sink.url}
+    # All three deliver every raw point, so that they differ only in what is being compared.
+    setups: list[dict[str, Any]] = [
+        {},
+        {"rollup": MOBILE.rollup() | {"keep_raw": True}},
+        {"alert": THREE_ALERTS, "notifier": notifier},
+    ]
+    MOBILE.prepare(options.seed)  # So that all loads start together.
+
+    def added_nanoseconds() -> tuple[float, float]:
+        with ExitStack() as stack:
+            servers = [stack.enter_context(rig.weir(**setup)) for setup in setups]
+            runs = measure_in_turns(rig, servers, MOBILE, options.seconds or 5, advance=1)
+        plain, rollup, alerting = (1e9 / run.lines_per_cpu_second for run in runs)
+        return rollup - plain, alerting - plain
+
+    turns = [added_nanoseconds() for _ in range(options.runs)]
+    rollup, alerting = (statistics.median(costs) for costs in zip(*turns, strict=True))
+    return [
+        Figure("CPU time that a rollup rule with percentiles adds to a line", rollup, "ns"),
+        Figure("CPU time that three alerts add to a line", alerting, "ns"),
+    ]
+
+
 def remote(rig: Rig, options: Namespace) -> list[Figure]:
     """Prometheus remote write, against vmagent"""
     REMOTE_WRITE.prepare(options.seed)  # So that all loads start together.
@@ -404,6 +443,6 @@ SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
     for scenario in (
         *(latency, memory, million, increase, idle, backlog, limits),
-        *(transforms, remote, hub, rules, buckets, soak),
+        *(transforms, alerts, remote, hub, rules, buckets, soak),
     )
 }

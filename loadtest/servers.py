@@ -32,6 +32,14 @@ class Weir(Gateway):
         require_equal("lines accepted", token["accepted"], lines)
         require_equal("lines not yet rolled up", stats["rollup_backlog"], 0)
         require_equal("lines lost", ledger["dropped"] + ledger["dead_lettered"], 0)
+        if "alert" in self.config:
+            wait_until(lambda: self.metrics()["weir_alerts_backlog_points"] == 0, "the alerts")
+            metrics = self.metrics()
+            require_equal(
+                "lines that alerts skipped", metrics["weir_alerts_skipped_points_total"], 0
+            )
+            if not all(n for name, n in metrics.items() if name.startswith("weir_alert_groups")):
+                raise LedgerError("an alert saw no points")
         rules = self.config.get("rollup", [])
         rows = ledger["delivered"] - (lines if all(rule["keep_raw"] for rule in rules) else 0)
         if not rules:

@@ -1,3 +1,4 @@
+import WeirAlerts
 import WeirConfig
 import WeirDelivery
 import WeirIngest
@@ -10,6 +11,7 @@ public protocol GatewayControl: AnyObject, Sendable {
     var configuration: Configuration { get }
     /// Gives access to the dead letters.
     var delivery: DeliveryService { get }
+    var alerts: AlertService { get }
     func snapshot() -> Snapshot
     /// Nil if there is no such token.
     func tap(token: String) -> Tap?

@@ -1,3 +1,4 @@
+import WeirAlerts
 import WeirDelivery
 import WeirIngest
 import WeirRollup
@@ -9,6 +10,7 @@ public struct Snapshot: Sendable {
     public var spool: SpoolStatus
     public var rollup: RollupStatus
     public var upstreams: [UpstreamStatus]
+    public var alerts = AlertsStatus.none
     public var lastReload: ReloadOutcome?
 
     public init(ingest: IngestStatus, spool: SpoolStatus, rollup: RollupStatus, upstreams: [UpstreamStatus]) {

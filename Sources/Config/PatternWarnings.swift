@@ -67,6 +67,11 @@ extension Configuration {
                 check(owner, "to_bucket", bucket: bucket.text)
             }
         }
+        for alert in alerts {
+            let owner = "the alert \(alert.name.quoted)"
+            check(owner, alert.selector)
+            check(owner, "field", names: [alert.field])
+        }
         for upstream in upstreams {
             let owner = "the upstream \(upstream.name.quoted)"
             check(owner, "buckets", upstream.buckets, excludeWith: routing)

@@ -20,6 +20,8 @@ public final class BucketRoutes: Sendable {
     public let isRoutable: Bool
     /// False if the bucket has no schema, and all its points have the same fate.
     public let dependsOnMeasurement: Bool
+    /// An alert watches some of the bucket's points.
+    public let isWatched: Bool
     /// By position in `configuration.transforms`, whatever tokens they name.
     public let transforms: RuleMatcher.BucketRules
 
@@ -30,13 +32,14 @@ public final class BucketRoutes: Sendable {
 
     init(
         bucket: Bucket, upstreams: [UpstreamRoute], rawOnlyTo names: [String]?, rollups: RollupRouting,
-        schemas: RuleMatcher, transforms: RuleMatcher
+        schemas: RuleMatcher, transforms: RuleMatcher, alerts: RuleMatcher
     ) {
         self.bucket = bucket
         self.transforms = transforms.rules(for: bucket)
         self.schemas = schemas.rules(for: bucket)
         rules = rollups.matcher.rules(for: bucket)
         effects = rollups.effects
+        isWatched = !alerts.rules(for: bucket).isEmpty
         dependsOnMeasurement =
             rules.dependsOnMeasurement || !self.schemas.isEmpty
             || rules.matches(Span()).contains(where: rules.dependsOnTags)

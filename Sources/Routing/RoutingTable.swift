@@ -16,6 +16,7 @@ public final class RoutingTable: Sendable {
     private let rollups: RollupRouting
     private let schemas: RuleMatcher
     private let transforms: RuleMatcher
+    private let alerts: RuleMatcher
 
     public init(_ configuration: Configuration) {
         var secretsByHash: [Int: [(secret: Secret, token: Int)]] = [:]
@@ -35,6 +36,7 @@ public final class RoutingTable: Sendable {
         rollups = RollupRouting(configuration.rollups, upstreams: upstreams)
         schemas = RuleMatcher(configuration.schemas)
         transforms = RuleMatcher(configuration.transforms)
+        alerts = RuleMatcher(configuration.alerts)
     }
 
     /// The position in `configuration.tokens` of the token with this secret. It does not fall back to
@@ -57,7 +59,7 @@ public final class RoutingTable: Sendable {
     public func routes(for bucket: Bucket, rawOnlyTo names: [String]? = nil) -> BucketRoutes {
         BucketRoutes(
             bucket: bucket, upstreams: upstreams, rawOnlyTo: names, rollups: rollups, schemas: schemas,
-            transforms: transforms)
+            transforms: transforms, alerts: alerts)
     }
 
     private static func hash(_ bytes: Span<UInt8>) -> Int {

@@ -10,6 +10,8 @@ extension RollupRule: SelectiveRule {}
 
 extension Transform: SelectiveRule {}
 
+extension AlertRule: SelectiveRule {}
+
 extension Schema: SelectiveRule {
     public var selector: PointSelector { PointSelector(buckets: [bucket], measurements: [measurement]) }
 }

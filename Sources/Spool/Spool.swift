@@ -10,6 +10,7 @@ import WeirPlatform
 public final class Spool: Sendable {
     public let writer: SpoolWriter
     public let rollup: RollupHandle
+    public let alerts: AlertsHandle
     public let checkpointer: Checkpointer
     let progress: ProgressStore
     private let logs: LogSet
@@ -57,6 +58,7 @@ public final class Spool: Sendable {
         rollup = RollupHandle(
             logs: logs, progress: progress, space: space, checkpointer: checkpointer, watchers: watchers,
             damage: damage, time: time, logger: logger, seed: random.next())
+        alerts = AlertsHandle(points: logs.points, checkpointer: checkpointer, watchers: watchers)
 
         // If the disk refuses, the last record stays unread until an append or a checkpoint succeeds.
         for log in [logs.points, logs.rows] { try? log.confirm() }

@@ -22,6 +22,7 @@ public struct SpoolConfiguration: Sendable {
     public var maxBytes: Int?
     /// The upstreams that get a bucket's rollup rows.
     public var routeRows: @Sendable (Bucket) -> [String]
+    public var hasAlerts = false
 
     /// Without `routeRows`, every upstream gets all rows.
     public init(

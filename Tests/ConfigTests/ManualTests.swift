@@ -11,7 +11,7 @@ private func manual() throws -> String {
 @Test func `the manual has a row for every key, and for no other`() throws {
     let sections = try manual().split(separator: "\n## ")
     let tables = Configuration.keys
-    #expect(tables.count == 7)
+    #expect(tables.count == 9)
     for (heading, keys) in tables {
         let section = try #require(sections.first { $0.hasPrefix("`\(heading)`") })
         let firstCells = section.split(separator: "\n").filter { $0.hasPrefix("| `") }.map {

@@ -41,7 +41,7 @@ def test_every_benchmark_runs_and_is_reported():
         chart = ElementTree.parse(Path(folder, "chart.svg"))
 
     assert [cell["median"] > 0 for cell in results.pop("table")["cells"]] == [True] * 19
-    assert [len(part["figures"]) > 0 for part in results.values()] == [True] * 13
+    assert [len(part["figures"]) > 0 for part in results.values()] == [True] * 14
     assert {"fleet", "telegraf", "million"} <= set(chart.getroot().itertext())
 
 

@@ -137,7 +137,7 @@ def test_every_command_and_option_is_offered_where_it_belongs(complete, table):
         offered = complete(f"{path} --")
         if subcommands:
             assert complete(f"{path} ") == set(subcommands), path
-            offered -= {"--config"}  # A group passes it on.
+            offered -= {"--config"} - set(options)  # A group passes it on.
         assert offered == set(options), path
 
 

@@ -134,3 +134,21 @@ def test_top_ranks_a_runaway_tag_first_and_keeps_its_name_text(gateway, visit, e
     expect(page.locator("#top table")).to_have_count(4)
     assert page.locator("img").count() == 0
     assert page.locator("html").evaluate("page => page.scrollWidth") <= 390
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_it_shows_each_groups_value_and_state(weir, scripted, visit, expect, width):
+    alert = {"name": "slow", "field": "seconds", "stat": "max", "by": ["path"], "above": 2}
+    gateway = weir(
+        alert=alert | {"over": "10m", "every": "1s", "grace": "0s", "notify": "oncall"},
+        notifier={"name": "oncall", "kind": "webhook", "url": scripted().url},
+    )
+    path = MARKUP.replace("=", "\\=")
+    gateway.write([f"call,path={path} seconds=2.5", "call,path=/ seconds=0.25"]).expect(204)
+    page = visit(gateway, viewport={"width": width, "height": 800})
+
+    expect(page.locator("#alert-card")).to_contain_text("the max of seconds over 10m is above 2")
+    expect(page.locator("#alerts tr.firing")).to_contain_text(f"path={MARKUP}firing2.5")
+    expect(page.locator("#alerts tr.ok")).to_contain_text("path=/ok0.25")
+    expect(page.locator("#alerts svg")).to_have_count(2)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

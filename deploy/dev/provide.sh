@@ -80,6 +80,15 @@ unpack() {
     done
 }
 
+# Debian's Alertmanager does not start unless its templates are in their installed place.
+alertmanager() {
+    local templates=/usr/share/prometheus/alertmanager
+    unpack prometheus-alertmanager prometheus-alertmanager
+    [ ! -f "$templates/default.tmpl" ] || return 0
+    say "copying Alertmanager's templates to $templates"
+    as_root install -D -m 644 -t "$templates" "$tools/debian/prometheus-alertmanager$templates"/*.tmpl
+}
+
 # python_packages FILE: installs a requirements file into $tools/venv, again whenever it changes.
 python_packages() {
     local venv=$tools/venv
@@ -146,6 +155,7 @@ for group in "$@"; do
         unpack influxdb influxd
         unpack influxdb-client influx
         unpack prometheus prometheus promtool
+        alertmanager
         unpack victoria-metrics vmagent victoria-metrics
         python_packages requirements.txt
         ;;

@@ -19,7 +19,7 @@ public struct Health: Codable, Sendable {
             // In the order in which one trouble leads to the next, so that reports put the cause first.
             case upstreams, spool, writes, rollup
             case deadLetters = "dead_letters"
-            case dropped, tokens, series, tags, senders, certificate, configuration
+            case dropped, tokens, series, tags, senders, alerts, notifiers, certificate, configuration
         }
 
         public let name: Name
@@ -28,10 +28,11 @@ public struct Health: Codable, Sendable {
         /// What to do about it, unless it passes.
         public var advice: String?
         public var upstream: String?
+        public var notifier: String?
         /// The evidence, which may quote a client or an upstream. Only `/stats` shows it.
         var detail: String?
 
-        private enum CodingKeys: CodingKey { case name, status, message, advice, upstream }
+        private enum CodingKeys: CodingKey { case name, status, message, advice, upstream, notifier }
     }
 
     /// The worst of the checks.
@@ -49,6 +50,7 @@ public struct Health: Codable, Sendable {
         checks += Self.rollup(snapshot.rollup, recent) + Self.collidingRows(snapshot.ingest)
         checks += Self.deadLetters(snapshot.upstreams, recent) + Self.dropped(snapshot.upstreams, recent)
         checks += Self.tokens(snapshot) + Self.tags(snapshot.ingest) + Self.senders(snapshot.ingest)
+        checks += Self.alerts(snapshot.alerts, recent) + snapshot.alerts.notifiers.map(Self.notifier)
         if let expiry = snapshot.ingest.certificateExpiry {
             checks.append(Self.certificate(secondsLeft: Double(expiry) - Double(wallSeconds)))
         }

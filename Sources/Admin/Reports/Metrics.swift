@@ -17,6 +17,7 @@ extension Exposition {
         add(snapshot.spool)
         add(snapshot.rollup)
         add(snapshot.upstreams)
+        add(snapshot.alerts)
         add(usage)
     }
 

@@ -1,4 +1,4 @@
-// Draws the status page from /stats, /history and /dead, and asks /top and /tap on request.
+// Draws the status page from /stats, /history, /alerts and /dead, and asks /top and /tap on request.
 
 // The linter knows only the globals that browsers share with Deno, so the others are declared here.
 const { document, Option, Text } = globalThis;
@@ -123,6 +123,49 @@ function showRollups({ rollups, rollup_lag_seconds: lag }) {
     element("td", "", element("b", "", rule.name), element("span", "quiet", ` from ${rule.bucket}`)),
     element("td", "", count(rule.rows)),
     element("td", rule.backlog ? "" : "quiet", count(rule.backlog)))));
+}
+
+const formatValue = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, roundingPriority: "morePrecision",
+  maximumFractionDigits: 0 }).format;
+
+// A group's recent values, with the threshold as a dotted line. An evaluation without a value leaves a gap.
+function sparkline(history, threshold) {
+  const known = [...history, threshold].filter(Number.isFinite);
+  const [low, high] = [Math.min(...known), Math.max(...known)];
+  const y = (value) => (high > low ? 21 - 20 * ((value / 2 - low / 2) / (high / 2 - low / 2)) : 11).toFixed(1);
+  const steps = history.map((value, index) => (value === null ? ""
+    : `${Number.isFinite(history[index - 1]) ? "L" : "M"}${30 - history.length + index},${y(value)}h0`));
+  const chart = svgElement("svg", { viewBox: "0 0 29 22", preserveAspectRatio: "none", role: "img",
+    "aria-label": `The last ${plural(history.length, "value")}` });
+  if (threshold !== undefined) chart.append(svgElement("path", { class: "threshold", d: `M0,${y(threshold)}H29` }));
+  chart.append(svgElement("path", { d: steps.join("") }));
+  return chart;
+}
+
+function alertRow(group, threshold) {
+  const tone = group.state === "pending" ? "warn" : group.state;
+  const state = element("span", `pill ${tone}`, group.state.replace("_", " "));
+  if (group.since) state.title = `Since ${formatTime(group.since)}`;
+  return element("tr", tone,
+    element("td", "", Object.entries(group.labels).map((pair) => pair.join("=")).join(", ") || "–"),
+    element("td", "", state),
+    element("td", group.state === "firing" ? "toned" : "", group.value === undefined ? "–" : formatValue(group.value)),
+    element("td", "quiet", count(group.count)),
+    element("td", "", sparkline(group.history, threshold)));
+}
+
+function showAlerts({ alerts }) {
+  const firing = alerts.reduce((sum, rule) => sum + rule.firing_count, 0);
+  $("alert-card").hidden = !alerts.length;
+  $("alert-total").textContent = firing ? `${count(firing)} firing` : "none firing";
+  $("alert-total").className = firing ? "toned fail" : "quiet";
+  update($("alerts"), alerts.map((rule) => element("div", "alert",
+    element("p", "", element("b", "", rule.name), element("span", "quiet", ` fires when ${rule.condition}`)),
+    !rule.group_count ? element("p", "quiet", "No points yet.") : element("table", "",
+      element("tr", "", ...["Group", "", "Value", "Count", "Recent"].map((name) => element("th", "", name))),
+      ...rule.groups.map((group) => alertRow(group, rule.below ?? rule.above))),
+    rule.group_count > rule.groups.length && element("p", "quiet",
+      ...withCode(`And ${count(rule.group_count - rule.groups.length)} more, which \`weir alerts\` lists.`)))));
 }
 
 function showPipes({ rates, health, upstreams }) {
@@ -280,3 +323,5 @@ async function repeat(task, milliseconds) {
 }
 repeat(refresh, 1000);
 repeat(refreshDeadLetters, 500);
+// When weir does not answer, `refresh` says so.
+repeat(() => get("alerts?limit=8").then(showAlerts, () => {}), 1000);

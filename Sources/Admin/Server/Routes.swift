@@ -1,3 +1,4 @@
+import WeirAlerts
 import WeirConfig
 import WeirHTTP
 import WeirIngest
@@ -15,6 +16,7 @@ final class Routes: RequestHandler {
         case history = "/history"
         case tap = "/tap"
         case top = "/top"
+        case alerts = "/alerts"
         case dead = "/dead"
         case deadLines = "/dead/lines"
         case replay = "/dead/replay"
@@ -109,6 +111,7 @@ final class Routes: RequestHandler {
         case .history: return .answer(try Response(json: history.samples(now: time.now)))
         case .tap: return .answer(try tap(token: query.required("token")))
         case .top: return .answer(try TopRoute.response(to: query, gateway: gateway, time: time))
+        case .alerts: return try alerts(limit: query.text("limit"))
         case .dead: return try deadLetters.list(query)
         case .deadLines: return deadLetters.lines(query)
         case .replay: return try deadLetters.replay(query)
@@ -152,6 +155,18 @@ final class Routes: RequestHandler {
                     throw RouteError(400, "\(error)")
                 }
             }
+        }
+    }
+
+    private func alerts(limit text: String?) throws(RouteError) -> Reception {
+        guard let limit = text.map({ Int($0) }) ?? .max, limit >= 0 else {
+            throw RouteError(400, "limit must be a whole number, 0 or more")
+        }
+        return blockingWork.answer { [gateway] in
+            guard let report = gateway.alerts.report(limit: limit) else {
+                throw RouteError(503, "weir is stopping")
+            }
+            return try Response(json: report)
         }
     }
 

@@ -40,6 +40,24 @@ extension Configuration {
         }
     }
 
+    /// Reads only the alerts, which need no secret.
+    public static func loadAlerts(file: String, environment: HostEnvironment = .system) throws(ConfigError)
+        -> [AlertRule]
+    {
+        try read(file, environment) { root, _ in
+            let alerts = root.tables("alert", AlertRule.init)
+            CrossChecks.check(alerts: alerts)
+            return alerts.map(\.value)
+        }
+    }
+
+    /// Reads only the notifiers.
+    public static func loadNotifiers(file: String, environment: HostEnvironment = .system) throws(ConfigError)
+        -> [Notifier]
+    {
+        try read(file, environment) { root, _ in root.tables("notifier", Notifier.init).map(\.value) }
+    }
+
     /// Reads what a query for rollup rows depends on. That needs no secret, unless the query is to be sent.
     public static func loadQuerySettings(
         file: String, withCredentials: Bool, environment: HostEnvironment = .system
@@ -73,7 +91,7 @@ extension Configuration {
     }
 
     private init(_ root: TableReader, context: LoadContext) {
-        let server = root.table("server", ServerSettings.init)
+        let (server, serverTable) = root.table("server") { (ServerSettings($0), $0) }
         let spool = root.table("spool") { SpoolSettings($0, folder: context.substitution.folder) }
         let tokens = root.tables("token", Token.init)
         let transforms = root.tables("transform", Transform.init)
@@ -81,11 +99,14 @@ extension Configuration {
         let rules = root.tables("rollup", RollupRule.rules).flatMap { entry in
             entry.value.map { Entry(value: $0, table: entry.table) }
         }
+        let alerts = root.tables("alert", AlertRule.init)
+        let notifiers = root.tables("notifier", Notifier.init)
         let upstreams = root.tables("upstream") { Upstream($0) }
         self.init(
             server: server, spool: spool, tokens: tokens.map(\.value), transforms: transforms.map(\.value),
             schemas: schemas.map(\.value),
             rollups: rules.map(\.value), upstreams: upstreams.map(\.value))
+        (self.alerts, self.notifiers) = (alerts.map(\.value), notifiers.map(\.value))
         // Placeholders for invalid values would conflict with each other, and be reported as more problems.
         guard context.problems.isEmpty else { return }
         CrossChecks.check(tokens: tokens)
@@ -95,6 +116,11 @@ extension Configuration {
         CrossChecks.check(transforms: transforms, against: self.upstreams)
         CrossChecks.checkPassThrough(of: tokens, against: self.upstreams)
         CrossChecks.check(rules: rules, tokens: self.tokens, upstreams: self.upstreams)
+        CrossChecks.check(alerts: alerts)
+        CrossChecks.check(
+            notifiers: notifiers,
+            namedBy: alerts.map { Entry(value: $0.value.notify, table: $0.table) }
+                + [Entry(value: server.notify, table: serverTable)])
     }
 
     private static func read<Value>(

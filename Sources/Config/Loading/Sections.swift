@@ -34,6 +34,7 @@ extension ServerSettings {
         table.read("log_format", .choice, into: &logFormat)
         geoIP = table.optional("geoip", .path)
         table.read("body_keys", ValueParser.bodyKey.list, into: &bodyKeys)
+        table.read("notify", ValueParser.name.list.map(distinct), into: &notify)
 
         if table.has("tls_cert") != table.has("tls_key") {
             table.report(

@@ -7,6 +7,8 @@ public struct Configuration: Equatable, Sendable {
     public var schemas: [Schema]
     public var rollups: [RollupRule]
     public var upstreams: [Upstream]
+    public var alerts: [AlertRule] = []
+    public var notifiers: [Notifier] = []
 
     public init(
         server: ServerSettings = ServerSettings(),

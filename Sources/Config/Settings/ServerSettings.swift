@@ -43,6 +43,8 @@ public struct ServerSettings: Equatable, Sendable {
     public var geoIP: String?
     /// The keys that open sealed bodies.
     public var bodyKeys: [PrivateKey] = []
+    /// The notifiers that are told of weir's own health checks.
+    public var notify: [String] = []
 
     public init(
         listen: ListenAddress = ListenAddress(host: "127.0.0.1", port: 8186),

@@ -32,7 +32,7 @@ protocol WriteEndpoint: ErrorFormat, Sendable {
 
     func decoder(for token: TokenContext) -> any BodyDecoder
 
-    /// Whether a write that repeats an earlier one's token, bucket and body is a resend, which rollups skip.
+    /// Whether a write that repeats an earlier one's token, bucket and body is a resend, which rollups and alerts skip.
     /// The default is false: lines without timestamps are new points each time.
     var recognizesRepeatedBodies: Bool { get }
 

@@ -203,10 +203,11 @@ final class WriteExchange: Exchange {
         loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
 
-    private var isRolledUp: Bool { results.outputs.contains { $0.rollupPoints > 0 } }
+    /// Whether the rollup or an alert will count some of the points.
+    private var isCounted: Bool { results.outputs.contains { $0.rollupPoints > 0 || $0.route.isWatched } }
 
     private func idempotencyKey(of bytes: Span<UInt8>) -> IdempotencyKey? {
-        let needsBodyKey = target.recognizesRepeatedBodies && isRolledUp
+        let needsBodyKey = target.recognizesRepeatedBodies && isCounted
         guard options.idempotencyKey != nil || needsBodyKey else { return nil }
         let bucket = Array(target.routes.bucket.name.utf8)
         let (token, fingerprint) = (

@@ -18,6 +18,7 @@ struct LineOrder {
     private struct Group {
         var upstreams: [String] = []
         var isRolledUp = false
+        var isWatched = false
     }
 
     var runs: [Run] = []
@@ -34,7 +35,7 @@ struct LineOrder {
         var targets = [[Int]](repeating: [], count: outputs.count)
         for (sources, group) in Self.groups(of: outputs) {
             var lines = outputs[sources[0]]
-            lines.route.upstreams = group.upstreams
+            (lines.route.upstreams, lines.route.isWatched) = (group.upstreams, group.isWatched)
             lines.points = sources.reduce(0) { $0 + outputs[$1].points }
             lines.rollupPoints = group.isRolledUp ? sources.reduce(0) { $0 + outputs[$1].rollupPoints } : 0
             lines.hasUnsigned = sources.contains { outputs[$0].hasUnsigned }
@@ -67,7 +68,12 @@ struct LineOrder {
             }
             let rolledUp = siblings.filter { outputs[$0].rollupPoints > 0 }
             if !rolledUp.isEmpty { bucketGroups[rolledUp, default: Group()].isRolledUp = true }
-            if bucketGroups.keys.contains(where: { $0.count > 1 }) { groups.merge(bucketGroups) { $1 } }
+            guard bucketGroups.keys.contains(where: { $0.count > 1 }) else { continue }
+            // Lines are about to be copied to several outputs, and alerts must see each line once.
+            if outputs[siblings[0]].route.isWatched {
+                bucketGroups[siblings, default: Group()].isWatched = true
+            }
+            groups.merge(bucketGroups) { $1 }
         }
         return groups.sorted { $0.key.lexicographicallyPrecedes($1.key) }.map { ($0.key, $0.value) }
     }

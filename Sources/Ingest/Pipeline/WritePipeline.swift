@@ -43,7 +43,7 @@ struct WritePipeline {
         results = WriteResults(
             defaultRoute: Route(
                 bucket: request.routes.bucket, token: token.name, upstreams: request.routes.rawUpstreams,
-                rules: request.ruleGeneration))
+                rules: request.ruleGeneration, isWatched: request.routes.isWatched))
         transformer = Transformer(request, token: token)
         results.transformed = transformer?.results
         (ownRoutes, isTapped) = (request.routes, request.isTapped)

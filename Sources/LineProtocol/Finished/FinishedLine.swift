@@ -73,15 +73,33 @@ public struct FinishedLine: ~Copyable {
     /// A space must follow the key.
     public static func tags(ofSeriesKey seriesKey: Range<Int>, in text: Span<UInt8>) -> [Tag] {
         var tags: [Tag] = []
-        var comma = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: seriesKey.lowerBound)
-        while comma < seriesKey.upperBound {
+        let comma = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: seriesKey.lowerBound)
+        forEachTag(in: comma..<max(comma, seriesKey.upperBound), of: text) { tags.append($0) }
+        return tags
+    }
+
+    /// Replaces the contents of `tags` with this line's, and returns its measurement. It does not allocate.
+    public func readKey(in text: Span<UInt8>, tags: inout ReusableBuffer<Tag>) -> Range<Int> {
+        let measurement = measurement(in: text)
+        tags.removeAll()
+        Self.forEachTag(
+            in: measurement.upperBound..<max(measurement.upperBound, seriesKey.upperBound), of: text
+        ) { tags.append($0) }
+        return measurement
+    }
+
+    /// `tags` runs from the comma after the measurement to the end of the series key.
+    @inline(always) private static func forEachTag(
+        in tags: Range<Int>, of text: Span<UInt8>, _ visit: (Tag) -> Void
+    ) {
+        var comma = tags.lowerBound
+        while comma < tags.upperBound {
             let equals = text.nextUnescaped(ASCII.equals, or: ASCII.space, from: comma + 1)
-            guard equals < seriesKey.upperBound else { break }
+            guard equals < tags.upperBound else { break }
             let end = text.nextUnescaped(ASCII.comma, or: ASCII.space, from: equals + 1)
-            tags.append(Tag(start: comma + 1, equals: equals, end: end))
+            visit(Tag(start: comma + 1, equals: equals, end: end))
             comma = end
         }
-        return tags
     }
 }
 

@@ -51,7 +51,7 @@ struct HashSlots: ~Copyable {
 }
 
 /// Numbers byte strings 0, 1, 2… as they are first seen. Equal strings in different scopes differ.
-struct Interner: ~Copyable {
+public struct Interner: ~Copyable {
     struct Entry: BitwiseCopyable {
         let start: Int
         let length: UInt32
@@ -62,10 +62,10 @@ struct Interner: ~Copyable {
     private var entries = Arena<Entry>()
     private var bytes = Arena<UInt8>()
 
-    init(seed: UInt64) { slots = HashSlots(seed: seed) }
+    public init(seed: UInt64) { slots = HashSlots(seed: seed) }
 
     var count: Int { entries.count }
-    var usedBytes: Int { slots.usedBytes &+ entries.usedBytes &+ bytes.usedBytes }
+    public var usedBytes: Int { slots.usedBytes &+ entries.usedBytes &+ bytes.usedBytes }
 
     @_lifetime(borrow self) @inline(always)
     func name(_ number: Int) -> Span<UInt8> {
@@ -82,14 +82,14 @@ struct Interner: ~Copyable {
 
     func scope(_ number: Int) -> Int { Int(entries[number].scope) }
 
-    func number(of key: Span<UInt8>, in scope: Int) -> Int? {
+    public func number(of key: Span<UInt8>, in scope: Int) -> Int? {
         slots.first(withHash: slots.hash(key, in: scope)) {
             entries[$0].scope == scope && key.equals(name($0))
         }
     }
 
     /// The key must be new in its scope.
-    @discardableResult mutating func insert(_ key: Span<UInt8>, in scope: Int) -> Int {
+    @discardableResult public mutating func insert(_ key: Span<UInt8>, in scope: Int) -> Int {
         let number = entries.append(
             Entry(start: bytes.count, length: UInt32(key.count), scope: UInt32(scope)))
         bytes.append(key)

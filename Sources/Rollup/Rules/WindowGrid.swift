@@ -116,7 +116,7 @@ extension CalendarWindow {
 
 extension Int64 {
     /// Rounds down, also below zero. `divisor` is positive.
-    @inline(always) func flooredQuotient(by divisor: Int64) -> Int64 {
+    @inline(always) public func flooredQuotient(by divisor: Int64) -> Int64 {
         let (quotient, rest) = quotientAndRemainder(dividingBy: divisor)
         return rest < 0 ? quotient &- 1 : quotient
     }

@@ -3,21 +3,21 @@
 /// Each power of two is cut into 64 equal bins, so a number's bin is the top of its bit pattern.
 /// Zero has a bin of its own, and negative numbers mirror the positive. Bins are never collapsed,
 /// which would break the promised error; the range of a float bounds them at 268,545.
-struct Sketch: Equatable {
+public struct Sketch: Equatable {
     struct Bin: Equatable {
         var key: Int32
         var count: Int
     }
 
     /// Keys run from `-largestKey` to `largestKey`, in the order of their numbers.
-    static var largestKey: Int32 { subnormalKeys + 2046 * 64 }
-    private static var subnormalKeys: Int32 { 52 * 64 }
-    private static var droppedBits: UInt64 { 46 }
+    public static var largestKey: Int32 { subnormalKeys + 2046 * 64 }
+    @inlinable static var subnormalKeys: Int32 { 52 * 64 }
+    @inlinable static var droppedBits: UInt64 { 46 }
 
     /// Ascending by key.
     var bins: [Bin] = []
 
-    @inline(always) static func key(of value: Double) -> Int32 {
+    @inline(always) public static func key(of value: Double) -> Int32 {
         let bits = value.magnitude.bitPattern
         var key = Int32(truncatingIfNeeded: bits &>> droppedBits) &- 63 &+ subnormalKeys
         if bits < Double.leastNormalMagnitude.bitPattern {
@@ -60,7 +60,7 @@ struct Sketch: Equatable {
     }
 
     /// Near the value at rank ⌈millionths / 1,000,000 × count⌉, and exact at either end.
-    func percentile(millionths: Int, of totals: Totals) -> Double {
+    public func percentile(millionths: Int, of totals: Totals) -> Double {
         let rank = Int((Int128(totals.count) * Int128(millionths) + 999_999) / 1_000_000)
         if rank <= 1 { return totals.min }
         if rank >= totals.count { return totals.max }
@@ -74,6 +74,11 @@ struct Sketch: Equatable {
 }
 
 extension Sketch {
+    /// No key may come twice.
+    public init(counts: [(key: Int32, count: Int)]) {
+        bins = counts.map { Bin(key: $0.key, count: $0.count) }.sorted { $0.key < $1.key }
+    }
+
     init(keys: consuming [Int32]) {
         keys.sort()
         bins.reserveCapacity(keys.count)

@@ -1,25 +1,27 @@
 /// The count, sum and extremes of some finite numbers.
-struct Totals: BitwiseCopyable, Equatable {
+public struct Totals: BitwiseCopyable, Equatable, Sendable {
     /// Numbers from here up are scaled down and summed separately, so that no partial sum overflows.
-    private static var hugeThreshold: Double { 0x1p900 }
-    private static var hugeScale: Double { 0x1p128 }
+    @inlinable static var hugeThreshold: Double { 0x1p900 }
+    @inlinable static var hugeScale: Double { 0x1p128 }
 
-    var count = 0
-    var min = Double.infinity
-    var max = -Double.infinity
-    var rounded = 0.0
+    public var count = 0
+    public var min = Double.infinity
+    public var max = -Double.infinity
+    public var rounded = 0.0
     /// The accumulated rounding error of `rounded`. It makes the sum almost independent of the order.
-    var remainder = 0.0
-    var scaledHuge = 0.0
+    public var remainder = 0.0
+    public var scaledHuge = 0.0
 
-    @inline(always) mutating func add(_ value: Double) {
+    public init() {}
+
+    @inline(always) public mutating func add(_ value: Double) {
         count &+= 1
         min = value < min ? value : min
         max = value > max ? value : max
         if abs(value) < Self.hugeThreshold { accumulate(value) } else { scaledHuge += value / Self.hugeScale }
     }
 
-    mutating func merge(_ other: Totals) {
+    public mutating func merge(_ other: Totals) {
         count += other.count
         min = Swift.min(min, other.min)
         max = Swift.max(max, other.max)
@@ -28,9 +30,9 @@ struct Totals: BitwiseCopyable, Equatable {
         scaledHuge += other.scaledHuge
     }
 
-    var sum: Double { (scaledHuge * Self.hugeScale + (rounded + remainder)).finite }
+    public var sum: Double { (scaledHuge * Self.hugeScale + (rounded + remainder)).finite }
 
-    var mean: Double {
+    public var mean: Double {
         let mean = scaledHuge / Double(count) * Self.hugeScale + (rounded + remainder) / Double(count)
         return within(mean)
     }
@@ -39,7 +41,7 @@ struct Totals: BitwiseCopyable, Equatable {
     func within(_ value: Double) -> Double { Swift.min(Swift.max(value, min), max) }
 
     /// Knuth's two-sum.
-    @inline(always) private mutating func accumulate(_ value: Double) {
+    @inlinable @inline(always) mutating func accumulate(_ value: Double) {
         let sum = rounded + value
         let added = sum - rounded
         remainder += (rounded - (sum - added)) + (value - added)

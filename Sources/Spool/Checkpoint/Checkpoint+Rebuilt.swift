@@ -8,8 +8,8 @@ extension Checkpoint {
         let (pointsLog, rowsLog) = (
             try LogSummary(.points, on: inventory), try LogSummary(.rows, on: inventory)
         )
-        let consumers = pointsLog.consumers.union(rowsLog.consumers).subtracting([.rollup])
-        points = pointsLog.tip(for: consumers.union([.rollup]))
+        let consumers = pointsLog.consumers.union(rowsLog.consumers).filter(\.isUpstream)
+        points = pointsLog.tip(for: consumers.union(pointsLog.consumers).union([.rollup]))
         rows = rowsLog.tip(for: consumers)
         rollupCursor = pointsLog.start(of: .rollup)
         keysSavedBefore = pointsLog.start(of: .rollup).position

@@ -19,6 +19,7 @@ public final class Checkpointer: Sendable {
     /// Held across the disk work.
     private let state: Locked<State>
     private let error = Locked<FileError?>(nil)
+    private let savedAlertsCursor = Locked(Cursor())
     private let logs: LogSet
     private let keys: KeyStore
     private let progress: ProgressStore
@@ -38,6 +39,12 @@ public final class Checkpointer: Sendable {
 
     /// Why the last checkpoint failed, if it did.
     var lastError: FileError? { error.withLock { $0 } }
+
+    /// Where the alerts would resume after a crash. Until they say, they may need the whole log.
+    var alertsCursor: Cursor {
+        get { savedAlertsCursor.withLock { $0 } }
+        set { savedAlertsCursor.withLock { $0 = newValue } }
+    }
 
     /// Saves a checkpoint if anything has changed, and frees what it allows. Returns how long to wait
     /// before the next call.
@@ -118,24 +125,35 @@ public final class Checkpointer: Sendable {
         }
     }
 
-    /// Goes by the durable checkpoint alone, since that is where a restart would resume.
+    /// Goes by the durable checkpoint alone, since that is where a restart would resume. Returns false if
+    /// there is more to free later.
     @discardableResult
     private func free(includingLastSegments: Bool, keepingSpares: Bool = false) -> Bool {
         let durable = progress.durable
         defer { space.noteFreed() }
+        let neededPoints = durable.oldestNeeded(in: .points)
+        let keptPoints = min(neededPoints, keptForAlerts(before: neededPoints))
         do {
             for stream in Stream.allCases {
                 try logs[stream].release(
-                    before: durable.oldestNeeded(in: stream), includingLast: includingLastSegments,
+                    before: stream == .points ? keptPoints : durable.oldestNeeded(in: stream),
+                    includingLast: includingLastSegments,
                     keepingSpares: keepingSpares && stream == .points)
             }
             if !keepingSpares { try logs.points.spares.removeAll() }
             try logs.keys.release(before: durable.keys.lowerBound, includingLast: true)
             try logs.releaseUpstreamLogs(by: durable)
-            return true
+            return keptPoints == neededPoints
         } catch {
             logger.error("cannot free a delivered segment", ["error": error.description])
             return false
         }
+    }
+
+    /// Alerts may keep no more than the room that is still spare, so they never cause a write to be refused.
+    private func keptForAlerts(before needed: Position) -> Position {
+        guard progress.configuration.hasAlerts else { return needed }
+        let wanted = logs.points.tip.neededFrom(alertsCursor, by: .alerts)
+        return max(wanted, Position(needed.offset - space.spareBytes))
     }
 }

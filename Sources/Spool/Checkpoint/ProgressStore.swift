@@ -126,6 +126,8 @@ final class ProgressStore: Sendable {
             var next = withTips(state.current)
             try next.setUpstreams(Set(configuration.upstreams.map(\.name)), forgetting: forgotten)
             next.setRules(configuration.rules)
+            // The count outlives the alerts, so that a cursor of theirs never meets a total that has restarted.
+            if configuration.hasAlerts, next.points.totals[.alerts] == nil { next.points.totals[.alerts] = 0 }
             logs.points.setTotals(next.points.totals)
             logs.rows.setTotals(next.rows.totals)
             (state.current, state.configuration) = (next, configuration)

@@ -56,7 +56,7 @@ public final class RollupHandle: Sendable {
     }
 
     /// Says how far all readers have got, so that the text after that stays in memory for longer.
-    public func noteRead(upTo position: Position) { logs.points.noteRollup(at: position) }
+    public func noteRead(upTo position: Position) { logs.points.noteReader(.rollup, at: position) }
 
     /// The spool is filling, and a commit by the rollup would let some of it be freed.
     public var wantsSpace: Bool { space.policyUnderPressure?.isWaitingForRollup ?? false }
@@ -113,7 +113,7 @@ public final class RollupHandle: Sendable {
             do throws(FileError) { try logs.rows.append(draft) } catch { throw .file(error) }
             space.noteAppended(record, to: .rows, at: draft.start..<draft.tip.end)
         }
-        watchers.wake { $0 != .rollup }
+        watchers.wake(where: \.isUpstream)
     }
 
     /// Runs `work` between two records of rows.

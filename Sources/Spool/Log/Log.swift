@@ -186,7 +186,9 @@ final class Log: Sendable {
 
     // MARK: Reading
 
-    func noteRollup(at position: Position) { state.withLock { $0.recent.rollupPosition = position } }
+    func noteReader(_ reader: Consumer, at position: Position) {
+        state.withLock { $0.recent.readers[reader] = position }
+    }
 
     func source(at position: Position) -> Source {
         state.withLock { state in

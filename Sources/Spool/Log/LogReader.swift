@@ -83,7 +83,7 @@ public final class LogReader {
         record.sections.filter { $0.consumers.contains(consumer) }.map { section in
             var section = section
             // An upstream may hold a section for long, and sends it compressed.
-            if consumer != .rollup { section.recentText = nil }
+            if consumer.isUpstream { section.recentText = nil }
             return section
         }
     }

@@ -61,8 +61,11 @@ public struct Consumer: Hashable, Sendable {
 
     /// No upstream's name can start with `@`.
     public static let rollup = Consumer(name: "@rollup")
+    static let alerts = Consumer(name: "@alerts")
 
     public static func upstream(_ name: String) -> Consumer { Consumer(name: name) }
+
+    var isUpstream: Bool { self != .rollup && self != .alerts }
 }
 
 /// The two logs that every upstream reads.

@@ -11,9 +11,9 @@ struct RecentRecords {
         }
     }
 
-    /// How far the rollup has read. Inflating slows it so much that it may never catch up again, so what it has not
-    /// read is kept up to a higher limit, which outlasts its commits.
-    var rollupPosition: Position?
+    /// How far the rollup and the alerts have read. Inflating slows them so much that they may never catch up
+    /// again, so what they have not read is kept up to a higher limit, which outlasts their commits.
+    var readers: [Consumer: Position] = [:]
 
     /// Oldest first. Those before `first` are gone, and are nil so that their memory is too.
     private var items: [Item?] = []
@@ -27,7 +27,7 @@ struct RecentRecords {
             memoryBytes += item.memoryBytes
         }
         while memoryBytes > limitBytes, let oldest = items[first],
-            memoryBytes > 4 * limitBytes || !awaitsRollup(oldest)
+            memoryBytes > 4 * limitBytes || !awaitsReader(oldest)
         {
             items[first] = nil
             memoryBytes -= oldest.memoryBytes
@@ -39,9 +39,11 @@ struct RecentRecords {
         }
     }
 
-    private func awaitsRollup(_ item: Item) -> Bool {
-        guard let rollupPosition, rollupPosition < item.range.upperBound else { return false }
-        return item.record.sections.contains { $0.recentText != nil }
+    private func awaitsReader(_ item: Item) -> Bool {
+        readers.contains { reader, position in
+            position < item.range.upperBound
+                && item.record.sections.contains { $0.consumers.contains(reader) }
+        }
     }
 
     func item(at position: Position) -> Item? {

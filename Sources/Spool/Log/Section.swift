@@ -45,7 +45,7 @@ public struct Section: Sendable {
     public var run: DeflateRun
     /// The others follow it by number. Nil in a dead letter, and for lines that no upstream gets.
     public internal(set) var firstLine: LineID?
-    /// Kept for a short while after the write, to spare the rollup from inflating it.
+    /// Kept for a short while after the write, to spare the rollup and the alerts from inflating it.
     var recentText: [UInt8]?
 
     public var source: Source { Source(bucket: bucket, token: token) }

@@ -21,7 +21,7 @@ struct RecentWrites {
         let last = spans.count - 1
         spans[last].range = spans[last].range.lowerBound..<range.upperBound
         for section in record.sections {
-            for consumer in section.consumers where consumer != .rollup {
+            for consumer in section.consumers where consumer.isUpstream {
                 spans[last].bytes[consumer, default: [:]][section.token, default: 0] +=
                     section.run.bytes.count
             }

@@ -44,6 +44,16 @@ final class SpaceMonitor: Sendable {
     var isShortOfRoom: Bool { state.withLock { isShortOfRoom($0) } }
     var bucketGate: BucketGate { BucketGate(progress.usage, limits: limits) }
 
+    /// How much more can be stored before any token's writes are at risk.
+    var spareBytes: Int {
+        let limits = limits
+        return state.withLock { state in
+            guard !isShortOfRoom(state) else { return 0 }
+            return max(
+                min(limits.unsharedBytes - logs.usedBytes, state.diskFreeBytes - limits.minFreeBytes), 0)
+        }
+    }
+
     var throttledTokens: Set<String> {
         get { state.withLock { $0.throttledTokens } }
         set { state.withLock { $0.throttledTokens = newValue } }

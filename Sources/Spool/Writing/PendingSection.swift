@@ -11,8 +11,8 @@ import WeirPlatform
 public struct PendingSection: Sendable {
     private enum Content {
         case text([UInt8])
-        /// The text is kept only if the rollup will read it.
-        case compressed(DeflateRun, textForRollup: [UInt8]?)
+        /// The text is kept only if the rollup or the alerts will read it.
+        case compressed(DeflateRun, text: [UInt8]?)
     }
 
     /// Copying a write up to this size costs a loop less than submitting it separately.
@@ -47,13 +47,15 @@ public struct PendingSection: Sendable {
         }
     }
 
-    /// Nil once the lines are compressed, unless the rollup will read them.
+    /// Nil once the lines are compressed, unless the rollup or the alerts will read them.
     public var text: [UInt8]? {
         switch content {
         case .text(let text): text
         case .compressed(_, let text): text
         }
     }
+
+    private var isReadAsText: Bool { rollupPoints > 0 || route.isWatched }
 
     // MARK: On an HTTP loop
 
@@ -75,7 +77,7 @@ public struct PendingSection: Sendable {
         guard case .text(let text) = content,
             (Self.standaloneBytes...Self.maxEarlyCompressionBytes).contains(text.count)
         else { return }
-        content = .compressed(deflater().compress(text.span), textForRollup: rollupPoints > 0 ? text : nil)
+        content = .compressed(deflater().compress(text.span), text: isReadAsText ? text : nil)
     }
 
     // MARK: On the spool's writer
@@ -84,8 +86,8 @@ public struct PendingSection: Sendable {
     var withoutRollup: PendingSection? {
         guard !route.upstreams.isEmpty else { return nil }
         var lines = self
-        // With another route, they cannot join a section that the rollup reads.
-        (lines.route.rules, lines.rollupPoints) = (.unruled, 0)
+        // With another route, they cannot join a section that the rollup or the alerts read.
+        (lines.route.rules, lines.route.isWatched, lines.rollupPoints) = (.unruled, false, 0)
         return lines
     }
 
@@ -120,12 +122,13 @@ public struct PendingSection: Sendable {
             case .text(let text): deflater.compress(text.span)
             case .compressed(let run, _): run
             }
-        let isRolledUp = rollupPoints > 0
+        var consumers = route.upstreams.map(Consumer.upstream)
+        if rollupPoints > 0 { consumers.append(.rollup) }
+        if route.isWatched { consumers.append(.alerts) }
         return Section(
-            bucket: route.bucket, token: route.token,
-            consumers: route.upstreams.map(Consumer.upstream) + (isRolledUp ? [.rollup] : []),
+            bucket: route.bucket, token: route.token, consumers: consumers,
             rules: route.rules, points: points, hasUnsigned: hasUnsigned, acceptedAt: acceptedAt,
-            run: run, recentText: isRolledUp ? text : nil)
+            run: run, recentText: isReadAsText ? text : nil)
     }
 
     /// False, and nothing changes, if the routes differ or either is compressed.

@@ -8,12 +8,17 @@ public struct Route: Hashable, Sendable {
     /// Those that get the lines raw. None, for lines that are only rolled up.
     public var upstreams: [String]
     public var rules: RuleGeneration
+    /// Whether alerts read the lines.
+    public var isWatched: Bool
 
-    public init(bucket: Bucket, token: String, upstreams: [String], rules: RuleGeneration) {
+    public init(
+        bucket: Bucket, token: String, upstreams: [String], rules: RuleGeneration, isWatched: Bool = false
+    ) {
         self.token = token
         self.bucket = bucket
         self.upstreams = upstreams
         self.rules = rules
+        self.isWatched = isWatched
     }
 }
 

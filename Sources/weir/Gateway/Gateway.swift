@@ -1,4 +1,5 @@
 import WeirAdmin
+import WeirAlerts
 import WeirConfig
 import WeirDelivery
 import WeirIngest
@@ -19,6 +20,7 @@ final class Gateway: GatewayControl {
     }
 
     let delivery: DeliveryService
+    let alerts: AlertService
     private let spool: Spool
     private let spoolService: SpoolService
     private let rollup: RollupService
@@ -46,6 +48,8 @@ final class Gateway: GatewayControl {
         let rowBuckets = RowBuckets(configuration.upstreams)
         try rowBuckets.check(spool: spool.rollup, store: SQLiteStore(path: statePath))
         let rules = try spool.configure(for: configuration)
+        alerts = try AlertService(
+            AlertSettings(configuration), spool: spool.alerts, folder: directory, logger: logger)
         rollup = try RollupService(
             spool: spool.rollup, store: SQLiteStore(path: statePath),
             limits: RollupLimits(configuration.spool), rowBuckets: rowBuckets,
@@ -58,6 +62,12 @@ final class Gateway: GatewayControl {
             threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool.writer,
             time: SystemTime(),
             logger: logger)
+        alerts.watchSurroundings { [self] in
+            let server = self.configuration.server
+            return Surroundings(
+                snapshot(), health: !server.notify.isEmpty, instance: server.instance,
+                wallNanoseconds: SystemTime().wallNanoseconds)
+        }
     }
 
     var address: SocketAddress { ingest.address }
@@ -65,6 +75,8 @@ final class Gateway: GatewayControl {
 
     /// Whatever is not delivered waits on disk.
     func stop() {
+        // First, so that they do not take the stop for trouble. They read the last points after the next start.
+        alerts.stop(within: .seconds(1))
         ingest.stop(within: .seconds(3))
         rollup.stop(within: .seconds(2))
         delivery.stop()
@@ -74,6 +86,7 @@ final class Gateway: GatewayControl {
     func snapshot() -> Snapshot {
         var snapshot = Snapshot(
             ingest: ingest.status, spool: spool.status, rollup: rollup.status, upstreams: delivery.statuses)
+        snapshot.alerts = alerts.status
         snapshot.lastReload = settings.withLock { $0.lastReload }
         return snapshot
     }
@@ -119,6 +132,7 @@ final class Gateway: GatewayControl {
                 let rules = try spool.configure(for: next, forgetting: forgotten)
                 rollup.setRowBuckets(rowBuckets)
                 delivery.configure(next.upstreams)
+                alerts.configure(AlertSettings(next))
                 ingest.update(table: RoutingTable(next), rules: rules, certificate: certificate, geoIP: geoIP)
 
                 settings.withLock {

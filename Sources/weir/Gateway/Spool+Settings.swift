@@ -19,11 +19,12 @@ extension Spool {
         -> RuleGeneration
     {
         let routes = configuration.upstreams.map(UpstreamRoute.init)
-        let settings = SpoolConfiguration(
+        var settings = SpoolConfiguration(
             upstreams: configuration.upstreams.map {
                 SpoolUpstream(name: $0.name, dropsOldest: $0.whenFull == .dropOldest)
             }, rules: RuleSet(configuration).encoded(), tokenCount: configuration.tokens.count,
             maxBytes: configuration.spool.maxSize, routeRows: { routes.names(taking: .rollups, of: $0) })
+        settings.hasAlerts = !configuration.alerts.isEmpty
         return try configure(settings, forgetting: forgotten)
     }
 }

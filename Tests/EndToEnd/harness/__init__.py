@@ -3,6 +3,7 @@
 It needs only the standard library. The fixtures built on it are in `../conftest.py`.
 """
 
+from .alertmanager import Alertmanager
 from .gateway import BUCKET, SECRET, Gateway, run_weir
 from .influx import Database, Influx
 from .paths import BINARY, CORPUS, ROOT, tool
@@ -17,6 +18,7 @@ __all__ = [
     "CORPUS",
     "ROOT",
     "SECRET",
+    "Alertmanager",
     "Answer",
     "Database",
     "Gateway",

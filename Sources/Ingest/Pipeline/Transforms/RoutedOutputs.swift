@@ -34,6 +34,7 @@ struct RoutedOutputs {
     {
         var route = results.outputs[0].route
         route.bucket = destination.routes.bucket
+        route.isWatched = destination.routes.isWatched
         route.upstreams = key.goesRaw ? destination.routes.rawUpstreams : []
         let siblings = outputsByBucket[route.bucket]
         guard siblings != nil || outputsByBucket.count < Self.maxBuckets else {

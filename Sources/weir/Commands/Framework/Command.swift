@@ -12,13 +12,16 @@ struct Command: Sendable {
     var details = ""
     var options: [Option] = []
     var subcommands: [Command] = []
+    /// A group that also does something when no subcommand is named.
+    var runsAlone = false
     var run: @Sendable (Arguments) throws -> Void = { _ in }
 
     var allOptions: [Option] { options + [.help, .version] }
 
     /// What follows the command's name in its usage line.
     var synopsis: String {
-        ((subcommands.isEmpty ? [] : ["COMMAND"]) + ["[OPTIONS]"] + operands).joined(separator: " ")
+        ((subcommands.isEmpty ? [] : [runsAlone ? "[COMMAND]" : "COMMAND"]) + ["[OPTIONS]"] + operands)
+            .joined(separator: " ")
     }
 
     /// This command and all below it, each with its full name, such as `weir spool ls`.
@@ -41,7 +44,7 @@ struct Command: Sendable {
                 Console.print(help(path: path))
             } else if arguments.has(.version) {
                 Console.print("weir \(weirVersion)")
-            } else if !subcommands.isEmpty {
+            } else if !subcommands.isEmpty, !runsAlone {
                 Console.printError(help(path: path))
                 return .usage
             } else {
@@ -63,9 +66,10 @@ struct Command: Sendable {
     /// Options may come before the subcommand's name, as in `weir --config F status`.
     private func subcommand(in words: [String]) throws(CommandFailure) -> (Command, rest: [String])? {
         guard !subcommands.isEmpty else { return nil }
+        let takingValues = (options + [.config]).filter { $0.value != nil }.flatMap(\.spellings)
         var position = 0
         while position < words.count, words[position].hasPrefix("-") {
-            position += Option.config.spellings.contains(words[position]) ? 2 : 1
+            position += takingValues.contains(words[position]) ? 2 : 1
         }
         guard position < words.count else { return nil }
         var rest = words

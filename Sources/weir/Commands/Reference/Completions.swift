@@ -190,7 +190,7 @@ extension Command {
     /// A group also passes `--config` on to its subcommands.
     fileprivate var completedOptions: [Option] {
         let passesConfig = subcommands.flatMap(\.options).contains { $0.name == Option.config.name }
-        return (passesConfig ? [.config] : []) + allOptions
+        return (passesConfig && !runsAlone ? [.config] : []) + allOptions
     }
 }
 

@@ -1,0 +1,76 @@
+import WeirPlatform
+import WeirRollup
+
+/// A `Sketch` that takes values one at a time, in bounded memory.
+///
+/// It is a hash table from a bin's key to its count. Once it has `maxBins`, neighbouring bins are joined in
+/// pairs, which doubles the error. That takes values that fill sixteen powers of two.
+struct BinCounts {
+    private struct Slot {
+        var key: Int32 = 0
+        /// Zero in an empty slot.
+        var count: UInt32 = 0
+    }
+
+    static var maxBins: Int { 1024 }
+
+    private var slots: [Slot] = []
+    private var bins = 0
+    /// How many times the bins have been joined.
+    private var coarseness: Int32 = 0
+
+    init() {}
+
+    @inline(always) mutating func add(_ value: Double) { add(1, to: Sketch.key(of: value) &>> coarseness) }
+
+    /// Adds each bin's count to `counts`, under the key that a `Sketch` has for the bin's middle.
+    func add(to counts: inout [Int32: Int]) {
+        for slot in slots where slot.count > 0 {
+            let middle = slot.key == 0 ? 0 : (Int(slot.key) << coarseness) + (1 << coarseness) / 2
+            let limit = Int(Sketch.largestKey)
+            counts[Int32(min(max(middle, -limit), limit)), default: 0] += Int(slot.count)
+        }
+    }
+
+    @inline(always) private mutating func add(_ count: UInt32, to key: Int32) {
+        guard let index = place(of: key), slots[index].count > 0 else { return addBin(key, count: count) }
+        slots[index].count = slots[index].count.saturatingAdd(count)
+    }
+
+    /// Where the key is, or would go.
+    @inline(always) private func place(of key: Int32) -> Int? {
+        guard !slots.isEmpty else { return nil }
+        let mask = slots.count &- 1
+        var index = Int((UInt32(bitPattern: key) &* 0x9E37_79B1) &>> 16) & mask
+        while slots[index].count > 0, slots[index].key != key { index = (index &+ 1) & mask }
+        return index
+    }
+
+    @inline(never) private mutating func addBin(_ key: Int32, count: UInt32) {
+        if bins * 2 < slots.count, let index = place(of: key) {
+            slots[index] = Slot(key: key, count: count)
+            bins += 1
+            return
+        }
+        let (old, before) = (slots.filter { $0.count > 0 } + [Slot(key: key, count: count)], coarseness)
+        if bins >= Self.maxBins { coarseness += 1 }
+        (slots, bins) = (Array(repeating: Slot(), count: min(max(slots.count * 4, 8), 2 * Self.maxBins)), 0)
+        // Adding may join the bins once more, so the shift is worked out for each.
+        for slot in old { add(slot.count, to: slot.key >> (coarseness - before)) }
+    }
+
+    func encode(to writer: inout ByteWriter) {
+        writer.count(Int(coarseness))
+        writer.list(slots.filter { $0.count > 0 }) { writer, slot in
+            writer.signed(Int64(slot.key))
+            writer.count(Int(slot.count))
+        }
+    }
+
+    init(from reader: inout ByteReader) throws(MalformedBytes) {
+        coarseness = Int32(min(try reader.count(), 20))
+        let stored = try reader.list { (Int32(clamping: try $0.signed()), UInt32(clamping: try $0.count())) }
+        guard stored.count <= Self.maxBins else { throw MalformedBytes() }
+        for (key, count) in stored { add(count, to: key) }
+    }
+}
