@@ -80,9 +80,9 @@ func `only time in which weir would have taken a group's points is silence`(trou
     case "token": rig.surroundings.refusedTokens = ["app"]
     case "other token": rig.surroundings.refusedTokens = ["other"]
     default:
-        for attempt in 1...5 {
+        for attempt in 0...5 {
             try rig.run(until: 19 + attempt * 40)
-            rig.surroundings.traffic["app"] = .init(accepted: 0, refused: attempt)
+            rig.surroundings.traffic["app"] = .init(accepted: 1, refused: attempt)
         }
     }
     try rig.run(until: 220)

@@ -37,8 +37,8 @@ private func lines(_ prefix: String, _ count: Int) -> [String] {
 @Test func `groups that never reach min_count free their places`() throws {
     let rig = try Rig(rule(.max, .above(5)) { ($0.maxGroups, $0.minCount) = (4, 3) })
     rig.write(lines("fake", 100))
-    try rig.run(until: 80, writing: "m,k=real v=9")
-    #expect(rig.story == ["70 firing real"])
+    try rig.run(until: 90, writing: "m,k=real v=9")
+    #expect(rig.story == ["80 firing real"])
 }
 
 @Test func `a token that outruns the alerts is skipped, and delays no other's alert for long`() throws {

@@ -15,7 +15,7 @@ private let alert = "[[alert]]\nname = 'a'\nfield = 'ok'\nstat = 'p99'\nover = '
     #expect(AlertRule(name: "a", field: "f", stat: .sum, over: .seconds(5)).every == .seconds(1))
 }
 
-@Test(arguments: [
+private let problems: [(text: String, cause: String)] = [
     (alert, "needs below, above or absent_for"),
     (alert + "below = 1\nabove = 2", "either below or above"),
     (alert + "above = inf", "must be a finite number"),
@@ -32,7 +32,9 @@ private let alert = "[[alert]]\nname = 'a'\nfield = 'ok'\nstat = 'p99'\nover = '
         "url must be an http:// or https:// address"
     ),
     (notifier, #"is also named "oncall""#),
-])
+]
+
+@Test(arguments: problems)
 func `a bad alert or notifier is refused with its cause, and no URL`(text: String, cause: String) {
     let message = complaint(notifier + text)
     #expect(message.contains(cause))

@@ -34,6 +34,7 @@ struct Coverage: CustomStringConvertible {
         case repeatedSamples, resets, gaps, leftOutStats
         case hubRestarts, lostAnswers, lateRequests, overtakenWrites, linesRefusedByHub, bucketsHeldByHub
         case halvedForHub, forwardedRows, copiedFolders, restoredFolders, lostHubDisks
+        case alertDays, crashesOfAlerts, repeatedMessages
     }
 
     private var counts: [Event: Int] = [:]

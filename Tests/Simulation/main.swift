@@ -3,8 +3,9 @@ import WeirPlatform
 
 // Runs the real spool, rollup and delivery through seeded faults, and checks the promises. Each seed
 // makes three runs: one through faults, one of a bully beside a bystander, and one of edges and their hub.
+// A day of alerts takes longer, so only the seeds that are multiples of --days-every also make one.
 //
-//     weir-simulation [--seeds COUNT] [--first SEED] [--max-failures COUNT] [--trace]
+//     weir-simulation [--seeds COUNT] [--first SEED] [--days-every COUNT] [--max-failures COUNT] [--trace]
 
 let arguments = Array(CommandLine.arguments.dropFirst())
 
@@ -19,6 +20,7 @@ func option(_ name: String, default fallback: UInt64) -> UInt64 {
 
 let first = option("--first", default: 1)
 let seeds = option("--seeds", default: 2000)
+let daysEvery = max(option("--days-every", default: 150), 1)
 let start = SystemTime().now
 var coverage = Coverage()
 var (passed, failed) = (0, 0)
@@ -34,11 +36,17 @@ for seed in first..<first + seeds where failed < option("--max-failures", defaul
         try shared.run()
         scenario = "edges and hub: \(tiers)"
         try tiers.run()
+        if seed % daysEvery == 0 {
+            scenario = "a day of alerts"
+            let day = AlertDay(seed: seed, isTracing: arguments.contains("--trace"))
+            try day.run()
+            coverage.add(day.coverage)
+        }
         passed += 1
     } catch {
         failed += 1
         print("seed \(seed) (\(scenario)): \(error)")
-        print("  replay it with: weir-simulation --first \(seed) --seeds 1 --trace")
+        print("  replay it with: weir-simulation --first \(seed) --seeds 1 --days-every \(daysEvery) --trace")
     }
     coverage.add(world.coverage)
     coverage.add(shared.coverage)

@@ -144,7 +144,7 @@ struct RuleState: AlertSource {
         schedule(after: nextTime)
         // A group that has never been judged, and has no values left, would only take up a place.
         for (position, group) in table.groups.enumerated()
-        where !group.isKnown && group.panes.isEmpty && group.counters.isEmpty {
+        where !group.isKnown && group.latest.count == 0 && group.panes.isEmpty && group.counters.isEmpty {
             gone.insert(position)
         }
         if !gone.isEmpty { table.remove(at: gone) }

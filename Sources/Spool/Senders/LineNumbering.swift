@@ -20,7 +20,7 @@ struct LineNumbering {
 
         init(_ section: Section) {
             bucket = section.bucket
-            upstreams = section.consumers.prefix { $0 != .rollup }
+            upstreams = section.consumers.prefix(while: \.isUpstream)
         }
     }
 
