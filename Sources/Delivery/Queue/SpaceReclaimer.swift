@@ -52,6 +52,8 @@ final class SpaceReclaimer {
             guard let boundary = spool.compactionBoundary(in: stream) else { continue }
             for queue in Self.queues(all, of: stream, before: boundary) {
                 compacting.append((queue, boundary))
+                // These are the oldest lines, which may have room where others had none.
+                pausedUntil = Instant(nanoseconds: .min)
             }
         }
     }

@@ -116,8 +116,15 @@ struct SpacePolicy {
         }
     }
 
+    /// Only moving all that is pending frees the last tenth, which the tokens under their share depend on.
+    private var mustMoveAll: Bool {
+        let copies = upstreams.flatMap(\.feeds.values).reduce(0) { $0 + $1.unsettledBytes }
+        return tokenCount > 1 && bytesOnceFreed > limits.unsharedBytes
+            && sideBytes + copies + limits.maxBytes / 32 < bytesOnceFreed
+    }
+
     /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
-    /// that holds them. Moving them to side logs then frees more than it copies.
+    /// that holds them. Moving them to side logs then frees more than it copies, or room that must be found.
     func compactionBoundary(of name: String, in stream: Stream) -> Position? {
         let log = self[stream]
         let boundary = log.segments.endOfSegment(at: need(of: stream)) ?? log.tip.end
@@ -125,7 +132,8 @@ struct SpacePolicy {
         // Every upstream that needs the segment must move its lines, and each makes a copy of its own.
         let isWorthwhile = pinning.allSatisfy { upstream in
             guard let feed = upstream.feeds[stream], let oldest = feed.oldestUnsettled else { return false }
-            return feed.cursor.position - oldest > feed.unsettledBytes * pinning.count + limits.maxBytes / 32
+            return mustMoveAll
+                || feed.cursor.position - oldest > feed.unsettledBytes * pinning.count + limits.maxBytes / 32
         }
         return isWorthwhile && pinning.contains { $0.name == name } ? boundary : nil
     }
