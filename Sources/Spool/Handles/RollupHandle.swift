@@ -75,7 +75,7 @@ public final class RollupHandle: Sendable {
             return []
         }
         let sizes = appending.withLock { deflater in
-            batches.map { ($0.token, deflater.compress($0.text.span).bytes.count) }
+            batches.map { ($0.token, limits.bytesOnceMoved(of: deflater.compress($0.text.span))) }
         }
         return space.tokensWithoutRoom(forRows: Dictionary(sizes, uniquingKeysWith: +))
     }

@@ -96,7 +96,8 @@ final class SpaceMonitor: Sendable {
             let needed = logs.usedBytes + bytes
             if needed > limits.maxBytes / 2 {
                 let incoming = Dictionary(
-                    record.sections.map { ($0.token, $0.run.bytes.count) }, uniquingKeysWith: +)
+                    record.sections.map { ($0.token, limits.bytesOnceMoved(of: $0.run)) }, uniquingKeysWith: +
+                )
                 let tokens = policy(state).tokensOverShare(adding: incoming).intersection(incoming.keys)
                 if !tokens.isEmpty { return .without(tokens: tokens) }
             }

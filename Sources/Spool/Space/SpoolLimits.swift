@@ -1,3 +1,5 @@
+import WeirCompression
+
 public struct SpoolLimits: Equatable, Sendable {
     /// A token that has this many buckets waiting at one upstream can write to no further ones.
     public static let maxWaitingBuckets = 20_000
@@ -27,6 +29,11 @@ public struct SpoolLimits: Equatable, Sendable {
     /// What a side log is charged for its folder and its file's last block. A small spool charges less, so that
     /// one token's waiting buckets never take over a sixteenth of it in this way.
     public var sideLogOverheadBytes: Int { min(maxBytes / 16 / Self.maxWaitingBuckets, 8192) }
+
+    /// The most that a new section can come to take, which is in a side log of its own.
+    func bytesOnceMoved(of run: DeflateRun) -> Int {
+        run.bytes.count + Record.minOverheadBytes + FileHeader.size + sideLogOverheadBytes
+    }
 
     func tuning(of log: LogName) -> Log.Tuning {
         switch log {
