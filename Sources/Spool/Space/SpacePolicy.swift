@@ -58,8 +58,8 @@ struct SpacePolicy {
 
     /// Whether the write that is waiting will fit once delivered, moved or evicted lines are freed.
     var isRoomComing: Bool {
-        bytesOnceFreed + wantedBytes <= limits.writableBytes
-            || (isCompacting && bytesOnceMoved + wantedBytes <= limits.writableBytes)
+        let gain = Stream.allCases.filter(isCompacting).reduce(0) { $0 + max(gainFromMoving($1), 0) }
+        return bytesOnceFreed - gain + wantedBytes <= limits.writableBytes
             || upstreams.contains { $0.dropsOldest && evictionForRoom(by: $0) != nil }
             || hasSmallTokensInFlight
     }
@@ -110,17 +110,21 @@ struct SpacePolicy {
 
     // MARK: Compaction
 
-    private var isCompacting: Bool {
-        upstreams.contains { upstream in
-            Stream.allCases.contains { compactionBoundary(of: upstream.name, in: $0) != nil }
+    private func isCompacting(_ stream: Stream) -> Bool {
+        upstreams.contains { compactionBoundary(of: $0.name, in: stream) != nil }
+    }
+
+    /// What moving all of a main log's pending lines would free. Negative if they would grow by more.
+    private func gainFromMoving(_ stream: Stream) -> Int {
+        upstreams.reduce(self[stream].segments.bytes(from: need(of: stream))) {
+            $0 - ($1.feeds[stream]?.unsettledBytes ?? 0)
         }
     }
 
-    /// Only moving all that is pending frees the last tenth, which the tokens under their share depend on.
-    private var mustMoveAll: Bool {
-        let copies = upstreams.flatMap(\.feeds.values).reduce(0) { $0 + $1.unsettledBytes }
-        return tokenCount > 1 && bytesOnceFreed > limits.unsharedBytes
-            && sideBytes + copies + limits.maxBytes / 32 < bytesOnceFreed
+    /// Tokens under their share live on the last tenth, so it is freed however much must be copied.
+    private func mustMoveAll(of stream: Stream) -> Bool {
+        tokenCount > 1 && bytesOnceFreed > limits.unsharedBytes
+            && gainFromMoving(stream) > limits.maxBytes / 64
     }
 
     /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
@@ -132,7 +136,7 @@ struct SpacePolicy {
         // Every upstream that needs the segment must move its lines, and each makes a copy of its own.
         let isWorthwhile = pinning.allSatisfy { upstream in
             guard let feed = upstream.feeds[stream], let oldest = feed.oldestUnsettled else { return false }
-            return mustMoveAll
+            return mustMoveAll(of: stream)
                 || feed.cursor.position - oldest > feed.unsettledBytes * pinning.count + limits.maxBytes / 32
         }
         return isWorthwhile && pinning.contains { $0.name == name } ? boundary : nil
