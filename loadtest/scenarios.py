@@ -1,6 +1,7 @@
 """The further benchmarks. In all of them timestamps follow the clock, so windows keep closing."""
 
 import math
+import random
 import resource
 import statistics
 import tempfile
@@ -23,7 +24,7 @@ from .load import LedgerError, require_equal
 from .prometheus import REMOTE_WRITE
 from .rig import Rig, Run, Sent
 from .servers import DRAIN_SECONDS, Contender
-from .workloads import FLEET, MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
+from .workloads import FLEET, MILLION, MOBILE, PHONE_SERIES, TELEGRAF, Workload, every_phone
 
 # Long enough for two 10 s windows to close and be written.
 CLOSING_SECONDS = 30
@@ -89,6 +90,50 @@ def million(rig: Rig, options: Namespace) -> list[Figure]:
         Figure("Series sent in the `million` scenario", min(run.lines, fleets * PHONE_SERIES), ""),
         Figure("Rollup rate in the `million` scenario", run.lines_per_cpu_second, "lines/CPU-s"),
         Figure("Peak memory in the `million` scenario", run.peak_memory_mib, "MiB"),
+    ]
+
+
+def late(rig: Rig, options: Namespace) -> list[Figure]:
+    """what a late point writes, when 200 a second are scattered over 240 windows"""
+    windows, series, per_second = 240, 5000, 200
+    seconds, dice = options.seconds or 30, random.Random(options.seed)
+    start = (int(time.time()) // 60 - windows - 5) * 60
+
+    def line(window: int, meter: int) -> str:
+        watts = dice.randrange(30_000) / 10
+        return f"meter,device=d{meter:08x} watts={watts} {start + 60 * window}"
+
+    def scattered(count: int) -> list[str]:
+        return [line(dice.randrange(windows), dice.randrange(series)) for _ in range(count)]
+
+    rule = MILLION.rollup() | {"window": "1m", "grace": "5s", "revise_every": "5s"}
+    with rig.weir(rollup=rule) as weir:
+        for window in range(windows):
+            weir.write([line(window, n) for n in range(series)], precision="s").expect(204)
+        weir.settle(MILLION, windows * series)
+
+        before, began = usage.written_bytes(weir.pid), time.monotonic()
+        requests = math.ceil(10 * seconds)
+        for request in range(requests):
+            time.sleep(max(began + request / 10 - time.monotonic(), 0))
+            weir.write(scattered(per_second // 10), precision="s").expect(204)
+        paced = requests * per_second // 10
+        weir.settle(MILLION, windows * series + paced)
+        between = usage.written_bytes(weir.pid)
+
+        # The journal of small changes takes minutes to fill, and only then are chunks rewritten.
+        # So many more seconds follow without the waiting, each ended by a flush.
+        rounds = math.ceil(40 * seconds)
+        for _ in range(rounds):
+            weir.write(scattered(per_second), precision="s").expect(204)
+            weir.flush()
+        weir.settle(MILLION, windows * series + paced + rounds * per_second)
+        sustained = (usage.written_bytes(weir.pid) - between) / (rounds * per_second)
+    return [
+        Figure(
+            "Written for each late point, at 200 a second", (between - before) / paced / 1024, "KiB"
+        ),
+        Figure("Written for each late point, over 40 times as many", sustained / 1024, "KiB"),
     ]
 
 
@@ -442,7 +487,7 @@ def buckets(rig: Rig, options: Namespace) -> list[Figure]:
 SCENARIOS: dict[str, Callable[[Rig, Namespace], list[Figure]]] = {
     scenario.__name__: scenario
     for scenario in (
-        *(latency, memory, million, increase, idle, backlog, limits),
+        *(latency, memory, million, late, increase, idle, backlog, limits),
         *(transforms, alerts, remote, hub, rules, buckets, soak),
     )
 }

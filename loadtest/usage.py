@@ -28,6 +28,12 @@ def peak_memory_mib(pid: int) -> float:
     return _status_mib(pid, "VmHWM")
 
 
+def written_bytes(pid: int) -> int:
+    """What it has caused to be written to storage."""
+    counts = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return int(counts["write_bytes"])
+
+
 def descriptors(pid: int) -> int:
     return len(os.listdir(f"/proc/{pid}/fd"))
 

@@ -25,6 +25,7 @@ final class FlushCycle {
     private unowned let lane: Lane
     private unowned let lanes: Lanes
     private let windows: WindowStore
+    private let editsBefore: Int
     private var flushPlan: FlushPlan
     private var merge: MemtableMerge?
     private var pass: WindowPass?
@@ -41,6 +42,7 @@ final class FlushCycle {
     ) {
         (self.flushPlan, self.lane, self.lanes, self.windows) = (flushPlan, lane, lanes, windows)
         self.isExclusive = isExclusive
+        editsBefore = windows.records.editCount
         guard !isExclusive else { return }
         merge = MemtableMerge(
             of: &lane.memtable, salt: windows.header.salt,
@@ -48,6 +50,9 @@ final class FlushCycle {
     }
 
     var writesEverything: Bool { flushPlan.write == .everything }
+
+    /// Whether some chunk had only a few of its rows changed while it ran.
+    var wasScattered: Bool { windows.records.editCount > editsBefore }
 
     func advance(now: Int64) throws(StoreError) -> Outcome {
         var budget = max(windows.limits.stepBytes, 1)
@@ -149,7 +154,10 @@ final class FlushCycle {
         windows.header[lane: lane.token] = LaneProgress(bookmark: lane.reader.bookmark)
         // An index that gathers for a version that is gone would do so for ever.
         let isStale = lane.memtable.index.rules.contains { !$0.relatives.allSatisfy(windows.isLive) }
-        let indexBytes = windows.limits.memoryBytes / 8 / max(lanes.all.count - 1, 1)
+        let memoryBytes = windows.limits.memoryBytes
+        // Building an index again costs more than the lines that use it.
+        let isWorthKeeping = lane.memtable.usesMostOfIndex && lanes.memoryBytes < memoryBytes
+        let indexBytes = isWorthKeeping ? memoryBytes : memoryBytes / 8 / max(lanes.all.count - 1, 1)
         lane.memtable.removeAll(keepingIndexUpTo: isStale ? 0 : indexBytes)
         lane.reader.didMerge()
         if lane.token == nil {

@@ -21,10 +21,11 @@ struct FlushSchedule {
     init(commitInterval: Duration) { self.commitInterval = commitInterval }
 
     /// Rows become due at any moment, and each cycle rewrites whole chunks. A pause between cycles lets
-    /// rows accumulate, and limits the share of time that is spent flushing.
-    mutating func cycleEnded(at now: Instant, took: Duration) {
+    /// rows accumulate, and limits the share of time that is spent flushing. Scattered late points get a
+    /// longer one, since the commit itself is most of what they write.
+    mutating func cycleEnded(at now: Instant, took: Duration, wasScattered: Bool) {
         uncommittedSince = nil
-        pausedUntil = now + min(max(took * 10, .milliseconds(200)), .seconds(3))
+        pausedUntil = now + min(max(took * 10, .milliseconds(wasScattered ? 2000 : 200)), .seconds(3))
     }
 
     /// When the next cycle should start, if any. `horizon` is the wall time that the points have reached.

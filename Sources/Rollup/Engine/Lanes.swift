@@ -28,15 +28,15 @@ final class Lanes {
         for token in windows.header.sideLanes.keys.sorted() { addLane(for: token) }
     }
 
-    /// How far every lane has read.
-    var oldestPosition: Position {
-        all.reduce(main.reader.bookmark.cursor.position) { min($0, $1.reader.bookmark.cursor.position) }
-    }
-
     // MARK: Time
 
     /// The lane whose turn it is.
     var current: Lane { main.cycle?.isExclusive == true ? main : all[turn % all.count] }
+
+    /// How far every lane has read.
+    var oldestPosition: Position {
+        all.reduce(main.reader.bookmark.cursor.position) { min($0, $1.reader.bookmark.cursor.position) }
+    }
 
     func passTurn() { (turn, stepsInTurn) = ((turn + 1) % all.count, 0) }
 
@@ -74,7 +74,12 @@ final class Lanes {
         guard all.count > 1, memoryBytes >= windows.limits.memoryBytes,
             let largest = all.max(by: { $0.memtable.usedBytes < $1.memtable.usedBytes })
         else { return }
-        if largest.cycle == nil, !largest.memtable.isEmpty { largest.mustFreeMemory = true }
+        guard largest.cycle == nil else { return }
+        if largest.memtable.isEmpty {
+            largest.memtable.removeAll(keepingIndexUpTo: windows.limits.memoryBytes / 8 / (all.count - 1))
+        } else {
+            largest.mustFreeMemory = true
+        }
     }
 
     // MARK: Tokens

@@ -383,7 +383,9 @@ public final class RollupEngine {
         guard outcome != .working else { return }
         if outcome == .finished {
             lane.cycle = nil
-            if !cycle.isExclusive { lane.schedule.cycleEnded(at: time.now, took: cycle.workTime) }
+            if !cycle.isExclusive {
+                lane.schedule.cycleEnded(at: time.now, took: cycle.workTime, wasScattered: cycle.wasScattered)
+            }
         }
         state = .committed(session)
         session.lanes.passTurn()

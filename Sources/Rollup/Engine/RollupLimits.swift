@@ -31,6 +31,8 @@ public struct RollupLimits: Sendable {
     static var stepsPerTurn: Int { 16 }
     /// About how much of a window one pass goes through.
     var passBytes: Int { max(stepBytes, 1) * 4 }
+    /// The most for the journal of small changes, on disk and again in memory.
+    var journalBytes: Int { min(memoryBytes / 16, stateBytes / 16, 64 << 20) }
     /// How far the state may exceed its limit until a merge is over.
     var stateSlackBytes: Int { max(stateBytes / 4, passBytes) }
 

@@ -119,6 +119,11 @@ struct Cells: ~Copyable {
         cells[cell].text == Self.none ? 0 : texts[Int(cells[cell].text)].heldBytes
     }
 
+    /// Nil if the cell has more than totals, not counting a sketch.
+    func totals(ofPlain cell: Int) -> Totals? {
+        cells[cell].extras == Self.none && cells[cell].text == Self.none ? cells[cell].totals : nil
+    }
+
     func summary(of index: Int, named name: [UInt8], plan: RulePlan) -> FieldSummary {
         let cell = cells[index]
         var summary = FieldSummary(name: name, totals: cell.totals)

@@ -53,7 +53,7 @@ struct HashSlots: ~Copyable {
 /// Numbers byte strings 0, 1, 2… as they are first seen. Equal strings in different scopes differ.
 public struct Interner: ~Copyable {
     struct Entry: BitwiseCopyable {
-        let start: Int
+        let start: UInt32
         let length: UInt32
         let scope: UInt32
     }
@@ -70,14 +70,14 @@ public struct Interner: ~Copyable {
     @_lifetime(borrow self) @inline(always)
     func name(_ number: Int) -> Span<UInt8> {
         let entry = entries[number]
-        let name = bytes.span.extracting(entry.start..<entry.start &+ Int(entry.length))
+        let name = bytes.span.extracting(Int(entry.start)..<Int(entry.start) &+ Int(entry.length))
         return _overrideLifetime(name, borrowing: self)
     }
 
     func prefetchEntry(_ number: Int) { entries.prefetch(number) }
 
     func prefetchName(_ number: Int) {
-        bytes.prefetch(entries[number].start, count: min(Int(entries[number].length), 512))
+        bytes.prefetch(Int(entries[number].start), count: min(Int(entries[number].length), 512))
     }
 
     func scope(_ number: Int) -> Int { Int(entries[number].scope) }
@@ -91,7 +91,7 @@ public struct Interner: ~Copyable {
     /// The key must be new in its scope.
     @discardableResult public mutating func insert(_ key: Span<UInt8>, in scope: Int) -> Int {
         let number = entries.append(
-            Entry(start: bytes.count, length: UInt32(key.count), scope: UInt32(scope)))
+            Entry(start: UInt32(bytes.count), length: UInt32(key.count), scope: UInt32(scope)))
         bytes.append(key)
         slots.insert(number, hash: slots.hash(key, in: scope))
         return number
@@ -108,7 +108,7 @@ struct PairTable: ~Copyable {
 
     private let seed: UInt64
     private var slots = Arena(repeating: Slot(), count: 8)
-    private var count = 0
+    private(set) var count = 0
 
     init(seed: UInt64) { self.seed = seed }
 

@@ -12,11 +12,8 @@ struct Memtable: ~Copyable {
         let hash: UInt64
         /// The position of its window in the order of merging.
         fileprivate let rank: UInt32
+        /// A position in `rows`, or that many past their end in `parts`.
         fileprivate let row: UInt32
-        fileprivate let group: UInt32
-        fileprivate let firstCell: UInt32
-        /// A position in `parts`, or `Cells.none` for a whole row.
-        fileprivate let part: UInt32
 
         /// Which row it is, in the list that it comes from.
         var position: Int { Int(row) }
@@ -37,12 +34,15 @@ struct Memtable: ~Copyable {
     private static var maxPartBytes: Int { 1 << 20 }
 
     struct Row: BitwiseCopyable {
-        let firstArrival: Int64
+        /// In halves, which need no padding.
+        fileprivate let arrival: (high: Int32, low: UInt32)
         /// A position in `windows`.
         let window: UInt32
         let group: UInt32
         /// The head of the list of the row's cells. It never changes, so it also identifies the row.
         let firstCell: UInt32
+
+        var firstArrival: Int64 { Int64(arrival.high) << 32 | Int64(arrival.low) }
     }
 
     var index: SeriesIndex
@@ -54,6 +54,9 @@ struct Memtable: ~Copyable {
     private let seed: UInt64
     private var batch = LineBatch()
     private var rows = Arena<Row>()
+    /// By group, its first row, or `Cells.none`. With very many series, few have a second.
+    private var firstRows = Arena<UInt32>()
+    /// For the other rows.
     private var firstCellsByGroupAndWindow: PairTable
     private var windows = Arena<ChangedWindow>()
     private var windowsByOutputAndNumber: PairTable
@@ -64,12 +67,12 @@ struct Memtable: ~Copyable {
     /// The work of storing the windows and of naming the rows, which `usedBytes` does not reflect.
     private var overheadCost = 0
     /// The cells of wide rows, ascending by name.
-    private var parts: [(cells: ArraySlice<UInt32>, isFirst: Bool)] = []
-    private var cells = Cells()
+    private var parts: [(row: Int, cells: ArraySlice<UInt32>, isFirst: Bool)] = []
+    private(set) var cells = Cells()
     /// Every cell except the first of each row.
     private var cellsByRowAndField: PairTable
     /// Fields' keys as lines spell them, in the scope of their rule.
-    private var fieldKeys: Interner
+    private(set) var fieldKeys: Interner
     /// For each of `fieldKeys`, the number of its canonical spelling, or `Cells.none` if its rule skips it.
     private var fieldsByKey = Arena<UInt32>()
 
@@ -97,7 +100,7 @@ struct Memtable: ~Copyable {
     var usedBytes: Int {
         index.usedBytes + rows.usedBytes + firstCellsByGroupAndWindow.usedBytes + cells.usedBytes
             + cellsByRowAndField.usedBytes + fieldKeys.usedBytes + fieldsByKey.usedBytes
-            + rows.count * MemoryLayout<Change>.stride * 3 / 2
+            + firstRows.usedBytes + rows.count * (MemoryLayout<Change>.stride + 1)
             + 3 * windows.usedBytes + windowsByOutputAndNumber.usedBytes + ownerBytes + samples.usedBytes
     }
 
@@ -105,6 +108,8 @@ struct Memtable: ~Copyable {
     var mergeCost: Int { usedBytes + overheadCost + samples.overheadCost }
 
     var isEmpty: Bool { rows.count == 0 }
+
+    var usesMostOfIndex: Bool { 2 * (rows.count - firstCellsByGroupAndWindow.count) > index.groups.count }
 
     // MARK: Adding
 
@@ -233,9 +238,13 @@ struct Memtable: ~Copyable {
     @inline(never) private mutating func firstCell(of visit: LineBatch.Visit) -> UInt32 {
         let target = index.series[visit.target]
         if target[firstCellIn: visit.window] != Cells.none { return target[firstCellIn: visit.window] }
-        guard let first = firstCellsByGroupAndWindow.value(of: Int(target.group), visit.window) else {
-            return Cells.none
-        }
+        let group = Int(target.group)
+        guard group < firstRows.count, firstRows[group] != Cells.none else { return Cells.none }
+        let row = rows[Int(firstRows[group])]
+        let first =
+            windows[Int(row.window)].number == visit.window
+            ? Int(row.firstCell) : firstCellsByGroupAndWindow.value(of: group, visit.window)
+        guard let first else { return Cells.none }
         index.series[visit.target][firstCellIn: visit.window] = UInt32(first)
         return UInt32(first)
     }
@@ -261,9 +270,17 @@ struct Memtable: ~Copyable {
         let (target, window) = (index.series[visit.target], visit.window)
         let cell = cells.append(field: field, next: Cells.none, needs: visit.needs)
         let place = place(ofWindow: window, output: index.groups.scope(Int(target.group)), arrival: arrival)
-        rows.append(
-            Row(firstArrival: arrival, window: UInt32(place), group: target.group, firstCell: UInt32(cell)))
-        firstCellsByGroupAndWindow.insert(cell, of: Int(target.group), window)
+        let row = rows.append(
+            Row(
+                arrival: (Int32(arrival >> 32), UInt32(truncatingIfNeeded: arrival)), window: UInt32(place),
+                group: target.group, firstCell: UInt32(cell)))
+        let group = Int(target.group)
+        firstRows.append(repeating: Cells.none, count: max(group + 1 - firstRows.count, 0))
+        if firstRows[group] == Cells.none {
+            firstRows[group] = UInt32(row)
+        } else {
+            firstCellsByGroupAndWindow.insert(cell, of: group, window)
+        }
         index.series[visit.target][firstCellIn: window] = UInt32(cell)
         let plan = index.rules[Int(target.rule)]
         let due = plan.schedule.earliestDueTime(in: plan.range(ofWindow: window), arrival: arrival)
@@ -307,26 +324,55 @@ struct Memtable: ~Copyable {
 
     /// The changed rows by window, hash and tags. No line may be added afterwards.
     mutating func changes(salt: UInt64) -> [Change] {
+        for row in 0..<rows.count { cutIfWide(row) }
         let ranks = windowRanks()
-        var changes: [Change] = []
-        changes.reserveCapacity(rows.count)
-        for number in 0..<rows.count {
-            let row = rows[number]
-            let hash = hash64(index.groups.name(Int(row.group)), seed: salt)
-            for part in cutIfWide(row) ?? Int(Cells.none)..<Int(Cells.none) + 1 {
-                changes.append(
-                    Change(
-                        hash: hash, rank: ranks[Int(row.window)], row: UInt32(number), group: row.group,
-                        firstCell: row.firstCell, part: UInt32(part)))
+        // The hashes are spread evenly, so each window's range of them is cut into bins of a few changes. Sorting
+        // only within the bins is faster, and needs no second list.
+        var firstBins = [Int](repeating: 0, count: ranks.count + 1)
+        for row in 0..<rows.count { firstBins[Int(ranks[Int(rows[row].window)]) + 1] += 1 }
+        for rank in ranks.indices { firstBins[rank + 1] = firstBins[rank] + firstBins[rank + 1] / 8 + 1 }
+        func bin(of change: Change) -> Int {
+            let (first, end) = (firstBins[Int(change.rank)], firstBins[Int(change.rank) + 1])
+            return first + Int(change.hash.multipliedFullWidth(by: UInt64(end - first)).high)
+        }
+        var places = [UInt32](repeating: 0, count: firstBins[ranks.count] + 1)
+        forEachChange(ranks: ranks, salt: salt) { places[bin(of: $0) + 1] += 1 }
+        for bin in 1..<places.count { places[bin] += places[bin - 1] }
+        var changes = [Change](repeating: Change(hash: 0, position: 0), count: Int(places[places.count - 1]))
+        forEachChange(ranks: ranks, salt: salt) { change in
+            let bin = bin(of: change)
+            changes[Int(places[bin])] = change
+            places[bin] += 1
+        }
+        changes.withUnsafeMutableBufferPointer { changes in
+            var start = 0
+            for end in places {
+                changes[start..<Int(end)].sort {
+                    $0.hash == $1.hash ? breaksTie($0, before: $1) : $0.hash < $1.hash
+                }
+                start = Int(end)
             }
         }
-        changes.sort { left, right in
-            if left.rank != right.rank { return left.rank < right.rank }
-            if left.hash != right.hash { return left.hash < right.hash }
-            if left.row == right.row { return left.part < right.part }
-            return tags(of: left).lexicographicallyPrecedes(tags(of: right))
-        }
         return changes
+    }
+
+    private func forEachChange(ranks: [UInt32], salt: UInt64, _ body: (Change) -> Void) {
+        var part = 0
+        for number in 0..<rows.count {
+            let row = rows[number]
+            let (hash, rank) = (hash64(index.groups.name(Int(row.group)), seed: salt), ranks[Int(row.window)])
+            let firstPart = part
+            while part < parts.count, parts[part].row == number {
+                body(Change(hash: hash, rank: rank, row: UInt32(rows.count + part)))
+                part += 1
+            }
+            if part == firstPart { body(Change(hash: hash, rank: rank, row: UInt32(number))) }
+        }
+    }
+
+    private func breaksTie(_ left: Change, before right: Change) -> Bool {
+        if row(of: left).group == row(of: right).group { return left.row < right.row }
+        return tags(of: left).lexicographicallyPrecedes(tags(of: right))
     }
 
     /// Each window's position in the order of `WindowID.precedes`.
@@ -342,24 +388,24 @@ struct Memtable: ~Copyable {
         return ranks
     }
 
-    /// Returns the row's positions in `parts`, or nil if it can be merged whole.
-    private mutating func cutIfWide(_ row: Row) -> Range<Int>? {
+    /// Adds a row to `parts`, unless it can be merged whole.
+    private mutating func cutIfWide(_ number: Int) {
+        let row = rows[number]
         var (cell, bytes) = (row.firstCell, 0)
         while cell != Cells.none, bytes <= Self.maxPartBytes {
             bytes += summaryBytes(of: cell)
             cell = cells[after: Int(cell)]
         }
-        guard cell != Cells.none else { return nil }
-        let (sorted, firstPart) = (sortedCells(from: row.firstCell), parts.count)
+        guard cell != Cells.none else { return }
+        let sorted = sortedCells(from: row.firstCell)
         var start = 0
         bytes = 0
         for position in sorted.indices {
             bytes += summaryBytes(of: sorted[position])
             guard bytes > Self.maxPartBytes || position == sorted.count - 1 else { continue }
-            parts.append((sorted[start...position], start == 0))
+            parts.append((number, sorted[start...position], start == 0))
             (start, bytes) = (position + 1, 0)
         }
-        return firstPart..<parts.count
     }
 
     private func summaryBytes(of cell: UInt32) -> Int {
@@ -384,8 +430,12 @@ struct Memtable: ~Copyable {
             rule: index.ruleIDs[output.rule], destination: output.destination, number: window.number)
     }
 
+    private func row(of change: Change) -> Row {
+        rows[change.position < rows.count ? change.position : parts[change.position - rows.count].row]
+    }
+
     private func changedWindow(of change: Change) -> ChangedWindow {
-        windows[Int(rows[Int(change.row)].window)]
+        windows[Int(row(of: change).window)]
     }
 
     func window(of change: Change) -> WindowID { id(of: changedWindow(of: change)) }
@@ -397,7 +447,7 @@ struct Memtable: ~Copyable {
     func owner(of change: Change) -> Source { owners[Int(changedWindow(of: change).owner)] }
 
     func sampledSeries(inWindowOf change: Change, salt: UInt64) -> [SampleLog.Series] {
-        samples.series(inWindow: Int(rows[Int(change.row)].window), index: index, salt: salt)
+        samples.series(inWindow: Int(row(of: change).window), index: index, salt: salt)
     }
 
     func takeSamples(of series: inout SampleLog.Series, maxValues: Int, keepingDuplicates: Bool)
@@ -417,35 +467,50 @@ struct Memtable: ~Copyable {
 
     /// Nil unless the change continues a wide row.
     func firstField(ofLaterPart change: Change) -> [UInt8]? {
-        guard change.part != Cells.none, case let part = parts[Int(change.part)], !part.isFirst,
+        guard change.position >= rows.count, case let part = parts[change.position - rows.count],
+            !part.isFirst,
             let cell = part.cells.first
         else { return nil }
         return [UInt8](fieldKeys.name(cells.field(of: Int(cell))))
     }
 
-    /// Changes are read in hash order, which is scattered in memory. So this prefetches the cells of the
-    /// change four places ahead, and the sketches and tags of the next change.
+    /// Changes are read in hash order, which is scattered in memory. So this prefetches in three stages: a row,
+    /// then its cells, then their sketches and its tags.
     func prefetch(aheadOf changes: ArraySlice<Change>) {
-        if let far = changes.dropFirst(4).first {
-            rows.prefetch(Int(far.row))
+        let start = changes.startIndex
+        if changes.count > 6 { rows.prefetch(changes[start + 6].position) }
+        if changes.count > 3 {
+            let far = row(of: changes[start + 3])
             index.groups.prefetchEntry(Int(far.group))
             cells.prefetch(from: Int(far.firstCell), count: 4, needs: .sketch)
         }
-        if let near = changes.dropFirst(1).first {
+        if changes.count > 1 {
+            let near = row(of: changes[start + 1])
             index.groups.prefetchName(Int(near.group))
             cells.prefetchSketches(ofRowFrom: near.firstCell)
         }
     }
 
-    func tags(of change: Change) -> [UInt8] { [UInt8](index.groups.name(Int(change.group))) }
+    func group(of change: Change) -> Int { Int(row(of: change).group) }
 
-    func firstArrival(of change: Change) -> Int64 { rows[Int(change.row)].firstArrival }
+    private func tags(of change: Change) -> [UInt8] { [UInt8](index.groups.name(group(of: change))) }
+
+    /// Nil unless the change is a whole row, and its rule gathers only totals, and only for itself.
+    func firstPlainCell(of change: Change) -> UInt32? {
+        guard change.position < rows.count, case let plan = plan(of: change), plan.needs.isEmpty,
+            plan.relatives.isEmpty
+        else { return nil }
+        return rows[change.position].firstCell
+    }
+
+    func firstArrival(of change: Change) -> Int64 { row(of: change).firstArrival }
 
     /// The row's fields whose names pass `isWanted`, ascending by name.
     func fields(of change: Change, plan: RulePlan, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
         let sorted =
-            change.part == Cells.none
-            ? sortedCells(from: change.firstCell)[...] : parts[Int(change.part)].cells
+            change.position < rows.count
+            ? sortedCells(from: rows[change.position].firstCell)[...]
+            : parts[change.position - rows.count].cells
         var fields: [FieldSummary] = []
         fields.reserveCapacity(sorted.count)
         let gatherer = self.plan(of: change)
@@ -462,7 +527,6 @@ struct Memtable: ~Copyable {
 extension Memtable.Change {
     /// For a whole row of some other list than a memtable.
     init(hash: UInt64, position: Int) {
-        self.init(
-            hash: hash, rank: 0, row: UInt32(position), group: 0, firstCell: Cells.none, part: Cells.none)
+        self.init(hash: hash, rank: 0, row: UInt32(position))
     }
 }

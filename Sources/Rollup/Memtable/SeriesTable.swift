@@ -4,16 +4,25 @@ import WeirPlatform
 struct Target: BitwiseCopyable {
     let group: UInt32
     let rule: UInt32
-    // Caches the last row of an even and of an odd window. Live points seldom span more than two windows.
-    private var windows = InlineArray<2, Int64>(repeating: 0)
+    // Caches the rows of a window and of the one before. Live points seldom span more than two windows.
+    private var newest: Int64 = 0
     private var firstCells = InlineArray<2, UInt32>(repeating: Cells.none)
 
     init(group: Int, rule: Int) { (self.group, self.rule) = (UInt32(group), UInt32(rule)) }
 
     /// The first cell of the group's row, if it is remembered here. Else `Cells.none`.
     @inline(always) subscript(firstCellIn window: Int64) -> UInt32 {
-        get { windows[Int(window & 1)] == window ? firstCells[Int(window & 1)] : Cells.none }
-        set { (windows[Int(window & 1)], firstCells[Int(window & 1)]) = (window, newValue) }
+        get {
+            let age = UInt64(bitPattern: newest &- window)
+            return age < 2 ? firstCells[Int(age)] : Cells.none
+        }
+        set {
+            if UInt64(bitPattern: newest &- window) >= 2 {
+                firstCells[1] = window == newest &+ 1 ? firstCells[0] : Cells.none
+                newest = window
+            }
+            firstCells[Int(newest &- window)] = newValue
+        }
     }
 }
 

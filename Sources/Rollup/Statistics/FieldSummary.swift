@@ -145,15 +145,17 @@ extension FieldSummary {
         writer.bytes[partsOffset] = parts.rawValue
     }
 
-    init(from reader: inout ByteReader) throws {
-        name = try reader.blob()
-        var parts = Parts(rawValue: try reader.fixed())
-        if parts.isEmpty {
-            let rareParts = RareParts(rawValue: try reader.fixed())
-            isBoolean = rareParts.contains(.isBoolean)
-            if rareParts.contains(.series) { series = try SeriesSummary(from: &reader) }
-            parts = Parts(rawValue: try reader.fixed())
-        }
+    /// Reads a summary. Nil unless it has this one's name, and only totals.
+    func readTotals(from reader: inout ByteReader) throws -> Totals? {
+        let nameRange = try reader.skip(reader.count())
+        let parts = Parts(rawValue: try reader.fixed())
+        guard parts.subtracting(.severalNumbers) == .numbers, reader.bytes[nameRange].elementsEqual(name)
+        else { return nil }
+        return try Self.totals(parts, from: &reader)
+    }
+
+    private static func totals(_ parts: Parts, from reader: inout ByteReader) throws -> Totals {
+        var totals = Totals()
         if parts.contains(.numbers) {
             let count = try reader.count()
             totals.add(try reader.double())
@@ -165,6 +167,19 @@ extension FieldSummary {
             totals.remainder = Double(bitPattern: try reader.varint().byteSwapped)
             totals.scaledHuge = Double(bitPattern: try reader.varint().byteSwapped)
         }
+        return totals
+    }
+
+    init(from reader: inout ByteReader) throws {
+        name = try reader.blob()
+        var parts = Parts(rawValue: try reader.fixed())
+        if parts.isEmpty {
+            let rareParts = RareParts(rawValue: try reader.fixed())
+            isBoolean = rareParts.contains(.isBoolean)
+            if rareParts.contains(.series) { series = try SeriesSummary(from: &reader) }
+            parts = Parts(rawValue: try reader.fixed())
+        }
+        totals = try Self.totals(parts, from: &reader)
         if parts.contains(.variance) {
             variance = try Variance(mean: reader.double(), squares: reader.double(), isScaled: reader.bool())
         }

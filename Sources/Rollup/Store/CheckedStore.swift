@@ -50,9 +50,10 @@ struct CheckedStore {
         }
     }
 
-    private static func verified(_ stored: [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {
-        let value = Array(stored.dropLast(8))
-        var trailer = ByteReader(stored, offset: value.count)
+    private static func verified(_ stored: consuming [UInt8], key: [UInt8]) throws(StoreError) -> [UInt8] {
+        var value = consume stored
+        var trailer = ByteReader(Array(value.suffix(8)))
+        value.removeLast(trailer.remaining)
         guard (try? trailer.fixed(UInt64.self)) == checksum(value, key: key) else {
             throw .unreadable("a record fails its checksum")
         }

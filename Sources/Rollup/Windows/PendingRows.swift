@@ -24,6 +24,8 @@ struct PendingRows {
     private var batch = RowBatch()
     /// Positions in `batch.rows`.
     private var places: [Source: Int] = [:]
+    /// The latest rows, which `batch.counts` lacks. Rows come in long runs, so this saves a look-up for each.
+    private var uncounted = (token: "", rule: UInt64(0), rows: 0)
     private var filledBytes = 0
     private var line: [UInt8] = []
 
@@ -43,26 +45,29 @@ struct PendingRows {
 
     /// Returns the bytes of text that it made.
     mutating func addRow(
-        _ fields: [FieldSummary], tags: ArraySlice<UInt8>, of window: WindowID, token: String, plan: RulePlan,
+        _ fields: [FieldSummary], tags: Span<UInt8>, of window: WindowID, range: Range<Int64>, token: String,
+        plan: RulePlan,
         coveredNanoseconds: Int64
     ) throws(StoreError) -> Int {
         var written = 0
-        var rest = fields[...]
-        while !rest.isEmpty {
+        let fields = fields.span
+        var next = 0
+        while next < fields.count {
             line.removeAll(keepingCapacity: true)
             line.append(window.destination.name.span)
-            line.append(tags.span)
+            line.append(tags)
             plan.format.appendOwnTags(isSupplement: window.isSupplement, to: &line)
             line.append(UInt8(ascii: " "))
             let keyBytes = line.count
-            while line.count - keyBytes < Self.maxLineBytes, let field = rest.popFirst() {
+            while line.count - keyBytes < Self.maxLineBytes, next < fields.count {
                 plan.format.append(
-                    field, isSupplement: window.isSupplement, over: coveredNanoseconds, to: &line)
+                    fields[next], isSupplement: window.isSupplement, over: coveredNanoseconds, to: &line)
+                next += 1
             }
             // A row that has only string fields may have none of the rule's stats.
             guard line.count > keyBytes else { break }
             line[line.count - 1] = UInt8(ascii: " ")
-            try finishLine(of: window, token: token, range: plan.range(ofWindow: window.number))
+            try finishLine(of: window, token: token, range: range)
             written += line.count
         }
         return written
@@ -71,6 +76,7 @@ struct PendingRows {
     /// Ends the batch being filled.
     mutating func seal() throws(StoreError) {
         guard filledBytes > 0 else { return }
+        countRows()
         try store.write(batch.encoded(), for: Self.key(nextSequence))
         nextSequence += 1
         waitingBytes += filledBytes
@@ -96,11 +102,21 @@ struct PendingRows {
         line.append(UInt8(ascii: "\n"))
 
         let index = place(of: Source(bucket: window.destination.bucket, token: token))
-        batch.counts[token, default: .init()].rows[window.rule, default: 0] += 1
+        if uncounted.rule != window.rule || uncounted.token != token {
+            countRows()
+            (uncounted.token, uncounted.rule) = (token, window.rule)
+        }
+        uncounted.rows += 1
         batch.rows[index].text += line
         batch.rows[index].count += 1
         if window.isSupplement { batch.counts[token, default: .init()].supplements += 1 }
         filledBytes += line.count
+    }
+
+    private mutating func countRows() {
+        guard uncounted.rows > 0 else { return }
+        batch.counts[uncounted.token, default: .init()].rows[uncounted.rule, default: 0] += uncounted.rows
+        uncounted.rows = 0
     }
 
     private mutating func place(of source: Source) -> Int {

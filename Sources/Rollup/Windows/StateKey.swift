@@ -16,6 +16,7 @@ enum StateKey: UInt8 {
     case end = 0x65  // e, time, window
     case forgottenInFormatOne = 0x66  // f, destination
     case header = 0x68  // h
+    case journal = 0x6A  // j, number
     case rowBatch = 0x70  // p, sequence
     case deferredRows = 0x71  // q, token, sequence
     case samplePage = 0x73  // s, set, series, column

@@ -1,43 +1,60 @@
 import WeirPlatform
 
-/// One group of one window, as a chunk stores it. Its fields stay encoded until they are needed.
-struct StoredRow {
+/// What a row has besides its tags and fields.
+struct RowHead: BitwiseCopyable {
     let hash: UInt64
-    /// Each as `,key=value`, ascending by key.
-    let tags: ArraySlice<UInt8>
     /// When to write the row. Nil if it has not changed since it was last written.
     var dueTime: Int64?
     var writtenAt: Int64?
+}
+
+/// One group of one window, as it lies in its chunk. Its fields stay encoded until they are needed.
+struct StoredRow: BitwiseCopyable {
+    let head: RowHead
+    /// Each as `,key=value`, ascending by key.
+    let tags: IndexRange
     /// Field summaries, one after another, ascending by name.
-    var encodedFields: ArraySlice<UInt8> = []
+    let fields: IndexRange
+    let whole: IndexRange
 
-    var storedBytes: Int { tags.count + encodedFields.count + 24 }
-
-    func fields() throws(StoreError) -> [FieldSummary] {
-        if encodedFields.isEmpty { return [] }
-        return try CheckedStore.decoding(Array(encodedFields)) { reader in
-            var fields: [FieldSummary] = []
-            while !reader.isAtEnd { fields.append(try FieldSummary(from: &reader)) }
-            return fields
-        }
+    static func encode(_ head: RowHead, tags: Span<UInt8>, fields: Span<UInt8>, to writer: inout ByteWriter) {
+        writer.fixed(head.hash)
+        writer.blob(tags)
+        writer.optional(head.dueTime) { $0.fixed($1) }
+        writer.optional(head.writtenAt) { $0.fixed($1) }
+        writer.blob(fields)
     }
 
-    func encode(to writer: inout ByteWriter) {
-        writer.fixed(hash)
-        writer.blob(tags.span)
-        writer.optional(dueTime) { $0.fixed($1) }
-        writer.optional(writtenAt) { $0.fixed($1) }
-        writer.blob(encodedFields.span)
+    init(from reader: inout ByteReader) throws {
+        let start = reader.offset
+        let hash: UInt64 = try reader.fixed()
+        tags = IndexRange(try reader.skip(reader.count()))
+        head = try RowHead(
+            hash: hash, dueTime: reader.bool() ? reader.fixed(Int64.self) : nil,
+            writtenAt: reader.bool() ? reader.fixed(Int64.self) : nil)
+        fields = IndexRange(try reader.skip(reader.count()))
+        whole = IndexRange(start..<reader.offset)
     }
 }
 
-extension StoredRow {
+/// A chunk's rows, in their order.
+struct StoredChunk {
+    var bytes: [UInt8] = []
+    var rows: ArraySlice<StoredRow> = []
+
+    func fields(of row: StoredRow) throws(StoreError) -> [FieldSummary] {
+        try CheckedStore.decoding(bytes, from: row.fields.indices.lowerBound) { reader in
+            var fields: [FieldSummary] = []
+            while reader.offset < row.fields.indices.upperBound {
+                fields.append(try FieldSummary(from: &reader))
+            }
+            return fields
+        }
+    }
+}
+
+extension StoredChunk {
     init(from reader: inout ByteReader) throws {
-        let chunk = reader.bytes
-        hash = try reader.fixed()
-        tags = chunk[try reader.skip(reader.count())]
-        dueTime = try reader.optional { try $0.fixed() }
-        writtenAt = try reader.optional { try $0.fixed() }
-        encodedFields = chunk[try reader.skip(reader.count())]
+        try self.init(bytes: reader.bytes, rows: reader.list(StoredRow.init(from:))[...])
     }
 }

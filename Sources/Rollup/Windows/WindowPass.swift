@@ -1,3 +1,4 @@
+import WeirLineProtocol
 import WeirPlatform
 
 /// One pass over one window: merges changes into its rows, writes the rows that are due, and stores
@@ -29,10 +30,12 @@ struct WindowPass {
 
     /// The chunk that the pass is in.
     private struct OpenChunk {
-        var rows: ArraySlice<StoredRow>
+        var stored: StoredChunk
         var changes: ArraySlice<Memtable.Change>
         let start: Window.Bound
         let end: Window.Bound?
+
+        var isFinished: Bool { stored.rows.isEmpty && changes.isEmpty }
     }
 
     let slice: Slice?
@@ -48,10 +51,14 @@ struct WindowPass {
     /// Set while the rows are early ones that the passing of time changes: how far they reach, and when they are next due.
     private var early: (end: Int64, refreshTime: Int64)?
     private let now: Int64
+    private let sliceHashes: (start: UInt64?, end: UInt64?)
+    private let updates: RowUpdates?
+    private let takesPlainFields: Bool
     private var changes: ArraySlice<Memtable.Change>
     private var nextChunk = 0
     private var open: OpenChunk?
     private var writer: ChunkWriter
+    private var plainFields = PlainFields()
     private var latestFirstRow: Int64?
     private var handledBytes = 0
 
@@ -64,9 +71,12 @@ struct WindowPass {
         self.slice = slice
         changes = slice?.changes ?? []
         self.now = now
+        (sliceHashes, updates) = ((slice?.start.hash, slice?.end?.hash), slice?.updates)
+        takesPlainFields = updates == nil && plan.needs.isEmpty && stored.samples == nil
         old = stored
         range = plan.range(ofWindow: id.number)
-        writer = ChunkWriter(id, replacing: stored, in: windows.store, chunkBytes: windows.limits.chunkBytes)
+        writer = ChunkWriter(
+            id, replacing: stored, in: windows.records, chunkBytes: windows.limits.chunkBytes)
         switch purpose {
         case .update(let writing):
             let end = if case .dueBy(let time) = writing { time } else { now }
@@ -88,13 +98,12 @@ struct WindowPass {
         throws(StoreError) -> Bool
     {
         if var chunk = open.take() {
-            if chunk.rows.isEmpty, chunk.changes.isEmpty {
-                try writer.end()
-            } else {
+            while !chunk.isFinished {
                 let bytes = try processRow(of: &chunk, windows: windows, memtable: memtable)
                 (budget, handledBytes) = (budget - bytes, handledBytes + bytes)
-                open = chunk
+                if budget <= 0 { break }
             }
+            if chunk.isFinished { try writer.end() } else { open = chunk }
         } else if nextChunk < old.chunks.count, handledBytes > windows.limits.passBytes, !isForgetting {
             stop = old.chunks[nextChunk].start
             for chunk in old.chunks[nextChunk...] { writer.keep(chunk) }
@@ -125,71 +134,143 @@ struct WindowPass {
             }
             changes = changes.drop { $0.hash < end.hash }
         }
-        var rows: [StoredRow] = []
+        var stored = StoredChunk()
         if let chunk, !chunkChanges.isEmpty || isWritten(chunk.dueTime, hash: chunk.start.hash) {
-            rows = try windows.rows(of: chunk, in: id)
+            stored = try windows.rows(of: chunk, in: id)
         } else if let chunk, !isForgetting {
             return writer.keep(chunk)
         }
-        writer.begin(replacing: chunk)
+        let few = chunk?.bytes ?? 0 < windows.limits.chunkBytes / 4 ? 0 : max(stored.rows.count / 16, 1)
+        writer.begin(
+            replacing: chunk,
+            changingFewRows: chunkChanges.count <= few
+                && chunkChanges.count + stored.rows.count { cutoff.includes($0.head.dueTime) } <= few)
         open = OpenChunk(
-            rows: rows[...], changes: chunkChanges, start: chunk?.start ?? Window.Bound(), end: end)
+            stored: stored, changes: chunkChanges, start: chunk?.start ?? Window.Bound(), end: end)
     }
 
     /// Takes the next row in order, whether stored, changed or both. Returns the bytes handled.
     private mutating func processRow(
         of chunk: inout OpenChunk, windows: WindowStore, memtable: borrowing Memtable
-    )
-        throws(StoreError) -> Int
-    {
-        var row: StoredRow
-        var merged: [FieldSummary]?
-        if let change = chunk.changes.first,
-            let fresh = freshRow(for: change, unlessAfter: chunk.rows.first, memtable: memtable)
-        {
-            if slice?.updates == nil { memtable.prefetch(aheadOf: chunk.changes) }
-            chunk.changes.removeFirst()
-            let start = max(chunk.start, slice?.start ?? chunk.start)
-            let added = fields(of: change, from: start, to: chunk.end, memtable: memtable)
-            if added.isEmpty { return 64 }
-            let isStored = chunk.rows.first.map { $0.hash == fresh.hash && $0.tags == fresh.tags } ?? false
-            row = isStored ? chunk.rows.removeFirst() : fresh
-            merged = isStored ? try row.fields().merging(later: added) : added
-            let arrival =
-                if let updates = slice?.updates { updates.firstArrival(of: change) } else {
-                    memtable.firstArrival(of: change)
-                }
-            markChanged(&row, arrival: arrival)
-        } else {
-            row = chunk.rows.removeFirst()
+    ) throws(StoreError) -> Int {
+        guard let change = chunk.changes.first, chunk.stored.rows.first?.head.hash ?? .max >= change.hash
+        else { return try processStoredRow(of: &chunk, windows: windows) }
+        if let updates {
+            let tags = updates.tags(of: change)
+            return try process(
+                change, tags: tags.span, arrival: updates.firstArrival(of: change), in: &chunk,
+                windows: windows,
+                memtable: memtable)
         }
+        memtable.prefetch(aheadOf: chunk.changes)
+        return try process(
+            change, tags: memtable.index.groups.name(memtable.group(of: change)),
+            arrival: memtable.firstArrival(of: change), in: &chunk, windows: windows, memtable: memtable)
+    }
 
-        var handled =
-            row.storedBytes + (merged?.reduce(0) { $0 + 128 + $1.name.count + 4 * $1.sketch.bins.count } ?? 0)
-        if isWritten(row.dueTime, hash: row.hash) {
-            var fields = if let merged { merged } else { try row.fields() }
-            if let set = old.samples {
-                var samples = RowSamples(ofRow: row.hash, in: set, plan: plan, windows: windows)
-                if let fresh = try samples.refreshing(fields) { (fields, merged) = (fresh, fresh) }
-                if let early {
-                    fields = try samples.ending(fields, of: plan.scope(ofWindow: id.number), at: early.end)
-                }
-                handled += samples.cost
-            }
-            handled += try windows.pendingRows.addRow(
-                fields, tags: row.tags, of: id, token: old.owner.token, plan: plan,
-                coveredNanoseconds: (early?.end ?? range.upperBound).saturatingSubtract(range.lowerBound))
-            if row.writtenAt == nil { noteFirstRow(at: now) }
-            (row.dueTime, row.writtenAt) = (early?.refreshTime, now)
+    /// Takes a row that has no change.
+    private mutating func processStoredRow(of chunk: inout OpenChunk, windows: WindowStore) throws(StoreError)
+        -> Int
+    {
+        let row = chunk.stored.rows.removeFirst()
+        let bytes = chunk.stored.bytes
+        var (head, handled) = (row.head, row.whole.indices.count)
+        guard isWritten(head.dueTime, hash: head.hash) else {
+            if isKept(head) { try writer.copy(row, from: bytes.span) }
+            return handled
         }
-        if isForgetting || (id.isSupplement && row.dueTime == nil) { return handled }
-        if let merged {
-            let isAlone = chunk.rows.first?.hash != row.hash && chunk.changes.first?.hash != row.hash
-            try writer.add(row, with: merged, canCut: isAlone)
+        let tags = bytes.span.extracting(row.tags.indices)
+        var fields = try chunk.stored.fields(of: row)
+        let didRefresh = try write(&head, tags: tags, fields: &fields, windows: windows, cost: &handled)
+        guard isKept(head) else { return handled }
+        if didRefresh {
+            try writer.add(head, tags: tags, fields: fields.span, canCut: isAlone(head, in: chunk))
         } else {
-            try writer.add(row)
+            try writer.add(head, tags: tags, encodedFields: bytes.span.extracting(row.fields.indices))
         }
         return handled
+    }
+
+    private mutating func process(
+        _ change: Memtable.Change, tags: Span<UInt8>, arrival: Int64, in chunk: inout OpenChunk,
+        windows: WindowStore, memtable: borrowing Memtable
+    ) throws(StoreError) -> Int {
+        var stored: StoredRow?
+        if let next = chunk.stored.rows.first, next.head.hash == change.hash {
+            let bytes = chunk.stored.bytes
+            let nextTags = bytes.span.extracting(next.tags.indices)
+            if nextTags.equals(tags) {
+                stored = next
+            } else if nextTags.precedes(tags) {
+                return try processStoredRow(of: &chunk, windows: windows)
+            }
+        }
+        chunk.changes.removeFirst()
+
+        var fields: [FieldSummary] = []
+        let isPlain =
+            isWhole(change, in: chunk) && plainFields.load(change, from: memtable)
+            && stored.map { plainFields.merge(earlier: $0, in: chunk.stored.bytes) } ?? true
+        if isPlain {
+            swap(&fields, &plainFields.fields)
+        } else {
+            let start = max(chunk.start, slice?.start ?? chunk.start)
+            fields = self.fields(of: change, from: start, to: chunk.end, memtable: memtable)
+            if fields.isEmpty { return 64 }
+            if let stored { fields = try chunk.stored.fields(of: stored).merging(later: fields) }
+        }
+        defer { if isPlain { swap(&fields, &plainFields.fields) } }
+        if stored != nil { chunk.stored.rows.removeFirst() }
+
+        var head = stored?.head ?? RowHead(hash: change.hash)
+        markChanged(&head, arrival: arrival)
+        var handled = stored?.whole.indices.count ?? tags.count + 24
+        for index in fields.indices {
+            handled += 128 + fields[index].name.count + 4 * fields[index].sketch.bins.count
+        }
+        if isWritten(head.dueTime, hash: head.hash) {
+            _ = try write(&head, tags: tags, fields: &fields, windows: windows, cost: &handled)
+        }
+        if isKept(head) {
+            try writer.add(head, tags: tags, fields: fields.span, canCut: isAlone(head, in: chunk))
+        }
+        return handled
+    }
+
+    /// Makes the row's line. Returns whether it first had to compute some of `fields` again.
+    private mutating func write(
+        _ head: inout RowHead, tags: Span<UInt8>, fields: inout [FieldSummary], windows: WindowStore,
+        cost: inout Int
+    ) throws(StoreError) -> Bool {
+        var (didRefresh, ended) = (false, [FieldSummary]?.none)
+        if let set = old.samples {
+            var samples = RowSamples(ofRow: head.hash, in: set, plan: plan, windows: windows)
+            if let fresh = try samples.refreshing(fields) { (fields, didRefresh) = (fresh, true) }
+            if let early {
+                ended = try samples.ending(fields, of: plan.scope(ofWindow: id.number), at: early.end)
+            }
+            cost += samples.cost
+        }
+        cost += try windows.pendingRows.addRow(
+            ended ?? fields, tags: tags, of: id, range: range, token: old.owner.token, plan: plan,
+            coveredNanoseconds: (early?.end ?? range.upperBound).saturatingSubtract(range.lowerBound))
+        if head.writtenAt == nil { noteFirstRow(at: now) }
+        (head.dueTime, head.writtenAt) = (early?.refreshTime, now)
+        return didRefresh
+    }
+
+    private func isKept(_ head: RowHead) -> Bool {
+        !isForgetting && !(id.isSupplement && head.dueTime == nil)
+    }
+
+    private func isAlone(_ head: RowHead, in chunk: borrowing OpenChunk) -> Bool {
+        chunk.stored.rows.first?.head.hash != head.hash && chunk.changes.first?.hash != head.hash
+    }
+
+    /// Whether the change is the memtable's, and no bound cuts through its row.
+    private func isWhole(_ change: Memtable.Change, in chunk: borrowing OpenChunk) -> Bool {
+        takesPlainFields && change.hash != chunk.start.hash && change.hash != chunk.end?.hash
+            && change.hash != sliceHashes.start
     }
 
     private func fields(
@@ -201,26 +282,15 @@ struct WindowPass {
             guard let end, end.hash == change.hash else { return true }
             return name.precedes(end.field.span)
         }
-        if let updates = slice?.updates { return updates.fields(of: change, where: isWanted) }
+        if let updates { return updates.fields(of: change, where: isWanted) }
         return memtable.fields(of: change, plan: plan, where: isWanted)
     }
 
     private func isWritten(_ dueTime: Int64?, hash: UInt64) -> Bool {
-        cutoff.includes(dueTime) && (slice?.end).map { hash < $0.hash } ?? true
+        cutoff.includes(dueTime) && sliceHashes.end.map { hash < $0 } ?? true
     }
 
-    /// An empty row for the change, or nil if the stored row comes before it.
-    private func freshRow(
-        for change: Memtable.Change, unlessAfter stored: StoredRow?, memtable: borrowing Memtable
-    ) -> StoredRow? {
-        if let stored, stored.hash < change.hash { return nil }
-        let tags =
-            if let updates = slice?.updates { updates.tags(of: change) } else { memtable.tags(of: change) }
-        if let stored, stored.hash == change.hash, stored.tags.lexicographicallyPrecedes(tags) { return nil }
-        return StoredRow(hash: change.hash, tags: tags[...])
-    }
-
-    private mutating func markChanged(_ row: inout StoredRow, arrival: Int64) {
+    private mutating func markChanged(_ row: inout RowHead, arrival: Int64) {
         // A `writtenAt` in the future was recorded before the clock was set back.
         let due = plan.schedule.dueTime(
             in: range, arrival: arrival, writtenAt: row.writtenAt.map { min($0, now) })
@@ -240,6 +310,6 @@ struct WindowPass {
             new.forgetTime = [old.forgetTime, time].compactMap { $0 }.max()
             if isForgetting { try windows.forgotten.insert(range, at: id.destination, owner: old.owner) }
         }
-        try windows.replace(old, with: new, as: id, plan: plan)
+        try windows.replace(old, with: new, as: id, plan: plan, isSmallChange: writer.didAmend)
     }
 }

@@ -23,6 +23,8 @@ final class WindowStore {
     }
 
     let store: CheckedStore
+    /// Windows and chunks are read and written only through this.
+    let records: JournaledRecords
     let limits: RollupLimits
     var header: StateHeader
     var forgotten: ForgottenRangeStore
@@ -42,6 +44,7 @@ final class WindowStore {
         self.header = header
         self.store = store
         self.limits = limits
+        records = try JournaledRecords(store: store, limits: limits)
         forgotten = ForgottenRangeStore(header, store: store, limits: limits)
         usage = UsageTable(of: .windows, tokens: header.windowBytes, store: store)
         deferredRows = DeferredRows(header, store: store)
@@ -55,6 +58,7 @@ final class WindowStore {
     func commit() throws(StoreError) {
         try forgotten.save()
         try pendingRows.prepareCommit()
+        try records.prepareCommit()
         try usage.save()
         (header.windowBytes, header.forgottenBytes) = (usage.tokens, forgotten.usage.tokens)
         header.deferredRowBytes = deferredRows.bytes
@@ -111,7 +115,7 @@ final class WindowStore {
     // MARK: Windows
 
     func window(_ id: WindowID, plan: RulePlan) throws(StoreError) -> Window? {
-        if let window = try store.read(id.key, Window.init(from:)) { return window }
+        if let window = try records.read(id.key, Window.init(from:)) { return window }
         // A damaged key looks like no window at all, and then a partial row would replace a complete one.
         let listing = id.key(inIndex: StateKey.end.prefix, at: plan.range(ofWindow: id.number).upperBound)
         guard try store.read(listing, { _ in }) == nil else { throw .unreadable("a window is missing") }
@@ -144,7 +148,9 @@ final class WindowStore {
     }
 
     /// A window with no chunks does not exist.
-    func replace(_ old: Window, with new: Window, as id: WindowID, plan: RulePlan) throws(StoreError) {
+    func replace(
+        _ old: Window, with new: Window, as id: WindowID, plan: RulePlan, isSmallChange: Bool = false
+    ) throws(StoreError) {
         let end = plan.range(ofWindow: id.number).upperBound
         let owner = old.owner
         func list(_ time: (Window) -> Int64?, in prefix: @autoclosure () -> [UInt8]) throws(StoreError) {
@@ -160,14 +166,20 @@ final class WindowStore {
         changedTokens.insert(owner.token)
         if new.chunks.isEmpty, let set = old.samples { try sampleSets.discard(set, of: owner.token) }
         let key = id.key
-        if new.chunks.isEmpty { try store.remove(key) } else { try store.write(new.encoded(), for: key) }
+        if new.chunks.isEmpty {
+            try records.remove(key)
+        } else if isSmallChange {
+            try records.amend(new.encoded(), for: key)
+        } else {
+            try records.write(new.encoded(), for: key)
+        }
         header.windowCount += (new.chunks.isEmpty ? 0 : 1) - (old.chunks.isEmpty ? 0 : 1)
         guard header.windowCount >= 0 else { throw .unreadable("its totals are wrong") }
         try usage.add(new.storedBytes(keyBytes: key.count) - old.storedBytes(keyBytes: key.count), to: owner)
     }
 
-    func rows(of chunk: Window.Chunk, in id: WindowID) throws(StoreError) -> [StoredRow] {
-        let rows = try store.read(id.key(ofChunk: chunk.number)) { try $0.list(StoredRow.init(from:)) }
+    func rows(of chunk: Window.Chunk, in id: WindowID) throws(StoreError) -> StoredChunk {
+        let rows = try records.read(id.key(ofChunk: chunk.number), StoredChunk.init(from:))
         guard let rows else { throw .unreadable("part of a window is missing") }
         return rows
     }
