@@ -116,7 +116,7 @@ deb: build ## Make a Debian package in .build/
 	deploy/package/deb.sh $(BINARY) .build
 
 # It does not build, so that `sudo make install` needs no Swift on root's PATH.
-install: ## After `make`: install the binary, man page, completions and unit (PREFIX, DESTDIR)
+install: ## After `make`: install the binary, man page, completions and units (PREFIX, DESTDIR)
 	deploy/package/install.sh $(BINARY) "$(PREFIX)" "$(DESTDIR)"
 
 clean: ## Remove all that was built or unpacked

@@ -79,6 +79,7 @@ let gatewayTargets: [Target] = [
     cLibrary("Snappy", debian: "libsnappy-dev"),
     cLibrary("SQLite", debian: "libsqlite3-dev"),
     cLibrary("System", debian: "libc6-dev"),
+    cLibrary("Systemd", debian: "libsystemd-dev"),
     cLibrary("UV", debian: "libuv1-dev"),
     cLibrary("XXHash", debian: "libxxhash-dev"),
     cLibrary("YAJL", debian: "libyajl-dev"),
@@ -120,10 +121,11 @@ let gatewayTargets: [Target] = [
         embedding: ["status.html", "status.css", "status.js"]),
     .executableTarget(
         name: "weir",
-        dependencies: dependencies([
-            "Admin", "Alerts", "Compression", "Config", "Delivery", "HTTPClient", "Ingest", "LineProtocol",
-            "Platform", "HPKE", "Query", "Rollup", "Routing", "Spool",
-        ]), swiftSettings: gateway),
+        dependencies: dependencies(
+            [
+                "Admin", "Alerts", "Compression", "Config", "Delivery", "HPKE", "HTTPClient", "Ingest",
+                "LineProtocol", "Platform", "Query", "Rollup", "Routing", "Spool",
+            ], c: ["Systemd"]), swiftSettings: gateway),
 
     .target(
         name: "WeirSimulated", dependencies: dependencies(["Platform", "Rollup"]), path: "Tests/Simulated",

@@ -14,8 +14,7 @@ public final class IngestService: Sendable {
     /// Serves from the moment it returns, so the spool must be configured. `threads` is at least 1.
     public init(
         table: RoutingTable, rules: RuleGeneration, certificate: TLSContext?, geoIP: GeoDatabase?,
-        threads: Int,
-        spool: SpoolWriter,
+        listener: Listener, threads: Int, spool: SpoolWriter,
         time: any TimeSource, logger: Logger
     ) throws(NetworkError) {
         let configured = table.configuration.server
@@ -29,9 +28,8 @@ public final class IngestService: Sendable {
         settings.idleTimeout = configured.idleTimeout
         settings.memory = shared.memory
         settings.tls = certificate
-        let address = try SocketAddress(host: configured.listen.host, port: configured.listen.port)
         server = try HTTPServer(
-            name: "http", address: address, settings: settings, time: time, logger: logger
+            name: "http", listener: listener, settings: settings, time: time, logger: logger
         ) {
             events in
             let loop = IngestLoop(shared: shared, events: events)

@@ -157,7 +157,8 @@ def test_make_install_keeps_a_configuration_and_gives_a_sound_unit(tmp_path):
 
     (stage / prefix.relative_to("/")).rename(prefix)
     unit = prefix / "lib/systemd/system/weir.service"
-    verify = subprocess.run([tool("systemd-analyze"), "verify", unit], capture_output=True)
+    command = [tool("systemd-analyze"), "verify", unit, unit.with_suffix(".socket")]
+    verify = subprocess.run(command, capture_output=True)
     assert (verify.returncode, verify.stderr) == (0, b"")
     # Exposure runs from 0 to 100; a unit with no hardening has about 95.
     output_of(tool("systemd-analyze"), "security", "--offline=true", "--threshold=20", unit)

@@ -76,7 +76,8 @@ private func exchange(
     _ request: String, route: @escaping @Sendable (RequestHead) -> Reception, meanwhile: () -> Void = {}
 ) throws -> String {
     let anyPort = try SocketAddress(host: "127.0.0.1", port: 0)
-    let server = try HTTPServer(name: "test", address: anyPort, logger: .silent) { _ in Handler(route: route)
+    let server = try HTTPServer(name: "test", listener: Listener(on: anyPort), logger: .silent) { _ in
+        Handler(route: route)
     }
     defer { server.stop(within: .zero) }
 

@@ -145,7 +145,7 @@ for group in "$@"; do
         command -v swift >/dev/null || die "Swift is missing; see https://www.swift.org/install/linux/"
         install_packages g++ python3 libcurl4-openssl-dev libdeflate-dev libisal-dev libmaxminddb-dev \
             libsnappy-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libuv1-dev libxxhash-dev \
-            libcctz-dev libyajl-dev tzdata zlib1g-dev
+            libcctz-dev libsystemd-dev libyajl-dev tzdata zlib1g-dev
         ;;
     influxdb)
         unpack influxdb influxd

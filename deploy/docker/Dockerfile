@@ -3,7 +3,7 @@
 FROM swift:6.3-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
     g++ libcurl4-openssl-dev libdeflate-dev libisal-dev libmaxminddb-dev libsqlite3-dev libssl-dev \
-    libcctz-dev libsnappy-dev libtomlplusplus-dev libuv1-dev libxxhash-dev libyajl-dev zlib1g-dev
+    libcctz-dev libsnappy-dev libsystemd-dev libtomlplusplus-dev libuv1-dev libxxhash-dev libyajl-dev zlib1g-dev
 WORKDIR /src
 COPY Package.swift Package.swift
 COPY Sources Sources
@@ -14,7 +14,7 @@ RUN swift build -c release --static-swift-stdlib --product weir \
 FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libcurl4 libdeflate0 libisal2 libmaxminddb0 libsqlite3-0 libssl3 libstdc++6 \
-    libcctz2 libsnappy1v5 libtomlplusplus3 libuv1 libyajl2 tzdata zlib1g \
+    libcctz2 libsnappy1v5 libsystemd0 libtomlplusplus3 libuv1 libyajl2 tzdata zlib1g \
     && rm -rf /var/lib/apt/lists/* \
     && install -d -o 8186 -g 8186 /var/lib/weir
 COPY --from=build /weir /usr/bin/weir

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs the binary, its man page and shell completions, the systemd unit and, unless there is
+# Installs the binary, its man page and shell completions, the systemd units and, unless there is
 # one already, a configuration.
 #
 # usage: install.sh BINARY PREFIX [DESTDIR]
@@ -34,6 +34,7 @@ generate "$fish/weir.fish" completions fish
 unit=$(<"$here/weir.service")
 install -d "$destination$prefix/lib/systemd/system"
 echo "${unit//\/usr\/bin\/weir/"$prefix/bin/weir"}" >"$destination$prefix/lib/systemd/system/weir.service"
+install -m 644 "$here/weir.socket" "$destination$prefix/lib/systemd/system"
 
 config=$destination/etc/weir/weir.toml
 [ -e "$config" ] || install -D -m 644 "$here/weir.toml" "$config"

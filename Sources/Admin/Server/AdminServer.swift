@@ -13,7 +13,8 @@ public final class AdminServer: Sendable {
         var settings = HTTPServer.Settings()
         settings.maxConnections = 256
         server = try HTTPServer(
-            name: "admin", address: SocketAddress(host: address.host, port: address.port), settings: settings,
+            name: "admin", listener: Listener(on: SocketAddress(host: address.host, port: address.port)),
+            settings: settings,
             time: time, logger: logger
         ) { Routes(gateway: gateway, loop: $0, time: time, logger: logger) }
     }

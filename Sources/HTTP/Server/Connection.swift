@@ -91,8 +91,10 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         }
     }
 
-    /// The server is stopping. A request that has begun is still answered.
+    /// The server is stopping. A request that has begun is still answered, and so is a connection's first:
+    /// clients retry when a reused connection closes, but not when a new one does.
     func closeIfIdle() {
+        guard requestNumber > 0 else { return }
         // A request may have arrived since the loop last polled.
         if case .awaitingHead = phase, unparsed.isEmpty { streamIsReady() }
         switch phase {

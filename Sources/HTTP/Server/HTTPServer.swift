@@ -22,13 +22,13 @@ public final class HTTPServer: Sendable {
 
     /// Serves from the moment it returns. `makeHandler` is called once on each loop.
     public init(
-        name: String, address: SocketAddress, settings: Settings = Settings(),
+        name: String, listener: Listener, settings: Settings = Settings(),
         time: any TimeSource = SystemTime(), logger: Logger,
         makeHandler: @escaping @Sendable (EventLoop) -> any RequestHandler
     ) throws(NetworkError) {
         let descriptorLimit = Listener.raiseDescriptorLimit()
         limiter = ConnectionLimiter(maxConnections: settings.maxConnections, descriptorLimit: descriptorLimit)
-        listener = try Listener(on: address)
+        self.listener = listener
         tls = Locked(settings.tls)
         workers = try Self.startWorkers(name, settings, time, limiter, makeHandler)
         if limiter.limit < settings.maxConnections {
@@ -56,7 +56,7 @@ public final class HTTPServer: Sendable {
         for worker in workers + workers { worker.loop.wait {} }
     }
 
-    /// Stops accepting, gives the requests that have begun up to `grace` to be answered, and ends the loops.
+    /// Stops accepting, gives begun requests and new connections up to `grace` to be answered, and ends the loops.
     public func stop(within grace: Duration) {
         // Once this has run, every accepted socket is in its worker's queue, ahead of what follows.
         workers[0].loop.wait { self.listener.close() }

@@ -24,23 +24,26 @@ public final class Listener: @unchecked Sendable {
     private var poll: Handle<uv_poll_t>?
     private var retry: LoopTimer?
 
-    public init(on requested: SocketAddress) throws(NetworkError) {
+    public convenience init(on requested: SocketAddress) throws(NetworkError) {
         let attempt = "cannot listen on \(requested)"
         let kind = SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue
         let descriptor = socket(requested.family, CInt(kind), 0)
         guard descriptor >= 0 else { throw NetworkError(attempt, errno: errno) }
 
-        var enabled: CInt = 1
-        let size = socklen_t(MemoryLayout<CInt>.size)
-        setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &enabled, size)
-        // Accepted sockets inherit this, which saves a system call for each.
-        setsockopt(descriptor, CInt(IPPROTO_TCP), TCP_NODELAY, &enabled, size)
+        Self.enable(SO_REUSEADDR, at: SOL_SOCKET, on: descriptor)
         guard requested.withSystemAddress({ bind(descriptor, $0, $1) }) == 0, listen(descriptor, .max) == 0
         else {
             let error = NetworkError(attempt, errno: errno)
             Glibc.close(descriptor)
             throw error
         }
+        self.init(adopting: descriptor)
+    }
+
+    /// Takes over a TCP socket that is listening already.
+    public init(adopting descriptor: CInt) {
+        // Accepted sockets inherit this, which saves a system call for each.
+        Self.enable(TCP_NODELAY, at: CInt(IPPROTO_TCP), on: descriptor)
         self.descriptor = descriptor
         address = Self.localAddress(of: descriptor)
     }
@@ -92,6 +95,11 @@ public final class Listener: @unchecked Sendable {
             retry?.start(after: Self.pauseAfterFailure)
             return failed(NetworkError("cannot accept on \(address)", errno: code))
         }
+    }
+
+    private static func enable(_ option: CInt, at level: CInt, on descriptor: CInt) {
+        var enabled: CInt = 1
+        setsockopt(descriptor, level, option, &enabled, socklen_t(MemoryLayout<CInt>.size))
     }
 
     private static func localAddress(of descriptor: CInt) -> SocketAddress {

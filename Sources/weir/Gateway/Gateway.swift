@@ -31,7 +31,7 @@ final class Gateway: GatewayControl {
     /// Held for a whole reload. It is separate from `settings`, so that `/health` never waits for a reload.
     private let reloading = Locked(())
 
-    init(_ configuration: Configuration, file: String?, logger: Logger) throws {
+    init(_ configuration: Configuration, file: String?, passedListener: Listener?, logger: Logger) throws {
         self.file = file
         self.logger = logger
         settings = Locked(Settings(configuration: configuration))
@@ -59,6 +59,8 @@ final class Gateway: GatewayControl {
         delivery.configure(configuration.upstreams)
         ingest = try IngestService(
             table: RoutingTable(configuration), rules: rules, certificate: certificate, geoIP: geoIP,
+            listener: passedListener
+                ?? Listener(on: SocketAddress(host: server.listen.host, port: server.listen.port)),
             threads: server.threads > 0 ? server.threads : usableProcessors(), spool: spool.writer,
             time: SystemTime(),
             logger: logger)

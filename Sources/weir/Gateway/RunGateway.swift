@@ -9,11 +9,12 @@ private let stopTimeout = Duration.seconds(9)
 /// Serves until SIGTERM or SIGINT.
 func runGateway(_ configuration: Configuration, file: String?) throws {
     let signals = ControlSignals()
+    let listener = try Systemd.passedListener(for: configuration.server)
     tuneMalloc()
     let logger = Logger(format: configuration.server.logFormat == .json ? .json : .text)
     for warning in configuration.warnings { logger.warn("check the configuration", ["warning": warning]) }
 
-    let gateway = try Gateway(configuration, file: file, logger: logger)
+    let gateway = try Gateway(configuration, file: file, passedListener: listener, logger: logger)
     let admin = try AdminServer(gateway: gateway, logger: logger)
     logger.info(
         "serving",
@@ -21,6 +22,7 @@ func runGateway(_ configuration: Configuration, file: String?) throws {
             "version": weirVersion, "listen": "\(gateway.address)", "admin": "\(admin.address)",
             "spool": configuration.spool.directory,
         ])
+    Systemd.notify(.ready, logger: logger)
 
     // A reload reads files and waits for the disk. On this thread, a stalled one would delay SIGTERM.
     let reloadRequested = Signal()
@@ -36,6 +38,7 @@ func runGateway(_ configuration: Configuration, file: String?) throws {
     }
 
     logger.info("stopping")
+    Systemd.notify(.stopping, logger: logger)
     let stopping = Thread(name: "weir-stop") {
         gateway.stop()
         admin.stop()

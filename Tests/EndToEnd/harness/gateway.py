@@ -80,6 +80,7 @@ class Gateway:
         self.env = dict(env or {})
         self.wrapper = wrapper
         self.binary = binary
+        self.pass_fds: Sequence[int] = ()
         self.process: Process | None = None
         self.config: dict[str, Any] = {
             "server": {
@@ -117,7 +118,7 @@ class Gateway:
         # The leak checker needs ptrace for itself, and fails under a tracer.
         is_traced = any(Path(word).name == "strace" for word in self.wrapper[:1])
         env = self.env | ({"ASAN_OPTIONS": "detect_leaks=0"} if is_traced else {})
-        process = Process(command, self.log_path, env)
+        process = Process(command, self.log_path, env, self.pass_fds)
         process.wait_until_ready(lambda: is_listening(self.port) and self.admin("GET", "/health"))
         self.process = process
         return self

@@ -75,7 +75,11 @@ class Process:
     """A server in a process group of its own, with its output appended to a file."""
 
     def __init__(
-        self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         self.name = log.stem
         self._log = log
@@ -87,6 +91,7 @@ class Process:
                 stderr=output,
                 cwd=log.parent,
                 env={**os.environ, **(env or {})},
+                pass_fds=pass_fds,
                 start_new_session=True,
             )
         self.pid = self._child.pid
