@@ -37,6 +37,20 @@ import WeirRollup
         #expect(rig.engine.status.rules.map(\.rows) == [62])
     }
 
+    @Test(arguments: [false, true])
+    func `the later of two values wins, whichever version of the rule took it`(isStragglerFirst: Bool) throws
+    {
+        let rig = try Rig([.minutely(.named("sum")) { $0.duplicates = .replace }])
+        let old = rig.spool.rollup.ruleGeneration
+        let new = try rig.configure([.minutely(.named("sum max")) { $0.duplicates = .replace }])
+        rig.run(seconds: 1)
+        for (value, generation) in zip([1, 2], isStragglerFirst ? [old, new] : [new, old]) {
+            rig.write(["t v=\(value) \(Rig.at(0))"], generation: generation)
+        }
+        rig.flush()
+        #expect(try rig.database.map { $0.number("v_sum") } == [2])
+    }
+
     @Test func `an edit that is undone, or has a straggler, counts each point once`() throws {
         let rig = try Rig([.minutely(.named("count first"))])
         let first = rig.spool.rollup.ruleGeneration

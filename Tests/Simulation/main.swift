@@ -25,7 +25,10 @@ let start = SystemTime().now
 var coverage = Coverage()
 var (passed, failed) = (0, 0)
 
-for seed in first..<first + seeds where failed < option("--max-failures", default: 5) {
+/// Their bullies leave a full spool that only moving all of a main log can free, which few seeds do.
+let rareSeeds: [UInt64] = arguments.contains("--first") ? [] : [4008, 29257, 32188, 36526]
+
+for seed in Array(first..<first + seeds) + rareSeeds where failed < option("--max-failures", default: 5) {
     let world = World(seed: seed, isTracing: arguments.contains("--trace"))
     let shared = SharedGateway(seed: seed, isTracing: arguments.contains("--trace"))
     let tiers = EdgesAndHub(seed: seed, isTracing: arguments.contains("--trace"))

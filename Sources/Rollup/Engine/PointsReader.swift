@@ -11,6 +11,9 @@ struct PointsReader {
         case replayed
         /// This token causes too much work to stay in the main lane.
         case heavyToken(String)
+        /// The next points are under other rules than the memtable's samples. A merge goes rule by rule, so it
+        /// could not tell which of two values with the same time came later.
+        case otherRules
         /// The next points are under rules that must first be put in force.
         case newRules(RuleGeneration, RulePlans)
     }
@@ -29,6 +32,8 @@ struct PointsReader {
     private var text: [UInt8]?
     private var lastDecoded: (generation: RuleGeneration, linkedTo: RuleGeneration, plans: RulePlans)?
     private var replayEnd: Bookmark?
+    /// That of the points last added.
+    private var generation: RuleGeneration?
     /// By token, the work that its points in the memtable will cause.
     private var mergeCosts: [String: Int] = [:]
     /// By token, the text read since the reader was last at the end of the log.
@@ -89,6 +94,8 @@ struct PointsReader {
             if let plans, section.rules > windows.header.generation, !isReplaying {
                 return .newRules(section.rules, plans)
             }
+            if section.rules != generation, !memtable.samples.isEmpty, !isReplaying { return .otherRules }
+            generation = section.rules
 
             let text = self.text ?? (plans == nil ? nil : try? section.text()) ?? []
             if text.isEmpty { lostPoints += section.points }

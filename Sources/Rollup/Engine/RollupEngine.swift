@@ -310,7 +310,8 @@ public final class RollupEngine {
         switch pause {
         case .caughtUp: (horizon, lane.behindSince) = (wall, nil)
         case .budgetSpent: lane.behindSince = lane.behindSince ?? now
-        case .memoryFull, .replayed: (isUrgent, lane.behindSince) = (true, lane.behindSince ?? now)
+        case .memoryFull, .replayed, .otherRules:
+            (isUrgent, lane.behindSince) = (true, lane.behindSince ?? now)
         case .heavyToken(let token): (isUrgent, heavyToken) = (true, token)
         case .newRules(let generation, let rules):
             (lane.awaitedRules, lane.behindSince) = ((generation, rules), nil)

@@ -47,9 +47,11 @@ struct SampleLog: ~Copyable {
 
     init(seed: UInt64) { chainsByInputAndWindow = PairTable(seed: seed) }
 
+    var isEmpty: Bool { lines.count == 0 }
+
     /// Includes the list of series that a merge will make.
     var usedBytes: Int {
-        guard lines.count > 0 else { return 0 }
+        guard !isEmpty else { return 0 }
         return fields.usedBytes + values.usedBytes + texts.usedBytes + textBytes.usedBytes + lines.usedBytes
             + chains.usedBytes + chains.count * MemoryLayout<Series>.stride * 3 / 2
             + chainsByInputAndWindow.usedBytes

@@ -121,10 +121,11 @@ struct SpacePolicy {
         }
     }
 
-    /// Tokens under their share live on the last tenth, so it is freed however much must be copied.
+    /// Once a token is stopped at its share, the others live on the last tenth, so that is freed however much
+    /// must be copied.
     private func mustMoveAll(of stream: Stream) -> Bool {
-        tokenCount > 1 && bytesOnceFreed > limits.unsharedBytes
-            && gainFromMoving(stream) > limits.maxBytes / 64
+        bytesOnceFreed > limits.unsharedBytes && gainFromMoving(stream) > limits.maxBytes / 64
+            && !tokensOverShare(adding: [:]).isEmpty
     }
 
     /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
