@@ -14,6 +14,7 @@ import pytest
 from harness import ROOT, RawConnection
 from harness.paths import BINARY
 from loadtest.load import LedgerError
+from loadtest.scenarios import SCENARIOS
 from loadtest.servers import Nginx, Weir
 from loadtest.workloads import MOBILE
 
@@ -41,7 +42,7 @@ def test_every_benchmark_runs_and_is_reported():
         chart = ElementTree.parse(Path(folder, "chart.svg"))
 
     assert [cell["median"] > 0 for cell in results.pop("table")["cells"]] == [True] * 19
-    assert [len(part["figures"]) > 0 for part in results.values()] == [True] * 14
+    assert [name for name, part in results.items() if part["figures"]] == list(SCENARIOS)
     assert {"fleet", "telegraf", "million"} <= set(chart.getroot().itertext())
 
 
