@@ -12,9 +12,10 @@ from harness import ROOT, run_weir, tool
 
 DOCKER = ROOT / "deploy/docker"
 KUBERNETES = ROOT / "deploy/kubernetes"
+EDGE, HUB = (ROOT / "deploy/kubernetes-edge-and-hub" / tier for tier in ("edge", "hub"))
 DOCKERFILE = (DOCKER / "Dockerfile").read_text()
 COMPOSE = yaml.safe_load((DOCKER / "compose.yaml").read_text())
-SECRETS = {"WEIR_APP_SECRET": "a" * 32, "WEIR_ADMIN_SECRET": "b" * 32}
+SECRETS = {"WEIR_APP_SECRET": "a" * 32, "WEIR_ADMIN_SECRET": "b" * 32, "WEIR_HUB_SECRET": "c" * 32}
 
 
 def development_packages(text):
@@ -65,14 +66,33 @@ def test_the_prometheus_of_compose_accepts_its_configuration(tmp_path):
     assert subprocess.run(command).returncode == 0
 
 
-@pytest.mark.parametrize("folder", [DOCKER, KUBERNETES], ids=os.path.basename)
+@pytest.mark.parametrize("folder", [DOCKER, KUBERNETES, EDGE, HUB], ids=os.path.basename)
 def test_weir_accepts_the_configuration(folder):
     done = run_weir("check", "--config", folder / "weir.toml", env=SECRETS)
     assert done.returncode == 0, done.stderr
 
 
-def test_the_pod_fits_its_configuration_and_its_probes_answer(weir):
-    config = tomllib.loads((KUBERNETES / "weir.toml").read_text())
+def test_the_two_tiers_configurations_work_together(weir, db):
+    def start(folder, url):
+        config = tomllib.loads((folder / "weir.toml").read_text())
+        upstream = config["upstream"][0] | {"url": url}
+        return weir(
+            env=SECRETS, token=config["token"], rollup=config.get("rollup", []), upstream=upstream
+        )
+
+    hub = start(HUB, db.server.url)
+    for duration in (1, 3):
+        edge = start(EDGE, hub.url)
+        line = f"APIHealth,host=a duration={duration} {duration}"
+        edge.write(line, db.name, secret=SECRETS["WEIR_APP_SECRET"]).expect(204)
+        edge.wait_until_delivered()
+    hub.wait_until_delivered()
+    assert [row["duration_mean"] for row in db.points("APIHealth_1m")] == [2]
+
+
+@pytest.mark.parametrize("folder", [KUBERNETES, EDGE, HUB], ids=os.path.basename)
+def test_the_pod_fits_its_configuration_and_its_probes_answer(weir, folder):
+    config = tomllib.loads((folder / "weir.toml").read_text())
     replicas = yaml.safe_load((KUBERNETES / "statefulset.yaml").read_text())
     [container] = replicas["spec"]["template"]["spec"]["containers"]
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}

@@ -3,6 +3,8 @@
 import json
 import secrets
 import subprocess
+import tomllib
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -10,6 +12,12 @@ from harness import ROOT, Process, free_port, tool
 from harness.process import is_listening
 
 pytestmark = pytest.mark.kubernetes
+
+STATEFUL_SETS = {
+    "weir": "deploy/kubernetes",
+    "weir-edge": "deploy/kubernetes-edge-and-hub/edge",
+    "weir-hub": "deploy/kubernetes-edge-and-hub/hub",
+}
 
 
 @pytest.fixture(scope="module")
@@ -66,40 +74,57 @@ def kubectl(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def applied(kubectl):
-    """What the server stored, by kind."""
-    done = kubectl("apply", "--validate=strict", "-o=json", "-k", ROOT / "deploy/kubernetes")
-    assert done.returncode == 0, done.stderr
+    """What the server stored, by kind and name."""
     objects = {}
-    for item in json.loads(done.stdout)["items"]:
-        objects.setdefault(item["kind"], []).append(item)
+    for folder in ("kubernetes", "kubernetes-edge-and-hub"):
+        done = kubectl("apply", "--validate=strict", "-o=json", "-k", ROOT / "deploy" / folder)
+        assert done.returncode == 0, done.stderr
+        for item in json.loads(done.stdout)["items"]:
+            objects[item["kind"], item["metadata"]["name"]] = item
+    # This does the part of the controllers, which are not running.
+    assert kubectl("create", "serviceaccount", "default").returncode == 0
     return objects
 
 
-def test_the_objects_refer_to_each_other(applied):
-    [replicas], [config], [budget] = (
-        applied[kind] for kind in ("StatefulSet", "ConfigMap", "PodDisruptionBudget")
-    )
-    pod = replicas["spec"]["template"]
-    services = {service["metadata"]["name"]: service["spec"] for service in applied["Service"]}
+@pytest.mark.parametrize("name", STATEFUL_SETS)
+def test_the_objects_refer_to_each_other(applied, name):
+    replicas = applied["StatefulSet", name]["spec"]
+    pod = replicas["template"]
+    services = [applied["Service", each]["spec"] for each in (name, replicas["serviceName"])]
     ports = {port["name"] for port in pod["spec"]["containers"][0]["ports"]}
+    budget = applied["PodDisruptionBudget", name]["spec"]
 
-    assert pod["spec"]["volumes"][0]["configMap"]["name"] == config["metadata"]["name"]
-    assert budget["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]
-    assert services[replicas["spec"]["serviceName"]]["clusterIP"] == "None"
-    assert {port["targetPort"] for spec in services.values() for port in spec["ports"]} == ports
-    assert [spec["selector"] for spec in services.values()] == [pod["metadata"]["labels"]] * 2
+    config = applied["ConfigMap", pod["spec"]["volumes"][0]["configMap"]["name"]]
+    assert config["data"] == {"weir.toml": (ROOT / STATEFUL_SETS[name] / "weir.toml").read_text()}
+    assert pod["spec"]["containers"][0]["envFrom"] == [{"secretRef": {"name": name}}]
+    assert budget["selector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert services[1]["clusterIP"] == "None"
+    assert {port["targetPort"] for spec in services for port in spec["ports"]} == ports
+    assert [spec["selector"] for spec in services] == [pod["metadata"]["labels"]] * 2
 
 
-def test_its_pod_is_admitted_under_the_restricted_security_standard(kubectl, applied):
-    # This does the part of the controllers, which are not running.
-    assert kubectl("create", "serviceaccount", "default").returncode == 0
-    spec = applied["StatefulSet"][0]["spec"]["template"]["spec"]
-    claim = {"name": "spool", "persistentVolumeClaim": {"claimName": "spool-weir-0"}}
+def test_edges_scale_out_and_reach_the_one_hub(applied):
+    edge, hub = (applied["StatefulSet", name]["spec"] for name in ("weir-edge", "weir-hub"))
+    config = applied["ConfigMap", edge["template"]["spec"]["volumes"][0]["configMap"]["name"]]
+    url = urlsplit(tomllib.loads(config["data"]["weir.toml"])["upstream"][0]["url"])
+    service = applied["Service", url.hostname]["spec"]
+    autoscaler = applied["HorizontalPodAutoscaler", "weir-edge"]["spec"]
+
+    assert [port["port"] for port in service["ports"]] == [url.port]
+    assert service["selector"] == hub["template"]["metadata"]["labels"]
+    assert not service["selector"].items() <= edge["template"]["metadata"]["labels"].items()
+    assert (hub["replicas"], autoscaler["scaleTargetRef"]["name"]) == (1, "weir-edge")
+
+
+@pytest.mark.parametrize("name", STATEFUL_SETS)
+def test_the_pod_is_admitted_under_the_restricted_security_standard(kubectl, applied, name):
+    spec = applied["StatefulSet", name]["spec"]["template"]["spec"]
+    claim = {"name": "spool", "persistentVolumeClaim": {"claimName": f"spool-{name}-0"}}
 
     def create(**changes):
-        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "weir-0"}}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{name}-0"}}
         pod["spec"] = spec | {"volumes": [*spec["volumes"], claim]} | changes
         return kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(pod))
 
-    assert create().stdout.startswith("pod/weir-0 created")
+    assert create().stdout.startswith(f"pod/{name}-0 created")
     assert "violates PodSecurity" in create(securityContext={}).stderr
