@@ -26,7 +26,7 @@ ifndef WEIR_BINARY
 	$(RELEASE) --product weir
 endif
 
-run: build ## Run weir in front of a private InfluxDB, with sample data, until Ctrl-C
+run: build ## Run weir in front of a private InfluxDB, with sample data and an alert, until Ctrl-C
 	@$(PROVIDE) influxdb || true
 	@exec python3 deploy/dev/demo.py $(ARGS)
 

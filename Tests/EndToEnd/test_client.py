@@ -1,9 +1,11 @@
 """WeirClient against the real gateway and InfluxDB, configured as docs/mobile.md says."""
 
 import gzip
+import json
 import os
 import random
 import re
+import shutil
 import socket
 import ssl
 import struct
@@ -19,14 +21,15 @@ from harness import BUCKET, ROOT, SECRET, Answer, free_port, wait_until
 from harness.app import App, client_program
 from harness.influx import quoted
 from harness.mmdb import write_mmdb
+from sealing import Key
 
 MANUAL = (ROOT / "docs/mobile.md").read_text()
 APP_SECRET = "secret-that-ships-in-the-app"
 MINUTE = 60 * 10**9
 
 
-def manual_block(language):
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.S)[1]
+def manual_block(language, index=0):
+    return re.findall(rf"```{language}\n(.*?)```", MANUAL, re.S)[index]
 
 
 @pytest.fixture
@@ -181,12 +184,31 @@ def test_real_network_failures_get_their_reasons(launch, scripted, certificate):
     assert found == [[reason] * 2 for reason in ("timeout", "connection", "http_status", "tls")]
 
 
-def test_the_examples_dashboard_equals_what_its_api_did(mobile, db, tmp_path):
-    mobile.start()
-    env = os.environ | {"WEIR_TOKEN": APP_SECRET, "XDG_CACHE_HOME": str(tmp_path)}
-    command = [client_program("WeirClientExample"), mobile.url]
+def run_example(gateway, folder):
+    env = os.environ | {"WEIR_TOKEN": APP_SECRET, "XDG_CACHE_HOME": str(folder)}
+    command = [client_program("WeirClientExample"), gateway.url]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
+    return done
+
+
+def test_the_manual_ends_in_a_page_that_names_the_country(mobile, scripted, tmp_path):
+    slack = scripted(lambda _: 200)
+    write_mmdb(mobile.folder / "country.mmdb", {"127.0.0.0/8": {"country": {"iso_code": "NZ"}}})
+    mobile.env["SLACK_URL"] = slack.url
+    mobile.configure(manual_block("toml", 1))
+    mobile.configure(alert=mobile.config["alert"][0] | {"every": "1s", "grace": "1s"})
+    mobile.start()
+    assert mobile.run("alerts", "ping", "oncall").returncode == 0
+    run_example(mobile, tmp_path)
+    wait_until(lambda: len(slack.requests) > 1, "the page")
+    page = json.loads(slack.requests[1].body)["text"]
+    assert 'availability (country="NZ") is firing: the mean of ok over 10m is 0.' in page
+
+
+def test_the_examples_dashboard_equals_what_its_api_did(mobile, db, tmp_path):
+    mobile.start()
+    done = run_example(mobile, tmp_path)
     mobile.wait_until_delivered()
 
     rows = {(row["host"], row["operation"] or "-"): row for row in db.query(manual_block("sql"))}
@@ -358,6 +380,23 @@ def test_an_app_with_common_module_names_builds_with_the_client_and_only_zlib(tm
     collector = scripted()
     run(program, collector.url)
     wait_until(lambda: len(collector.lines()) == 2, "the recorded point and the measured one")
+
+    # Sealing adds OpenSSL, and nothing else of the gateway's.
+    shutil.rmtree(tmp_path / "hidden/openssl")
+    product = '.product(name: "WeirSealing", package: "weir")'
+    manifest += f"package.targets[0].dependencies.append({product})\n"
+    (package / "Package.swift").write_text(manifest)
+    key = Key(tmp_path / "key.pem")
+    sealing = "var options = WeirClient.Options()\n"
+    sealing += f'options.sealing = try .init(publicKey: "{key.public}")\n'
+    main = main.replace("let url", f"import WeirSealing\n{sealing}let url")
+    (package / "Sources/App/main.swift").write_text(
+        main.replace('"queue"))', '"queue"), options: options)')
+    )
+    run("swift", "build", "-Xcc", f"-I{tmp_path}/hidden", cwd=package)
+    collector = scripted()
+    run(program, collector.url)
+    assert collector.requests[-1].headers["Weir-Key"] == key.id
 
 
 CONSUMER = """

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import BINARY, ROOT, Process, tool, wait_until
+from harness import BINARY, ROOT, Process, request, tool, wait_until
 from harness.process import is_listening
 
 FULL_BUILD_SECONDS = 1500
@@ -24,8 +24,26 @@ def output_of(*command, **options):
     return done.stdout
 
 
+def watch_the_incident(demo):
+    page = re.search(r"Status page: +(\S+)", demo.log)[1]
+
+    def firing():
+        [alert] = request("GET", f"{page}alerts").expect(200).json()["alerts"]
+        return [group["labels"] for group in alert["groups"] if group["state"] == "firing"]
+
+    assert wait_until(firing, lambda: f"an alert: {demo.log}", 90) == [{"country": "BR"}]
+    wait_until(lambda: "is resolved" in demo.log and not firing(), lambda: demo.log, 90)
+    story = re.findall(r'start to fail|repaired|country="\w*"\) is \w+', demo.log)
+    assert story[:4] == [
+        "start to fail",
+        'country="BR") is firing',
+        "repaired",
+        'country="BR") is resolved',
+    ]
+
+
 def follow_the_demo(demo, timeout=120):
-    """Reads the rollup that it prints, tries its two `curl` commands, and presses Ctrl-C."""
+    """Reads its rollup, tries its `curl` commands, sees an incident, and presses Ctrl-C."""
     demo.wait_until_ready(lambda: "Serving until Ctrl-C" in demo.log, timeout)
     try:
         calls = re.findall(r"^  \d\d:\d\d  \S+ +(\d+) ", demo.log, re.MULTILINE)
@@ -34,6 +52,7 @@ def follow_the_demo(demo, timeout=120):
         write, read = re.findall(r"^  (curl .*\\\n.*)", demo.log, re.MULTILINE)
         assert output_of("sh", "-c", write).startswith("HTTP/1.1 204")
         demo.wait_until_ready(lambda: "0.25" in output_of("sh", "-c", read))
+        watch_the_incident(demo)
     finally:
         os.killpg(demo.pid, signal.SIGINT)
         demo.wait()
@@ -43,6 +62,7 @@ def follow_the_demo(demo, timeout=120):
 
 def test_the_demo_shows_the_main_job_and_ctrl_c_stops_it(tmp_path):
     command = [sys.executable, ROOT / "deploy/dev/demo.py", "--folder", tmp_path, "--any-port"]
+    command.append("--pause=2")
     env = {"PYTHONPATH": str(ROOT / "Tests/EndToEnd"), "WEIR_BINARY": str(BINARY)}
     follow_the_demo(Process(command, tmp_path / "demo.log", env))
 

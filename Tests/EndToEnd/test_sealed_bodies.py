@@ -143,6 +143,7 @@ def test_a_wrong_head_is_refused_with_its_cause(shared, key, headers, status, ca
         ("/api/v1/write", "application/x-protobuf"),
         ("/api/v1/prom/write", "application/x-protobuf"),
         ("/v1/metrics", "application/json"),
+        ("/weir/v1/write?bucket=m", "text/plain"),
     ],
 )
 def test_no_route_takes_an_unsealed_body(shared, key, route, kind):
@@ -197,6 +198,9 @@ def test_no_answer_quotes_a_sealed_body(weir, key):
 
     answer = post(gateway, key, f"[{PRIVATE}", f"{metrics}?db=m", Content_Type="application/json")
     assert "the body is malformed" in answer.expect(400).text
+    from_an_edge = f"1:0:5:{len(lines) + 1}:1800000000\n{lines}\n"
+    answer = post(gateway, key, from_an_edge, "/weir/v1/write?bucket=m").expect(200)
+    assert answer.json()["refused"] and PRIVATE not in whole(answer)
     report = post(gateway, key, lines, Dry_Run="true").expect(200).json()
     assert report["points"] == [] and [error["line"] for error in report["errors"]] == [2, 3, 4, 5]
 

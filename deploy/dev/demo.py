@@ -1,4 +1,4 @@
-"""`make run`: weir in front of a private InfluxDB, fed with sample data, until Ctrl-C."""
+"""`make run`: weir in front of a private InfluxDB, with sample data and an incident."""
 
 import argparse
 import fcntl
@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from incident import ALERT, Pager, Traffic, repeat_incidents
 from sample import api_health
 
 from harness import BINARY, ROOT, Database, Gateway, Influx, ProcessError, tool
@@ -42,12 +43,16 @@ def start_influxdb(folder: Path, stack: ExitStack) -> Database | None:
     return stack.enter_context(Influx(folder / "influxdb")).database(BUCKET)
 
 
-def configure_weir(folder: Path, secret: str, database: Database | None, any_port: bool) -> Gateway:
+def configure_weir(
+    folder: Path, secret: str, database: Database | None, pager: Pager, any_port: bool
+) -> Gateway:
     gateway = Gateway(
         folder / "weir",
         ports=None if any_port or not all(map(is_free, USUAL_PORTS)) else USUAL_PORTS,
         token={"name": "demo", "secret": secret, "buckets": [BUCKET]},
         rollup=ROLLUP,
+        alert=ALERT,
+        notifier=pager.notifier,
     )
     if database:
         gateway.configure(upstream={"name": "main", "api": "v1", "url": database.server.url})
@@ -106,16 +111,18 @@ def print_what_to_try(gateway: Gateway, secret: str, database: Database | None) 
         f"\nStatus page:    {gateway.admin_url}/\n"
         f"Configuration:  {gateway.config_path}\n"
         f"Log:            {gateway.log_path}\n\n"
-        "Serving until Ctrl-C.",
+        "Serving until Ctrl-C.\n",
         flush=True,
     )
 
 
-def serve(folder: Path, any_port: bool) -> None:
+def serve(folder: Path, any_port: bool, pause_seconds: int) -> None:
     secret = secrets.token_urlsafe(18)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         database = start_influxdb(folder, stack)
-        gateway = stack.enter_context(configure_weir(folder, secret, database, any_port))
+        pager = Pager()
+        stack.enter_context(pager.server)
+        gateway = stack.enter_context(configure_weir(folder, secret, database, pager, any_port))
         send_sample(gateway, secret)
         print(f"\nSent weir {POINTS:,} sample API calls from the last {MINUTES} minutes.")
         if database:
@@ -124,8 +131,7 @@ def serve(folder: Path, any_port: bool) -> None:
         else:
             print_rollup_from_file(gateway)
         print_what_to_try(gateway, secret, database)
-        while gateway.process and gateway.process.exit_code is None:
-            time.sleep(0.5)
+        repeat_incidents(Traffic(gateway, BUCKET, secret), pager, pause_seconds)
     print("\nStopped.")
 
 
@@ -136,6 +142,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=ROOT / ".build/demo", help="for their data")
     parser.add_argument("--any-port", action="store_true", help="leave 8186 and 8187 alone")
+    parser.add_argument(
+        "--pause", type=int, default=15, help="seconds before an incident, and before its repair"
+    )
     options = parser.parse_args()
     folder = options.folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
@@ -147,7 +156,7 @@ def main() -> None:
         for leftover in ("influxdb", "weir"):
             shutil.rmtree(folder / leftover, ignore_errors=True)
         try:
-            serve(folder, options.any_port)
+            serve(folder, options.any_port, options.pause)
         except ProcessError as error:
             sys.exit(str(error))
 

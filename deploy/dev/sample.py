@@ -25,17 +25,22 @@ SLOWDOWN_BY_COUNTRY = {"US": 1.0, "DE": 1.3, "JP": 1.6, "BR": 2.0, "IN": 2.4}
 STATUS_BY_FAILURE = {"timeout": None, "offline": None, "dns": None, "http_status": 503}
 
 
-def api_health(count: int, minutes: int, seed: int = 1) -> Iterator[str]:
-    """`count` lines, spread evenly over the last `minutes`, with nanosecond timestamps."""
+def api_health(
+    count: int, minutes: float, seed: int = 1, failing: str | None = None
+) -> Iterator[str]:
+    """`count` lines, spread evenly over the last `minutes`, with nanosecond timestamps.
+
+    Half of the calls from the country `failing` fail.
+    """
     dice = random.Random(seed)
-    span = minutes * 60 * 10**9
+    span = round(minutes * 60 * 10**9)
     start = time.time_ns() - span
     for number in range(count):
         call = dice.choice(CALLS)
         country, slowdown = dice.choice(list(SLOWDOWN_BY_COUNTRY.items()))
         tags = f"{call.tags},country={country}"
         duration = call.typical_seconds * slowdown * dice.lognormvariate(0, 0.45)
-        if dice.random() < call.failure_rate:
+        if dice.random() < (0.5 if country == failing else call.failure_rate):
             reason, status = dice.choice(list(STATUS_BY_FAILURE.items()))
             tags += f",reason={reason}"
             duration = 10 if reason == "timeout" else duration
