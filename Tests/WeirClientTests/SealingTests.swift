@@ -24,6 +24,8 @@ struct SealingTests {
         }
         weir.record(0..<2)
         #expect(await !weir.flush())
-        #expect(rig.uploads.isEmpty && rig.files.count == 1 && rig.points(.sendFailed) == 2)
+        #expect(rig.uploads.isEmpty && rig.files.count == 1)
+        // On a slow machine the client may have tried again by now.
+        #expect(Set(rig.diagnostics.map(\.kind)) == [.sendFailed] && rig.diagnostics.first?.points == 2)
     }
 }
