@@ -74,15 +74,22 @@ public final class ErrorHook: Sendable {
         thread.join(upTo: grace + .seconds(1))
     }
 
-    /// Never blocks. When the hook cannot keep up, changes of state are the last events to be left out.
+    /// Never blocks.
     func post(_ event: HookEvent) {
         let isFull = waiting.withLock { waiting in
             waiting.append(event)
             guard waiting.count > Self.maxWaiting else { return false }
-            waiting.remove(at: waiting.lastIndex { $0.kind != .state } ?? 0)
+            waiting.remove(at: Self.indexToLeaveOut(of: waiting))
             return true
         }
         if isFull { logger.warn("error_hook is too slow, so an event was left out") }
         signal.notify()
+    }
+
+    /// The newest event of the token that has the most. Changes of state are the last to be left out.
+    static func indexToLeaveOut(of events: [HookEvent]) -> Int {
+        let losses = events.indices.filter { events[$0].kind != .state }
+        let byToken = Dictionary(grouping: losses) { events[$0].lines?.token }
+        return byToken.values.max { ($0.count, $0[0]) < ($1.count, $1[0]) }?.last ?? 0
     }
 }

@@ -226,3 +226,40 @@ func `a server that rejects everything for a while, at any moment, costs no line
     #expect(try rig.letters().prefix(3).map(\.bucket.name) == ["theirs", "small", "flood"])
     #expect(rig.sender.status.lostDeadLetterPoints > 3000 && rig.spool.status.deadLetterBytes < 22_000)
 }
+
+@Test func `a token with thousands of held buckets does not hide another's`() throws {
+    let rig = try Rig()
+    rig.write(numbered(0..<3), to: (0..<1100).map { "b\($0)" })
+    rig.run(after: .seconds(1)) { _ in missing }
+    rig.write(numbered(0..<3), to: ["own"], as: "other")
+    rig.run(after: .seconds(1)) { _ in missing }
+    rig.sender.save()
+    #expect(rig.sender.status.heldBuckets.contains(Bucket("own")))
+    #expect(rig.sender.status.heldBucketCount == 1101)
+}
+
+@Test func `a slow hook misses the events of the token that has the most`() throws {
+    let rig = try Rig()
+    for token in ["app", "app", "other"] {
+        rig.write(["bad v=1 1"] + numbered(0..<2), to: [token], as: token)
+        rig.run(after: .seconds(1)) { $0.lines.contains("bad v=1 1") ? failure(400, "no") : success }
+    }
+    #expect(rig.events.map { $0.lines?.token } == ["app", "app", "other"])
+    #expect(ErrorHook.indexToLeaveOut(of: rig.events) == 1)
+}
+
+@Test func `more searches than slots all end, though every fifth request fails`() throws {
+    let rig = try Rig()
+    let buckets = (0..<12).map { "b\($0)" }
+    rig.write((0..<64).map { "\($0 % 4 == 1 ? "bad" : "m") v=1 \($0)" }, to: buckets)
+    var counts: [Bucket: Int] = [:]
+    for _ in 0..<600 {
+        rig.run(after: .seconds(1)) { request in
+            counts[request.bucket, default: 0] += 1
+            if counts[request.bucket, default: 0] % 5 == 0 { return Reply(status: 503) }
+            return request.lines.contains { $0.hasPrefix("bad") } ? failure(400, "no") : success
+        }
+    }
+    let ledger = try rig.ledger()
+    #expect((ledger.delivered, ledger.deadLettered) == (12 * 48, 12 * 16))
+}

@@ -255,8 +255,11 @@ final class Dispatcher {
                 provenBuckets.remove(section.bucket, of: section.token)
             }
         }
-        // A search goes on where it stopped, unless the wait may be long or another needs its slot.
-        if let search = queue.batch?.search, !needsFixing, !scheduler.isSearchSlotWanted(besides: queue) {
+        // A search goes on where it stopped, unless the wait may be long, or it keeps failing while another needs
+        // its slot. If it gave way at each failure, none would ever end against a flaky upstream.
+        let givesWay =
+            (queue.trouble?.backoff.failures ?? 0) > 3 && scheduler.isSearchSlotWanted(besides: queue)
+        if let search = queue.batch?.search, !needsFixing, !givesWay {
             search.expireEvidence()
         } else {
             queue.endBatch()

@@ -17,7 +17,7 @@ public struct UpstreamStatus: Equatable, Sendable {
         }
     }
 
-    /// `heldBuckets` names no more than this many.
+    /// `heldBuckets` names no more than this many, in equal shares for the tokens that have any.
     public static let maxListedBuckets = 1024
 
     public var name: String
@@ -96,9 +96,11 @@ struct UpstreamHealth {
         status.state =
             isPaused
             ? .paused : troubles.contains(where: \.needsFixing) ? .held : troubles.isEmpty ? .ok : .retrying
-        let held = queues.filter(\.isHeld).map(\.key.bucket)
-        status.heldBuckets = Set(held.prefix(UpstreamStatus.maxListedBuckets)).sorted()
-        status.heldBucketCount = Set(held).count
+        let held = queues.filter(\.isHeld)
+        let byToken = Dictionary(grouping: held, by: \.share.token).values
+        let share = max(UpstreamStatus.maxListedBuckets / max(byToken.count, 1), 1)
+        status.heldBuckets = Set(byToken.flatMap { $0.prefix(share) }.map(\.key.bucket)).sorted()
+        status.heldBucketCount = Set(held.map(\.key.bucket)).count
         status.oldestAcceptedAt = oldestAcceptedAt
     }
 
