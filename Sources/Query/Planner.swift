@@ -36,8 +36,6 @@ struct Planner {
         switch stat {
         case .count where lists(.count), .sum where lists(.sum):
             aggregate("sum(\(column(stat)))")
-        case .increase where has(.increase):
-            RollupQuery(scope.aggregate("sum(\(column(stat))) AS \(alias)"), notes: [withoutSupplements])
         case .min where has(.min), .max where has(.max):
             aggregate("\(stat.name)(\(column(stat)))", notes: lists(stat) ? [] : [withoutSupplements])
         case .mean where lists(.count, .sum):
@@ -72,10 +70,12 @@ struct Planner {
 
     private var rowTotal: String { has(.sum) ? column(.sum) : "\(column(.mean)) * \(column(.count))" }
 
-    /// A supplement always has `_count` and `_sum`, also where the other rows hold those in another form.
+    /// A supplement always has a count and a sum, also where the other rows hold those in another form.
     private func addingSupplements(_ expression: String, to parts: [Stat]) -> RollupQuery {
         let own = parts.map { $0 == .sum ? "\(rowTotal) AS total" : "\(column(.count)) AS n" }
-        let late = parts.map { "\(suffixedColumn($0)) AS \($0 == .sum ? "total" : "n")" }
+        let late = parts.map {
+            "\(column(named: rule.supplementName(of: $0))) AS \($0 == .sum ? "total" : "n")"
+        }
         let sources = [
             scope.eachRow(own.joined(separator: ", "), where: Scope.ordinaryRows),
             scope.eachRow(late.joined(separator: ", "), where: Scope.supplements),
@@ -204,11 +204,11 @@ struct Planner {
     private func lists(_ wanted: Stat...) -> Bool { wanted.allSatisfy { rule.stats.contains($0) } }
 
     private func column(_ stat: Stat) -> String {
-        stat == keptStat ? quotedIdentifier(question.field) : suffixedColumn(stat)
+        stat == keptStat ? quotedIdentifier(question.field) : column(named: stat.name)
     }
 
-    private func suffixedColumn(_ stat: Stat) -> String {
-        quotedIdentifier(question.field + rowFieldSuffix(stat.name))
+    private func column(named stat: String) -> String {
+        quotedIdentifier(question.field + rowFieldSuffix(stat))
     }
 
     private var alias: String { quotedIdentifier(question.stat) }

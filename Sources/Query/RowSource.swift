@@ -69,9 +69,12 @@ public struct RowSource {
         guard !placed.isEmpty else {
             throw Refusal("the rows named \(name) do not go to that bucket, but to \(buckets(of: named))")
         }
-        let matching = placed.filter {
+        var matching = placed.filter {
             $0.fields.anyMatches(question.field) && $0.writtenFields.anyMatches(question.field)
         }
+        // A rule that keeps every measurement's name could write any rows, so it is the last choice.
+        let specific = matching.filter { !RollupOutputs(of: $0).names.contains("*") }
+        if !specific.isEmpty { matching = specific }
         guard let rule = matching.first else {
             let fields = placed.flatMap { $0.fields == ["*"] ? $0.writtenFields : $0.fields }.map(
                 \.pattern.quoted

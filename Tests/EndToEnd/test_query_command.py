@@ -374,3 +374,11 @@ def test_printing_needs_no_secret_and_running_says_what_went_wrong(weir, db, scr
     ]:
         status, output = run(upstream, "--run")
         assert (status, message in output, "hunter2" in output) == (code, True, False), output
+
+
+def test_a_rule_that_keeps_all_names_does_not_hide_another_rules_rows(weir):
+    kept = {"measurement": "*", "window": "5m", "to_bucket": "long", "keep_names": "mean"}
+    gateway = weir(
+        rollup=[kept, {"measurement": "c", "window": "1m", "stats": ["max"]}], start=False
+    )
+    assert 'max("v_max")' in gateway.run("query", "c_1m", "v", "max").stdout

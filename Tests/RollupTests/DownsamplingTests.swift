@@ -34,7 +34,7 @@ import WeirLineProtocol
         rig.run(seconds: 80)
         rig.write("t v=3", at: 0)
         rig.flush()
-        #expect(try rig.rows.map(\.fields) == [pairs("v=1"), pairs("v_count=1i v_sum=3")])
+        #expect(try rig.rows.map(\.fields) == [pairs("v=1"), pairs("v_weir_count=1i v_weir_sum=3")])
     }
 
     @Test func `tags select the points, and the bucket follows the source`() throws {

@@ -99,11 +99,12 @@ func `scattered late points stay exact through crashes and a full journal`(seed:
     #expect(rig.engine.status.stateLosses == 1)
 }
 
-@Test func `an index that is in use outlasts a commit, and one that is not is freed`() throws {
-    let rig = try Rig([.minutely()], limits: RollupLimits(memoryBytes: 512 << 10))
+@Test(arguments: [["id"], []])
+func `an index that is in use outlasts a commit, and one that is not is freed`(by: [String]) throws {
+    let rig = try Rig([.minutely { $0.by = by }], limits: RollupLimits(memoryBytes: 384 << 10))
     rig.write((0..<1000).map { "t,id=\($0) v=1 \(Rig.at(0))" })
     rig.flush()
-    #expect(rig.engine.status.memoryBytes > 64 << 10)
+    #expect(rig.engine.status.memoryBytes > 48 << 10)
     rig.write("t,id=1 v=1", at: 0)
     rig.flush()
     #expect(rig.engine.status.memoryBytes < 16 << 10)

@@ -5,3 +5,10 @@ public func rowFieldSuffix(_ stat: String) -> String {
 
 /// The name of the stat that counts the values up to a histogram's bound: `le_0.5`.
 public func histogramStatName(_ bound: Double) -> String { "le_" + bound.plainDecimal }
+
+extension RollupRule {
+    /// The stat's name in a supplement. Among kept names, `x_count` and `x_sum` may be fields of the user's own.
+    public func supplementName(of stat: Stat) -> String {
+        keepNames.isEmpty || stats.contains(stat) ? stat.name : "weir_\(stat.name)"
+    }
+}

@@ -154,11 +154,9 @@ final class FlushCycle {
         windows.header[lane: lane.token] = LaneProgress(bookmark: lane.reader.bookmark)
         // An index that gathers for a version that is gone would do so for ever.
         let isStale = lane.memtable.index.rules.contains { !$0.relatives.allSatisfy(windows.isLive) }
-        let memoryBytes = windows.limits.memoryBytes
-        // Building an index again costs more than the lines that use it.
-        let isWorthKeeping = lane.memtable.usesMostOfIndex && lanes.memoryBytes < memoryBytes
-        let indexBytes = isWorthKeeping ? memoryBytes : memoryBytes / 8 / max(lanes.all.count - 1, 1)
-        lane.memtable.removeAll(keepingIndexUpTo: isStale ? 0 : indexBytes)
+        let hasRoom = lane.memtable.usedBytes < lanes.memoryLimit(of: lane)
+        lane.memtable.removeAll(
+            keepingIndexUpTo: isStale ? 0 : lanes.idleIndexBytes, orIfInUse: hasRoom && !isStale)
         lane.reader.didMerge()
         if lane.token == nil {
             lanes.reassign(splitting: flushPlan.heavyToken, writingEverything: writesEverything)

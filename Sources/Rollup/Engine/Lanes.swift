@@ -66,8 +66,12 @@ final class Lanes {
     /// What the other lanes leave. While they are still freeing memory, it is enough to keep working.
     func memoryLimit(of lane: Lane) -> Int {
         let limit = windows.limits.memoryBytes
-        return max(limit - (memoryBytes - lane.memtable.usedBytes), min(limit / 8, 32 << 20) / all.count)
+        let left = min(limit - (memoryBytes - lane.memtable.usedBytes), windows.limits.memtableBytes)
+        return max(left, min(limit / 8, 32 << 20) / all.count)
     }
+
+    /// A lane keeps an index of up to this size, even if few of its series are in use.
+    var idleIndexBytes: Int { windows.limits.memtableBytes / 8 / max(all.count - 1, 1) }
 
     /// Once the memory is used up, the largest lane frees its part.
     func reclaimMemory() {
@@ -76,7 +80,7 @@ final class Lanes {
         else { return }
         guard largest.cycle == nil else { return }
         if largest.memtable.isEmpty {
-            largest.memtable.removeAll(keepingIndexUpTo: windows.limits.memoryBytes / 8 / (all.count - 1))
+            largest.memtable.removeAll(keepingIndexUpTo: idleIndexBytes)
         } else {
             largest.mustFreeMemory = true
         }

@@ -55,8 +55,7 @@ struct PointsReader {
         now: Int64
     ) throws -> Pause {
         let limits = windows.limits
-        // The memtable's offsets are 32 bits wide.
-        let memoryBytes = isReplaying ? .max : min(memoryBytes, 3 << 30)
+        let memoryBytes = isReplaying ? .max : memoryBytes
         let stride = max(min(limits.memoryBytes / 256, 8 << 10), 1)
         var budget = max(limits.stepBytes, 1)
         while budget > 0 {

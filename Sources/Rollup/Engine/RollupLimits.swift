@@ -29,6 +29,8 @@ public struct RollupLimits: Sendable {
 
     /// How long a lane works before the next has its turn.
     static var stepsPerTurn: Int { 16 }
+    /// The most for one memtable, whose offsets are 32 bits wide.
+    var memtableBytes: Int { min(memoryBytes, 3 << 30) }
     /// About how much of a window one pass goes through.
     var passBytes: Int { max(stepBytes, 1) * 4 }
     /// The most for the journal of small changes, on disk and again in memory.

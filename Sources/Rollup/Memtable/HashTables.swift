@@ -108,7 +108,7 @@ struct PairTable: ~Copyable {
 
     private let seed: UInt64
     private var slots = Arena(repeating: Slot(), count: 8)
-    private(set) var count = 0
+    private var count = 0
 
     init(seed: UInt64) { self.seed = seed }
 

@@ -86,12 +86,14 @@ struct Memtable: ~Copyable {
         samples = SampleLog(seed: seed)
     }
 
-    /// Most series continue after a commit, so an index within the limit is kept.
-    mutating func removeAll(keepingIndexUpTo limitBytes: Int) {
+    /// Most series continue after a commit, so an index within the limit is kept. A larger one can be kept too if
+    /// most of its series had points, since building it again costs more than the lines that use it.
+    mutating func removeAll(keepingIndexUpTo limitBytes: Int, orIfInUse: Bool = false) {
         var empty = Memtable(seed: seed)
-        if index.usedBytes <= limitBytes {
-            index.series.clearCachedRows()
-            swap(&index, &empty.index)
+        let isSmall = index.usedBytes <= limitBytes
+        if isSmall || orIfInUse {
+            let (cached, targets) = index.series.clearCachedRows()
+            if isSmall || 2 * cached > targets { swap(&index, &empty.index) }
         }
         self = empty
     }
@@ -108,8 +110,6 @@ struct Memtable: ~Copyable {
     var mergeCost: Int { usedBytes + overheadCost + samples.overheadCost }
 
     var isEmpty: Bool { rows.count == 0 }
-
-    var usesMostOfIndex: Bool { 2 * (rows.count - firstCellsByGroupAndWindow.count) > index.groups.count }
 
     // MARK: Adding
 

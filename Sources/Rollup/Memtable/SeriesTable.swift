@@ -10,6 +10,8 @@ struct Target: BitwiseCopyable {
 
     init(group: Int, rule: Int) { (self.group, self.rule) = (UInt32(group), UInt32(rule)) }
 
+    var hasCachedRow: Bool { firstCells[0] != Cells.none || firstCells[1] != Cells.none }
+
     /// The first cell of the group's row, if it is remembered here. Else `Cells.none`.
     @inline(always) subscript(firstCellIn window: Int64) -> UInt32 {
         get {
@@ -101,16 +103,19 @@ struct SeriesTable: ~Copyable {
         return places(in: record)
     }
 
-    mutating func clearCachedRows() {
-        var record = 0
+    /// Returns how many of all the targets had a row.
+    mutating func clearCachedRows() -> (cached: Int, targets: Int) {
+        var (record, cached, targets) = (0, 0, 0)
         while record < records.count {
             let (header, places) = (records.load(at: record) as Header, places(in: record))
             for index in 0..<places.count {
                 let target = self[places[index]]
+                (cached, targets) = (cached + (target.hasCachedRow ? 1 : 0), targets + 1)
                 self[places[index]] = Target(group: Int(target.group), rule: Int(target.rule))
             }
             record = places[places.count].offset + Int(header.keyBytes)
         }
+        return (cached, targets)
     }
 
     @inline(always) private func places(in record: Int) -> Places {

@@ -14,10 +14,10 @@ struct RowFormat {
     private let keepNames: [RollupRule.KeptName]
 
     init(_ rule: RollupRule, instance: String?) {
-        func column(_ stat: RollupRule.Stat) -> Column { (stat, Self.suffix(stat.name)) }
-        columns = rule.stats.map(column)
+        columns = rule.stats.map { ($0, Self.suffix($0.name)) }
         keepNames = rule.keepNames
-        supplementColumns = ([.count, .sum] + rule.stats.filter { $0 == .min || $0 == .max }).map(column)
+        supplementColumns = ([.count, .sum] + rule.stats.filter { $0 == .min || $0 == .max })
+            .map { ($0, Self.suffix(rule.supplementName(of: $0))) }
         histogramSuffixes = rule.histogram.map { Self.suffix(histogramStatName($0)) }
         let value = escape((instance ?? "").utf8, as: .tag)
         instanceTag = value.isEmpty ? [] : ",weir_instance=".utf8 + value
