@@ -81,6 +81,8 @@ def scraping(program, folder, target, urls):
             for url in urls
         ]
         flags = ["--config.file=scrape.yml", f"--web.listen-address={address}"]
+        # Debian's build would use /var/lib, which tests that run at once would share.
+        flags += ["--storage.tsdb.path=data"]
     else:
         flags = ["-promscrape.config=scrape.yml", f"-httpListenAddr={address}"]
         flags += [f"-remoteWrite.url={url}" for url in urls]
