@@ -63,12 +63,10 @@ func `each stat equals a plain computation over the range, whatever the order of
         bins.add(value)
         totals.add(value)
     }
-    var counts: [Int32: Int] = [:]
-    bins.add(to: &counts)
-    #expect(counts.count <= BinCounts.maxBins)
-    #expect(counts.values.reduce(0, +) == values.count)
-    let found = Sketch(counts: Array(counts).map { ($0.key, $0.value) }).percentile(
-        millionths: 900_000, of: totals)
+    var stored = ByteWriter()
+    bins.encode(to: &stored)
+    #expect(stored.bytes.count < 4096)
+    let found = BinCounts(merging: [bins]).sketch.percentile(millionths: 900_000, of: totals)
     #expect((1.0 / 16...16).contains(found / values.sorted()[17_999]))
 }
 

@@ -26,10 +26,6 @@ AVAILABILITY = {
 TOTAL = AVAILABILITY | {"name": "total", "stat": "count", "over": "10m", "below": None, "above": 2}
 
 
-def rule(base, **changes):
-    return {key: value for key, value in (base | changes).items() if value is not None}
-
-
 def notifier(server, kind="webhook", name="oncall", **settings):
     return {"name": name, "kind": kind, "url": f"{server.url}/{URL_SECRET}"} | settings
 
@@ -77,7 +73,7 @@ def test_an_incident_reaches_every_kind_of_notifier_while_the_upstream_is_down(
     with Alertmanager(tmp_path, beyond.url) as manager:
         gateway = weir(
             upstream=scripted(lambda _: 503).upstream(),
-            alert=rule(
+            alert=dict(
                 AVAILABILITY,
                 by=["country", "app.version"],
                 labels={"severity": "page"},
@@ -129,9 +125,7 @@ def test_an_incident_reaches_every_kind_of_notifier_while_the_upstream_is_down(
 def test_alertmanager_hears_again_of_what_fires_after_a_restart(weir, scripted, tmp_path):
     with Alertmanager(tmp_path, scripted().url) as manager:
         url = f"{manager.url}/api/v2/alerts"
-        gateway = weir(
-            alert=rule(TOTAL), notifier={"name": "oncall", "kind": "alertmanager", "url": url}
-        )
+        gateway = weir(alert=TOTAL, notifier={"name": "oncall", "kind": "alertmanager", "url": url})
         gateway.write(["call,country=DE ok=1"] * 3).expect(204)
         [first] = wait_until(manager.alerts)
         gateway.stop()
@@ -144,17 +138,17 @@ def test_alertmanager_hears_again_of_what_fires_after_a_restart(weir, scripted, 
 
 def test_a_firing_alert_survives_a_kill_and_an_edit_of_its_threshold(weir, scripted):
     hook = scripted()
-    gateway = weir(alert=rule(TOTAL), notifier=notifier(hook))
+    gateway = weir(alert=TOTAL, notifier=notifier(hook))
     gateway.write(["call,country=DE ok=1"] * 5).expect(204)
     wait_until(lambda: report(gateway)["notifiers"][0]["sent"] == 1)
     gateway.write("call,country=DE ok=1").expect(204)
     gateway.restart(kill=True)
-    gateway.reload(alert=rule(TOTAL, above=3)).expect(200)
+    gateway.reload(alert=dict(TOTAL, above=3)).expect(200)
     wait_for_evaluations(gateway)
     assert (groups(gateway)["DE"]["state"], groups(gateway)["DE"]["value"]) == ("firing", 6)
     assert heard(hook) == [("firing", "DE")]
 
-    gateway.reload(alert=rule(TOTAL, field="other")).expect(200)
+    gateway.reload(alert=dict(TOTAL, field="other")).expect(200)
     wait_until(lambda: heard(hook) == [("firing", "DE"), ("resolved", "DE")])
     assert groups(gateway) == {}
 
@@ -163,7 +157,7 @@ def test_messages_wait_in_order_for_a_notifier_that_is_down(weir, scripted):
     echo = scripted(lambda received: Answer(503, f"no {received.path}"))
     working = scripted()
     gateway = weir(
-        alert=rule(TOTAL, notify=["oncall", "other"]),
+        alert=dict(TOTAL, notify=["oncall", "other"]),
         notifier=[notifier(echo), notifier(working, name="other")],
     )
     for count, country in enumerate(["DE", "FR"], 1):
@@ -188,7 +182,7 @@ def test_messages_wait_in_order_for_a_notifier_that_is_down(weir, scripted):
 
 def test_a_message_that_is_refused_for_good_is_set_aside(weir, scripted):
     hook = scripted(lambda received: 400 if b"DE" in received.body else 200)
-    gateway = weir(alert=rule(TOTAL), notifier=notifier(hook))
+    gateway = weir(alert=TOTAL, notifier=notifier(hook))
     gateway.write(["call,country=DE ok=1"] * 3).expect(204)
     wait_until(lambda: warnings(gateway, "notifiers"))
     assert 'total (country="DE") is firing' in gateway.run("alerts").stdout
@@ -205,7 +199,7 @@ def test_silence_fires_unless_weir_was_refusing_the_token(weir, scripted):
         {"name": "app", "secret": SECRET, "buckets": ["*"]},
         {"name": "limited", "secret": "limited", "buckets": ["*"], "max_body": 100},
     ]
-    alert = rule(AVAILABILITY, below=None, over="5s", absent_for="3s")
+    alert = dict(AVAILABILITY, below=None, over="5s", absent_for="3s")
     gateway = weir(token=tokens, alert=alert, notifier=notifier(hook))
     gateway.write("call,country=FR ok=1", secret="limited").expect(204)
     gateway.write("call,country=DE ok=1").expect(204)
@@ -230,7 +224,7 @@ def test_each_point_counts_once_wherever_it_goes(weir, scripted, tmp_path):
             "window": "1m",
             "keep_raw": False,
         },
-        alert=[rule(TOTAL, bucket="metrics"), rule(TOTAL, name="samples", field="value")],
+        alert=[dict(TOTAL, bucket="metrics"), dict(TOTAL, name="samples", field="value")],
         notifier=notifier(scripted()),
     )
     lines = [f"call,country={country} ok=1" for country in ["DE", "FR", "IT", "FR", "DE"]]
@@ -251,7 +245,7 @@ def test_each_point_counts_once_wherever_it_goes(weir, scripted, tmp_path):
 def test_a_token_that_invents_countries_silences_nothing_and_floods_nobody(weir, scripted):
     slack = scripted()
     tokens = [{"name": name, "secret": name, "buckets": [name]} for name in ("app", "bully")]
-    alert = rule(AVAILABILITY, over="10m", every="1s", max_groups=100)
+    alert = dict(AVAILABILITY, over="10m", every="1s", max_groups=100)
     gateway = weir(token=tokens, alert=alert, notifier=notifier(slack, "slack"))
     invented = [f"call,country=X{number} ok=0" for number in range(20_000)]
     gateway.write(invented, "bully", secret="bully").expect(204)

@@ -52,7 +52,7 @@ extension Health {
         let test = "`weir alerts ping \(notifier.name)` tests it."
         let (state, advice): (String, String?) =
             switch notifier.state {
-            case .ok: ("has no failure", nil)
+            case .ok: ("is ready", nil)
             case .failing:
                 (
                     "is down, with \(Rounded.count(notifier.waiting, "message")) waiting",

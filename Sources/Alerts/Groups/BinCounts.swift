@@ -4,7 +4,7 @@ import WeirRollup
 /// A `Sketch` that takes values one at a time, in bounded memory.
 ///
 /// It is a hash table from a bin's key to its count. Once it has `maxBins`, neighbouring bins are joined in
-/// pairs, which doubles the error. That takes values that fill sixteen powers of two.
+/// pairs, which doubles the error. Values that fill a power of two take 64 bins.
 struct BinCounts {
     private struct Slot {
         var key: Int32 = 0
@@ -12,8 +12,10 @@ struct BinCounts {
         var count: UInt32 = 0
     }
 
-    static var maxBins: Int { 1024 }
+    private static var paneBins: Int { 1024 }
 
+    /// A power of two.
+    private var maxBins = Self.paneBins
     private var slots: [Slot] = []
     private var bins = 0
     /// How many times the bins have been joined.
@@ -21,15 +23,26 @@ struct BinCounts {
 
     init() {}
 
+    /// The sum of several. It is short-lived, and so has room for more bins.
+    init(merging parts: some Sequence<BinCounts>) {
+        maxBins = 16 * Self.paneBins
+        for part in parts {
+            for slot in part.slots where slot.count > 0 {
+                add(slot.count, to: part.middle(of: slot) >> coarseness)
+            }
+        }
+    }
+
     @inline(always) mutating func add(_ value: Double) { add(1, to: Sketch.key(of: value) &>> coarseness) }
 
-    /// Adds each bin's count to `counts`, under the key that a `Sketch` has for the bin's middle.
-    func add(to counts: inout [Int32: Int]) {
-        for slot in slots where slot.count > 0 {
-            let middle = slot.key == 0 ? 0 : (Int(slot.key) << coarseness) + (1 << coarseness) / 2
-            let limit = Int(Sketch.largestKey)
-            counts[Int32(min(max(middle, -limit), limit)), default: 0] += Int(slot.count)
-        }
+    var sketch: Sketch {
+        Sketch(counts: slots.filter { $0.count > 0 }.map { (middle(of: $0), Int($0.count)) })
+    }
+
+    /// The key that a `Sketch` has for the middle of a bin.
+    private func middle(of slot: Slot) -> Int32 {
+        let middle = slot.key == 0 ? 0 : (Int(slot.key) << coarseness) + (1 << coarseness) / 2
+        return Int32(min(max(middle, -Int(Sketch.largestKey)), Int(Sketch.largestKey)))
     }
 
     @inline(always) private mutating func add(_ count: UInt32, to key: Int32) {
@@ -53,8 +66,8 @@ struct BinCounts {
             return
         }
         let (old, before) = (slots.filter { $0.count > 0 } + [Slot(key: key, count: count)], coarseness)
-        if bins >= Self.maxBins { coarseness += 1 }
-        (slots, bins) = (Array(repeating: Slot(), count: min(max(slots.count * 4, 8), 2 * Self.maxBins)), 0)
+        if bins >= maxBins { coarseness += 1 }
+        (slots, bins) = (Array(repeating: Slot(), count: min(max(slots.count * 4, 8), 2 * maxBins)), 0)
         // Adding may join the bins once more, so the shift is worked out for each.
         for slot in old { add(slot.count, to: slot.key >> (coarseness - before)) }
     }
@@ -70,7 +83,7 @@ struct BinCounts {
     init(from reader: inout ByteReader) throws(MalformedBytes) {
         coarseness = Int32(min(try reader.count(), 20))
         let stored = try reader.list { (Int32(clamping: try $0.signed()), UInt32(clamping: try $0.count())) }
-        guard stored.count <= Self.maxBins else { throw MalformedBytes() }
+        guard stored.count <= maxBins else { throw MalformedBytes() }
         for (key, count) in stored { add(count, to: key) }
     }
 }

@@ -56,9 +56,7 @@ struct Panes {
     }
 
     func sketch(in range: Range<Int64>) -> Sketch {
-        var counts: [Int32: Int] = [:]
-        for pane in panes where range.contains(pane.span.lowerBound) { pane.bins.add(to: &counts) }
-        return Sketch(counts: Array(counts).map { ($0.key, $0.value) })
+        BinCounts(merging: panes.lazy.filter { range.contains($0.span.lowerBound) }.map(\.bins)).sketch
     }
 
     mutating func keep(_ range: Range<Int64>) { panes.removeAll { !$0.span.overlaps(range) } }

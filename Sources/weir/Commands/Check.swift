@@ -40,6 +40,7 @@ extension Command {
                     ? nil : Rounded.count(configuration.transforms.count, "transform"),
                 Rounded.count(configuration.schemas.count, "schema"),
                 Rounded.count(configuration.rollups.count, "rollup"),
+                configuration.alerts.isEmpty ? nil : Rounded.count(configuration.alerts.count, "alert"),
                 Rounded.count(configuration.upstreams.count, "upstream"),
             ].compactMap { $0 }
             Console.print("\(file) is valid: \(counts.joined(separator: ", ")).")
