@@ -30,6 +30,8 @@ public struct AlertsReport: Codable, Sendable {
         public let name: String
         /// When it fires, in words.
         public let condition: String
+        /// The names of the labels that tell its groups apart.
+        public let by: [String]
         public let below: Double?
         public let above: Double?
         /// The end of the last evaluation's range.
@@ -61,7 +63,8 @@ extension AlertsReport.Rule {
         let isBelow = if case .below = rule.threshold { true } else { false }
         self.init(
             name: rule.name, condition: conditions.compactMap { $0 }.joined(separator: ", or "),
-            below: isBelow ? rule.threshold?.limit : nil, above: isBelow ? nil : rule.threshold?.limit,
+            by: rule.by.map(AlertRule.labelName), below: isBelow ? rule.threshold?.limit : nil,
+            above: isBelow ? nil : rule.threshold?.limit,
             evaluatedAt: state.lastTime.map(formatTimestamp), groupCount: groups.count,
             firingCount: groups.count(where: \.isFiring),
             groups: ordered.prefix(limit).map { group in

@@ -148,7 +148,7 @@ def test_it_shows_each_groups_value_and_state(weir, scripted, visit, expect, wid
     page = visit(gateway, viewport={"width": width, "height": 800})
 
     expect(page.locator("#alert-card")).to_contain_text("the max of seconds over 10m is above 2")
-    expect(page.locator("#alerts tr.firing")).to_contain_text(f"path={MARKUP}firing2.5")
-    expect(page.locator("#alerts tr.ok")).to_contain_text("path=/ok0.25")
+    expect(page.locator("#alerts tr.firing")).to_contain_text(f"{MARKUP}firing2.5")
+    expect(page.locator("#alerts tr.ok")).to_contain_text("/ok0.25")
     expect(page.locator("#alerts svg")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") <= width

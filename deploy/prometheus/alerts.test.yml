@@ -280,3 +280,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, upstream: main, state: paused, severity: warning}
             exp_annotations: {summary: "main has been paused on a for an hour"}
+
+  - name: a notifier stays down, against a short spell
+    interval: 1m
+    input_series:
+      - {series: 'weir_health{instance="a",check="notifiers"}', values: 1x10}
+      - {series: 'weir_health{instance="b",check="notifiers"}', values: 1x2 0x7}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: WeirNotifierDown
+        exp_alerts:
+          - exp_labels: {instance: a, check: notifiers, severity: critical}
+            exp_annotations: {summary: "a cannot send its own alerts to a notifier"}

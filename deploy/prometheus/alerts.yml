@@ -133,6 +133,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} dropped accepted points meant for {{ $labels.upstream }}"
 
+      - alert: WeirNotifierDown
+        expr: weir_health{check="notifiers"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot send its own alerts to a notifier"
+
   - name: weir-configuration
     rules:
       - alert: WeirReloadFailed

@@ -142,16 +142,17 @@ function sparkline(history, threshold) {
   return chart;
 }
 
-function alertRow(group, threshold) {
+function alertRow(group, { by, below, above }) {
   const tone = group.state === "pending" ? "warn" : group.state;
-  const state = element("span", `pill ${tone}`, group.state.replace("_", " "));
+  const isBoth = group.absent && group.state === "firing";
+  const state = element("span", `pill ${tone}`, isBoth ? "firing, absent" : group.state.replace("_", " "));
   if (group.since) state.title = `Since ${formatTime(group.since)}`;
   return element("tr", tone,
-    element("td", "", Object.entries(group.labels).map((pair) => pair.join("=")).join(", ") || "–"),
+    element("td", "", by.map((name) => group.labels[name] ?? "–").join(", ") || "all"),
     element("td", "", state),
     element("td", group.state === "firing" ? "toned" : "", group.value === undefined ? "–" : formatValue(group.value)),
     element("td", "quiet", count(group.count)),
-    element("td", "", sparkline(group.history, threshold)));
+    element("td", "", sparkline(group.history, below ?? above)));
 }
 
 function showAlerts({ alerts }) {
@@ -162,8 +163,9 @@ function showAlerts({ alerts }) {
   update($("alerts"), alerts.map((rule) => element("div", "alert",
     element("p", "", element("b", "", rule.name), element("span", "quiet", ` fires when ${rule.condition}`)),
     !rule.group_count ? element("p", "quiet", "No points yet.") : element("table", "",
-      element("tr", "", ...["Group", "", "Value", "Count", "Recent"].map((name) => element("th", "", name))),
-      ...rule.groups.map((group) => alertRow(group, rule.below ?? rule.above))),
+      element("tr", "", ...[rule.by.join(", "), "", "Value", "Count", "Recent"]
+        .map((name) => element("th", "", name))),
+      ...rule.groups.map((group) => alertRow(group, rule))),
     rule.group_count > rule.groups.length && element("p", "quiet",
       ...withCode(`And ${count(rule.group_count - rule.groups.length)} more, which \`weir alerts\` lists.`)))));
 }

@@ -181,6 +181,24 @@ MUTANTS = [
         "SeededRandom(seed: seed)",
         "SeededRandom(seed: 0)",
     ),
+    Mutant(
+        "alerts announced before they are saved",
+        "Alerts/Engine/AlertEngine.swift",
+        "if hasUnsavedMessages || (",
+        "if (",
+    ),
+    Mutant(
+        "the alerts' state is not synced",
+        "Alerts/Engine/AlertStore.swift",
+        "try file.sync()",
+        "",
+    ),
+    Mutant(
+        "a stopped weir counts as silence",
+        "Alerts/Engine/AlertEngine.swift",
+        "outage = lastStep..<now",
+        "outage = nil",
+    ),
 ]
 
 
