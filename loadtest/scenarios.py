@@ -333,9 +333,10 @@ def transforms(rig: Rig, options: Namespace) -> list[Figure]:
 
 
 def _alert(name: str, field: str, stat: str, *by: str) -> dict[str, Any]:
-    """Evaluated every second, so that evaluations weigh more than they would in real use."""
+    """Evaluated as often as the rollup rule's windows close."""
     rule = {"name": name, "measurement": MOBILE.measurement, "field": field, "stat": stat}
-    return rule | {"by": by, "over": "10s", "grace": "2s", "above": 1e15, "notify": "sink"}
+    timing = {"over": "100s", "every": "10s", "grace": "5s"}
+    return rule | timing | {"by": by, "above": 1e15, "notify": "sink"}
 
 
 THREE_ALERTS = [

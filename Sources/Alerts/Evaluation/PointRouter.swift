@@ -9,6 +9,7 @@ import WeirSpool
 ///
 /// A line is parsed once for all rules. Matching rules and finding groups is slow, so it is cached, under a key
 /// made of only the tags that the rules look at. Other tags, however many values they have, cost no memory.
+/// In front of that, `SeriesCache` spares the usual series even the making of this key.
 struct PointRouter: ~Copyable {
     /// What the rules want of one measurement from one source. The ranges are positions in `names`, `tagKeys`
     /// and `measurementRules`.
@@ -22,15 +23,19 @@ struct PointRouter: ~Copyable {
 
     /// A cached key's group under one rule.
     struct Target: BitwiseCopyable {
-        let rule: Int
-        let field: Slice
-        /// A quote in a field's key can be written with or without a backslash.
-        let hasSeveralSpellings: Bool
         let series: UInt64
+        let rule: Int32
         var group = Self.unplaced
 
-        static var unplaced: Int { -1 }
-        static var noRoom: Int { -2 }
+        static var unplaced: Int32 { -1 }
+        static var noRoom: Int32 { -2 }
+    }
+
+    /// A rule's field.
+    struct FieldKey: BitwiseCopyable {
+        let name: Slice
+        /// A quote in a field's key can be written with or without a backslash.
+        let hasSeveralSpellings: Bool
     }
 
     struct Slice: BitwiseCopyable {
@@ -62,12 +67,14 @@ struct PointRouter: ~Copyable {
     private var selections = ReusableBuffer<Selection>()
     /// Measurements, and keys of tags and fields, as lines spell them.
     private var names = LineBuffer()
+    private var fieldKeys = ReusableBuffer<FieldKey>()
     private var tagKeys = ReusableBuffer<Slice>()
     private var measurementRules = ReusableBuffer<Int>()
     /// In the scope of their selection. Each numbers an element of `targetsByKey`.
     private var keys: Interner
     private var targetsByKey = ReusableBuffer<Slice>()
     private var targets = ReusableBuffer<Target>()
+    private var series = SeriesCache()
 
     init(_ rules: [AlertRule], seed: UInt64) {
         self.init(rules, matcher: RuleMatcher(rules), seed: seed)
@@ -77,6 +84,10 @@ struct PointRouter: ~Copyable {
         (self.rules, self.matcher, self.seed) = (rules, matcher, seed)
         measurements = Interner(seed: seed)
         keys = Interner(seed: seed)
+        for field in rules.map(\.field.utf8) {
+            let name = store(escape(field, as: .fieldKey))
+            fieldKeys.append(FieldKey(name: name, hasSeveralSpellings: field.contains(UInt8(ascii: "\""))))
+        }
     }
 
     /// Call it when groups have changed their positions.
@@ -102,6 +113,7 @@ struct PointRouter: ~Copyable {
         let sourceNumber = number(of: source)
         var (offset, current) = (start, -1)
         repeat {
+            text.prefetch(offset &+ 1024, count: 192)
             if current >= 0, selections[current].rules.range.isEmpty,
                 beginsWithMeasurement(of: current, text, at: offset)
             {
@@ -113,24 +125,32 @@ struct PointRouter: ~Copyable {
                 continue
             }
             offset = line.end
-            let measurement = text.extracting(line.readKey(in: text, tags: &tags))
-            if current < 0
-                || !measurement.equals(names.span.extracting(selections[current].measurement.range))
-            {
-                current =
-                    measurements.number(of: measurement, in: sourceNumber)
-                    ?? select(measurement, source: sourceNumber)
-            }
-            let selection = selections[current]
-            if selection.rules.range.isEmpty { continue }
-            makeKey(for: selection, in: text)
-            let known =
-                keys.number(of: key.span, in: current) ?? addKey(selection: current, of: source, in: text)
-            for target in targetsByKey[known].range {
-                addValue(to: target, in: text, token: source.token, states: &states)
-            }
+            let hash = hash64(text.extracting(line.seriesKey), seed: seed &+ UInt64(sourceNumber))
+            let found =
+                series.targets(of: hash)
+                ?? findTargets(in: text, hash: hash, source: (source, sourceNumber), selection: &current)
+            for target in found { addValue(to: target, in: text, token: source.token, states: &states) }
         } while offset < text.count && !isStale
         return offset
+    }
+
+    /// `current` is the selection of the last line that came here, or -1.
+    @inline(never) private mutating func findTargets(
+        in text: Span<UInt8>, hash: UInt64, source: (name: Source, number: Int), selection current: inout Int
+    ) -> Range<Int> {
+        let measurement = text.extracting(line.readKey(in: text, tags: &tags))
+        if current < 0 || !measurement.equals(names.span.extracting(selections[current].measurement.range)) {
+            current =
+                measurements.number(of: measurement, in: source.number)
+                ?? select(measurement, source: source.number)
+        }
+        let selection = selections[current]
+        guard !selection.rules.range.isEmpty else { return 0..<0 }
+        makeKey(for: selection, in: text)
+        let known =
+            keys.number(of: key.span, in: current) ?? addKey(selection: current, of: source.name, in: text)
+        series.insert(targetsByKey[known].range, of: hash)
+        return targetsByKey[known].range
     }
 
     @inline(always) private func beginsWithMeasurement(of selection: Int, _ text: Span<UInt8>, at start: Int)
@@ -159,30 +179,30 @@ struct PointRouter: ~Copyable {
         to index: Int, in text: Span<UInt8>, token: String, states: inout [RuleState]
     ) {
         let target = targets[index]
-        guard let value = value(for: target, in: text), states[target.rule].notices(value, at: line.timestamp)
+        let rule = Int(target.rule)
+        guard let value = value(forRule: rule, in: text), states[rule].notices(value, at: line.timestamp)
         else { return }
         var group = target.group
         if _slowPath(group < 0) {
-            guard let placed = place(index, in: text, token: token, state: &states[target.rule]) else {
-                return
-            }
+            guard let placed = place(index, in: text, token: token, state: &states[rule]) else { return }
             group = placed
         }
-        states[target.rule].add(value, at: line.timestamp, to: group, series: target.series, from: token)
+        states[rule].add(value, at: line.timestamp, to: Int(group), series: target.series, from: token)
     }
 
-    @inline(always) private func value(for target: Target, in text: Span<UInt8>) -> Double? {
-        let wanted = names.span.extracting(target.field.range)
+    @inline(always) private func value(forRule rule: Int, in text: Span<UInt8>) -> Double? {
+        let field = fieldKeys[rule]
+        let wanted = names.span.extracting(field.name.range)
         for index in line.fields.indices where text.holds(wanted, at: line.fields[index].key) {
             return line.numbers[index]
         }
-        return target.hasSeveralSpellings ? value(spelledAnyWayFor: target, in: text) : nil
+        return field.hasSeveralSpellings ? value(spelledAnyWayForRule: rule, in: text) : nil
     }
 
     // MARK: Misses
 
-    @inline(never) private func value(spelledAnyWayFor target: Target, in text: Span<UInt8>) -> Double? {
-        let name = Array(rules[target.rule].field.utf8)
+    @inline(never) private func value(spelledAnyWayForRule rule: Int, in text: Span<UInt8>) -> Double? {
+        let name = Array(rules[rule].field.utf8)
         for index in line.fields.indices
         where unescape(text.extracting(line.fields[index].key), as: .fieldKey) == name {
             return line.numbers[index]
@@ -221,15 +241,12 @@ struct PointRouter: ~Copyable {
         -> Int
     {
         let (first, bucketRules) = (targets.count, rulesBySource[number(of: source)])
-        let series = selections[selection].needsAllTags ? seriesIdentity(in: text, bucket: source.bucket) : 0
+        let identity =
+            selections[selection].needsAllTags ? seriesIdentity(in: text, bucket: source.bucket) : 0
         for position in selections[selection].rules.range {
             let rule = measurementRules[position]
             guard bucketRules.rule(rule, accepts: tags.span, in: text) else { continue }
-            let field = rules[rule].field.utf8
-            targets.append(
-                Target(
-                    rule: rule, field: store(escape(field, as: .fieldKey)),
-                    hasSeveralSpellings: field.contains(UInt8(ascii: "\"")), series: series))
+            targets.append(Target(series: identity, rule: Int32(rule)))
         }
         targetsByKey.append(Slice(start: first, end: targets.count))
         noteMiss()
@@ -250,15 +267,16 @@ struct PointRouter: ~Copyable {
     @inline(never) private mutating func place(
         _ index: Int, in text: Span<UInt8>, token: String, state: inout RuleState
     )
-        -> Int?
+        -> Int32?
     {
         if targets[index].group == Target.unplaced {
             misses += 1
+            _ = line.readKey(in: text, tags: &tags)
             var values: [String] = []
-            for tag in rules[targets[index].rule].by { values.append(value(ofTag: tag, in: text)) }
+            for tag in state.rule.by { values.append(value(ofTag: tag, in: text)) }
             switch state.place(tags: values, at: line.timestamp, from: token) {
-            case .group(let position): targets[index].group = position
-            case .replacement(let position): (targets[index].group, isStale) = (position, true)
+            case .group(let position): targets[index].group = Int32(position)
+            case .replacement(let position): (targets[index].group, isStale) = (Int32(position), true)
             case .noRoom: targets[index].group = Target.noRoom
             case .tooOld: return nil
             }

@@ -50,12 +50,12 @@ struct BinCounts {
         slots[index].count = slots[index].count.saturatingAdd(count)
     }
 
-    /// Where the key is, or would go.
+    /// Where the key is, or would go. Eight neighbouring keys share a line of the CPU's cache, and move on together.
     @inline(always) private func place(of key: Int32) -> Int? {
         guard !slots.isEmpty else { return nil }
         let mask = slots.count &- 1
-        var index = Int((UInt32(bitPattern: key) &* 0x9E37_79B1) &>> 16) & mask
-        while slots[index].count > 0, slots[index].key != key { index = (index &+ 1) & mask }
+        var index = (Int((UInt32(bitPattern: key &>> 3) &* 0x9E37_79B1) &>> 16) &* 8 &+ Int(key & 7)) & mask
+        while slots[index].count > 0, slots[index].key != key { index = (index &+ 9) & mask }
         return index
     }
 

@@ -104,13 +104,13 @@ extension Arena<UInt8> {
 
 extension Span<UInt8> {
     /// As `Arena.prefetch`.
-    @inline(always) func prefetch(_ index: Int, count: Int) {
+    @inline(always) public func prefetch(_ index: Int, count: Int) {
         withUnsafeBytes { prefetchBytes(from: Int(bitPattern: $0.baseAddress) &+ index, count: count) }
     }
 }
 
 /// The number of steps does not depend on the alignment, so the processor can predict it.
-@inline(always) private func prefetchBytes(from address: Int, count: Int) {
+@inlinable @inline(always) func prefetchBytes(from address: Int, count: Int) {
     let cacheLine = 64
     var offset = 0
     while offset < count {
