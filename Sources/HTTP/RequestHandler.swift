@@ -47,6 +47,10 @@ public enum Reception {
 public protocol Exchange: AnyObject {
     var owner: Owner? { get }
 
+    /// Whether the finished request waits for the loop's time, and has had no effect yet. While it does, it
+    /// may still get `fail`, so that its connection can go to another owner.
+    var isWaitingForTurn: Bool { get }
+
     /// Returns an answer to refuse the request there and then, which ends the calls.
     func receive(_ piece: Span<UInt8>) -> Response?
 
@@ -62,6 +66,7 @@ public protocol Exchange: AnyObject {
 
 extension Exchange {
     public var owner: Owner? { nil }
+    public var isWaitingForTurn: Bool { false }
 
     public func finish(with lastPiece: Span<UInt8>, _ responder: Responder) {
         receiveThenFinish(lastPiece, responder)

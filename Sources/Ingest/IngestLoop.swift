@@ -12,7 +12,7 @@ extension EventLoop: RequestLoop {}
 /// The state that one loop of the client port owns. Only that loop's thread uses it, so it has no lock.
 final class IngestLoop {
     let shared: IngestShared
-    let events: any RequestLoop
+    let slices: SliceScheduler
     let inflaters = InflaterPool()
     let workspace: PipelineWorkspace
     let coalescer: WriteCoalescer
@@ -23,7 +23,8 @@ final class IngestLoop {
     private var lastConfiguration: LoopConfiguration
 
     init(shared: IngestShared, events: any RequestLoop) {
-        (self.shared, self.events) = (shared, events)
+        self.shared = shared
+        slices = SliceScheduler(loop: events)
         index = shared.takeLoopIndex()
         workspace = PipelineWorkspace(shared: shared.lines)
         coalescer = WriteCoalescer(store: shared.store, loop: events)

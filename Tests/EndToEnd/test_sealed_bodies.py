@@ -7,6 +7,7 @@ import stat
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
@@ -284,6 +285,27 @@ def test_opening_is_charged_even_if_it_yields_nothing(sealed, key, limit, bound)
     gateway = sealed(**limit)
     post(gateway, key, b"", bound=bound).expect(204 if bound else 400)
     post(gateway, key, b"", bound=bound).expect(429)
+
+
+def test_bodies_that_wait_to_be_opened_cannot_keep_every_connection(weir, key):
+    other = {"name": "other", "secret": "other", "buckets": ["*"]}
+    server = {"body_keys": [key.path], "max_connections": 100, "threads": 1}
+    gateway = weir(server=server, token=[TOKEN, other])
+    junk = (
+        f"POST {V2} HTTP/1.1\r\nAuthorization: Token {SECRET}\r\nContent-Encoding: hpke\r\n"
+        f"Weir-Key: {key.id}\r\nContent-Length: 48\r\n\r\n{'x' * 48}"
+    )
+    wait_until(lambda: gateway.metrics()["weir_connections"] == 0, "the first probe to close")
+    with ExitStack() as stack:
+        flood = [stack.enter_context(gateway.connect()) for _ in range(100)]
+        for connection in flood:
+            connection.send(junk).response().expect(400)
+        for connection in flood:
+            connection.send(junk * 200)
+        # Each keeps its place, so each needs another of the flood's.
+        for _ in range(20):
+            write = "POST /write?db=m&p=other HTTP/1.1\r\nContent-Length: 5\r\n\r\nm v=1"
+            stack.enter_context(gateway.connect()).send(write).response().expect(204)
 
 
 def test_a_sealed_write_is_charged_once(sealed, key):

@@ -45,6 +45,8 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     private var clientIsGone = false
     /// The request under way, until it is answered, if another server answers it.
     private var proxied: (any ProxiedExchange)?
+    /// The request under way, until it is answered, if it had to wait for its turn.
+    private var queued: (any Exchange)?
     /// `proxied` has no room for more of the body.
     private var isBodyPaused = false
     private var phaseStart: Instant
@@ -112,15 +114,22 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     /// A request that is being stored is never cut off from its answer.
     var canBeEvicted: Bool {
         switch phase {
-        case .awaitingAnswer, .closed: false
+        case .awaitingAnswer: queued?.isWaitingForTurn == true
+        case .closed: false
         case .awaitingHead, .readingBody, .skippingBody, .streaming, .finishing, .lingering: true
         }
+    }
+
+    /// Only for a connection that `canBeEvicted`.
+    func evict() {
+        _ = queued?.fail(.tooManyConnections)
+        close()
     }
 
     func close() {
         if case .closed = phase { return }
         phase = .closed
-        proxied = nil
+        (proxied, queued) = (nil, nil)
         unparsed.removeAll()
         unsent.removeAll()
         stream.close()
@@ -341,6 +350,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         if parser.isAtEndOfBody {
             (parser, phase) = (RequestParser(), .awaitingAnswer)
             exchange.finish(with: piece, Responder(to: self, requestNumber: requestNumber))
+            if exchange.isWaitingForTurn { queued = exchange }
         } else if let refusal = exchange.receive(piece) {
             answerAndClose(refusal)
         } else if let proxied {
@@ -352,6 +362,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
         guard case .readingBody(let exchange) = phase else { return enter(.awaitingHead) }
         phase = .awaitingAnswer
         exchange.finish(Responder(to: self, requestNumber: requestNumber))
+        if exchange.isWaitingForTurn { queued = exchange }
     }
 
     private func fail(_ failure: RequestFailure) {
@@ -374,7 +385,7 @@ final class Connection: Responder.Recipient, @unchecked Sendable {
     }
 
     private func answer(_ response: Response, then next: Phase) {
-        (proxied, isBodyPaused) = (nil, false)
+        (proxied, queued, isBodyPaused) = (nil, nil, false)
         if response.closesConnection || response.nextPiece != nil || worker.isStopping {
             responseOptions.keepsAlive = false
         }

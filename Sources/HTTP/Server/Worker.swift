@@ -73,7 +73,7 @@ final class Worker: @unchecked Sendable {
         let now = time.now
         if census?.isStale(at: now) ?? true { census = ConnectionCensus(of: connections.values, at: now) }
         guard let evicted = census?.evict(for: owner) else { return false }
-        evicted.close()
+        evicted.evict()
         return true
     }
 

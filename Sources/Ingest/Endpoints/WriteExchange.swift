@@ -40,6 +40,7 @@ final class WriteExchange: Exchange {
     private var responder: Responder?
     /// Set once the body is decoded.
     private var results = WriteResults()
+    private(set) var isWaitingForTurn = false
 
     init(
         _ body: consuming RequestBody, to target: WriteTarget, _ options: consuming WriteOptions,
@@ -68,7 +69,10 @@ final class WriteExchange: Exchange {
         }
     }
 
-    func fail(_ failure: RequestFailure) -> Response { abandon(with: RequestError(failure)) }
+    func fail(_ failure: RequestFailure) -> Response {
+        (responder, isWaitingForTurn) = (nil, false)
+        return abandon(with: RequestError(failure))
+    }
 
     func finish(_ responder: Responder) { start(responder, unbuffered: Span()) }
 
@@ -101,7 +105,12 @@ final class WriteExchange: Exchange {
     private func continueLater(_ decoding: consuming Decoding?) {
         // It is moved, since a second reference would make each slice copy all the lines so far.
         var waiting = consume decoding
-        loop.events.yield { self.advance(waiting.take(), unbuffered: Span(), sliceBytes: Self.sliceBytes) }
+        isWaitingForTurn = true
+        loop.slices.schedule(for: Owner(target.token.account)) { [self] in
+            guard isWaitingForTurn else { return }
+            isWaitingForTurn = false
+            advance(waiting.take(), unbuffered: Span(), sliceBytes: Self.sliceBytes)
+        }
     }
 
     /// Does one slice of work, and then stores the write or schedules the next slice. Unless it is empty,

@@ -1,10 +1,10 @@
 import Testing
 import WeirCompression
 import WeirConfig
-import WeirHTTP
 import WeirPlatform
 import WeirSpool
 
+@testable import WeirHTTP
 @testable import WeirIngest
 
 struct WriteRouteTests {
@@ -151,6 +151,35 @@ struct WriteRouteTests {
         port.runUntilIdle()
         #expect(port.store.batches.map { $0.flatMap(\.parts).map(\.points) } == [[3], [20_000]])
         #expect(calls.map(\.status) == [204, 204, 204])
+    }
+
+    @Test func `tokens take turns with slices, however many writes each has waiting`() throws {
+        let port = ClientPort(tokens: [
+            ClientPort.app, Token(name: "b", secrets: [Secret("b")], buckets: ["a"]),
+        ])
+        let calls = try (Array(repeating: "s3cret", count: 10) + ["b"]).map { secret in
+            let call = try port.begin(headers: ["Authorization: Token \(secret)"])
+            call.send(Array(points(secret == "b" ? 3001 : 3000)))
+            call.finish()
+            return call
+        }
+        port.runUntilIdle()
+        #expect(port.parts.map(\.points).firstIndex(of: 3001) == 1)
+        #expect(calls.allSatisfy { $0.status == 204 })
+    }
+
+    @Test(arguments: [0, 1])
+    func `a write that fails while it waits for its turn stores nothing`(slicesDone: Int) throws {
+        let port = ClientPort()
+        let call = try port.begin()
+        let exchange = try #require(call.exchange)
+        call.send(Array(points(20_000)))
+        call.finish()
+        for _ in 0..<slicesDone { port.loop.tasks.removeFirst()() }
+        #expect(exchange.isWaitingForTurn)
+        #expect(exchange.fail(.tooManyConnections).status == 503)
+        port.runUntilIdle()
+        #expect(port.parts.isEmpty && call.status == nil)
     }
 
     @Test(arguments: [(true, 204), (false, 401)])
