@@ -40,7 +40,7 @@ extension WeirClient {
 }
 
 extension WeirClient.Options {
-    func validate() throws {
+    func validate(for url: URL) throws {
         func require(_ condition: Bool, _ message: String) throws {
             guard condition else { throw WeirClient.SetupError(message) }
         }
@@ -59,6 +59,9 @@ extension WeirClient.Options {
         try require(trust == .system || pinnedKeys.isEmpty, "set either trust or pinnedKeys, not both")
         try require(trust != .pinned([]), "trust pins no certificate, so nothing could be sent")
         try require(session == nil, "\(name) does not apply to the app's own session; use its delegate")
+        try require(
+            pinnedKeys.isEmpty || url.scheme?.lowercased() == "https",
+            "pinnedKeys needs an https url, since there is no key to check without TLS")
         try require(
             OperatingSystem.canCheckCertificates, "\(name) needs an Apple system; use the system's store")
     }

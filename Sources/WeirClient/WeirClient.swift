@@ -15,8 +15,8 @@ public final class WeirClient: Sendable {
     private let worker: UploadWorker
     private let background: BackgroundObserver?
 
-    /// Returns without waiting for disk or network. The queue is opened in the background, and what an
-    /// earlier launch left in it is then sent.
+    /// Makes and locks the queue's folder, and never waits for the lock. What an earlier launch left in the
+    /// folder is read and sent in the background.
     ///
     /// - Parameters:
     ///   - url: The gateway, such as `https://metrics.example.com`. It may have a path prefix.
@@ -25,7 +25,7 @@ public final class WeirClient: Sendable {
     ///   - queueDirectory: A folder for this client alone. It is made if it is missing.
     ///   - policy: What may be recorded and sent. It can be changed later.
     ///   - options: What stays fixed for the client's life.
-    /// - Throws: `SetupError`, for a bad argument or a folder that another client of this process has.
+    /// - Throws: `SetupError`, for a bad argument or a folder that cannot be made or that another client has.
     public convenience init(
         url: URL, token: String, bucket: String, queueDirectory: URL,
         policy: Policy = Policy(), options: Options = Options()
@@ -40,7 +40,7 @@ public final class WeirClient: Sendable {
         policy: Policy, options: Options, environment: Environment
     ) throws {
         let pins = try KeyPins(options.pinnedKeys)
-        try options.validate()
+        try options.validate(for: url)
         endpoint = try Endpoint(
             url: url, token: token, bucket: bucket, isDryRun: options.isDebug, sealing: options.sealing)
         pathTemplates = PathTemplates(options.pathPatterns)

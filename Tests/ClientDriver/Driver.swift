@@ -10,7 +10,7 @@ import WeirSealing
 ///
 ///     WeirClientDriver benchmark
 ///     WeirClientDriver URL TOKEN BUCKET FOLDER [--debug] [--clock-error=SECONDS]
-///         [--seal-to=PUBLIC_KEY] [--ask-every=SECONDS]
+///         [--seal-to=PUBLIC_KEY] [--ask-every=SECONDS] [--own-session]
 ///
 /// Each line of input is `flush`, a URL to measure, or a point as JSON. Each line of output is JSON: a
 /// diagnostic, or the result of a flush.
@@ -51,6 +51,25 @@ struct Driver {
         }
     }
 
+    /// An app's own delegate, which knows no password and follows no redirect.
+    final class Delegate: NSObject, URLSessionTaskDelegate {
+        func urlSession(
+            _ session: URLSession, task: URLSessionTask, didReceive challenge: URLAuthenticationChallenge,
+            completionHandler:
+                @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
+        ) {
+            Output(kind: "challenged").write()
+            completionHandler(.performDefaultHandling, nil)
+        }
+
+        func urlSession(
+            _ session: URLSession, task: URLSessionTask, willPerformHTTPRedirection response: HTTPURLResponse,
+            newRequest request: URLRequest, completionHandler: @escaping @Sendable (URLRequest?) -> Void
+        ) {
+            completionHandler(nil)
+        }
+    }
+
     static func main() async throws {
         let arguments = Array(CommandLine.arguments.dropFirst())
         if arguments == ["benchmark"] { return try await Benchmark().run() }
@@ -59,6 +78,9 @@ struct Driver {
         var options = WeirClient.Options()
         options.isDebug = arguments.contains("--debug")
         options.diagnostics = { Output(kind: "\($0.kind)", points: $0.points, message: $0.message).write() }
+        if arguments.contains("--own-session") {
+            options.session = URLSession(configuration: .ephemeral, delegate: Delegate(), delegateQueue: nil)
+        }
         func value(of flag: String) -> String? {
             arguments.first { $0.hasPrefix("\(flag)=") }.map { String($0.dropFirst(flag.count + 1)) }
         }

@@ -135,17 +135,28 @@ def test_a_batch_too_large_for_the_token_arrives_in_halves(mobile, db, launch):
     assert_each_arrived_once(mobile, db, 90)
 
 
-def test_an_unknown_secret_is_reported_as_such_and_the_points_are_kept(mobile, db, launch):
+@pytest.mark.parametrize("flags", [[], ["--own-session"]])
+def test_an_unknown_secret_is_reported_as_such_and_the_points_are_kept(mobile, db, launch, flags):
     token = mobile.config["token"][0]
     mobile.configure(token=token | {"secret": "another"})
     mobile.start()
-    with launch(mobile.url) as app:
+    with launch(mobile.url, *flags) as app:
         record_calls(app, range(3))
         assert not app.flush()
-        assert {event["message"] for event in app.diagnostics} == {"HTTP 401"}
+        assert {event["message"] for event in app.heard("sendFailed")} == {"HTTP 401"}
+        assert bool(app.heard("challenged")) == bool(flags)
         mobile.reload(token=token).expect(200)
         assert app.flush()
     assert_each_arrived_once(mobile, db, 3)
+
+
+@pytest.mark.parametrize(("flags", "is_followed"), [([], True), (["--own-session"], False)])
+def test_the_apps_own_delegate_decides_on_a_redirect(launch, scripted, flags, is_followed):
+    target = scripted(lambda _: 204)
+    moved = scripted(lambda _: Answer(307, headers={"Location": target.url}))
+    with launch(moved.url, *flags) as app:
+        record_calls(app, range(1))
+        assert app.flush() == is_followed == bool(target.requests)
 
 
 def test_debug_mode_tells_what_a_real_send_then_does(mobile, db, launch):

@@ -68,6 +68,8 @@ struct PolicyTests {
     @Test func `a bad setting is refused by name`() throws {
         let holder = try rig.client()
         let zeros = Data(count: 32).base64EncodedString()
+        var pinning = WeirClient.Options()
+        pinning.pinnedKeys = [zeros]
         func endpoint(_ base: String, token: String = "t", bucket: String = "b") throws {
             _ = try Endpoint(url: url(base), token: token, bucket: bucket, isDryRun: false)
         }
@@ -83,6 +85,7 @@ struct PolicyTests {
             ("44 characters each", { try rig.client { $0.pinnedKeys = ["AB:CD"] } }),
             ("not both", { try rig.client { ($0.trust, $0.pinnedKeys) = (.pinned([Data()]), [zeros]) } }),
             ("own session", { try rig.client { ($0.session, $0.pinnedKeys) = (.shared, [zeros]) } }),
+            ("needs an https url", { try pinning.validate(for: url("http://weir.test")) }),
             ("another WeirClient", { try rig.client() }),
         ]
         for (cause, attempt) in table {

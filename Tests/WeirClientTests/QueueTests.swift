@@ -141,24 +141,47 @@ struct QueueTests {
         #expect(halves == 2 && rig.uploads[earlier...].map(\.numbers) == [[0, 1, 2, 3]])
     }
 
-    @Test(arguments: [true, false])
-    func `a folder that cannot be had yet delays no caller, and costs no point`(isLocked: Bool) async throws {
-        // As another process would hold it.
-        let holder = isLocked ? try Folder(locking: rig.folder) : nil
-        if !isLocked { try Data().write(to: rig.folder) }
-        let weir = try rig.client()
-        weir.record(0..<2)
-        #expect(await !weir.flush() && rig.uploads.isEmpty)
-        #expect(rig.diagnostics.map(\.kind) == [.storageFailed])
-        #expect(rig.diagnostics[0].message.contains(isLocked ? "another WeirClient" : "could not make"))
-        if let holder { holder.release() } else { try FileManager.default.removeItem(at: rig.folder) }
-        #expect(await weir.flush() && rig.uploads.flatMap(\.numbers) == [0, 1])
+    private func expectSetupError(_ cause: String, _ attempt: () throws -> WeirClient) {
+        let error = #expect(throws: WeirClient.SetupError.self, performing: attempt)
+        #expect(error?.description.contains(cause) == true)
     }
 
-    @Test func `a client is made without the disk, while earlier ones have yet to write`() async throws {
+    @Test func `a folder that cannot be made is an error`() throws {
+        try Data().write(to: rig.folder)
+        expectSetupError("could not make") { try rig.client() }
+    }
+
+    @Test func `a folder belongs to one process at a time`() async throws {
+        try FileManager.default.createDirectory(at: rig.folder, withIntermediateDirectories: true)
+        // A lock belongs to its descriptor, so this one stands for another process.
+        let other = open(rig.folder.path, O_RDONLY | O_CLOEXEC)
+        defer { close(other) }
+        #expect(flock(other, LOCK_EX | LOCK_NB) == 0)
+        expectSetupError("another WeirClient") { try rig.client() }
+        #expect(flock(other, LOCK_UN) == 0)
+
+        let resume = try rig.stallWorkers()
+        try rig.client(.init(networks: .none)).record(0..<1)
+        #expect(flock(other, LOCK_EX | LOCK_NB) != 0)
+        resume()
+        try await eventually { flock(other, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK }
+        #expect(rig.files.count == 1)
+    }
+
+    @Test func `a folder is the same under another name`() async throws {
+        let alias = Rig()
+        var holder: WeirClient? = try rig.client(.init(networks: .none))
+        try FileManager.default.createSymbolicLink(at: alias.folder, withDestinationURL: rig.folder)
+        expectSetupError("another WeirClient") { try alias.client() }
+        holder?.record(0..<1)
+        holder = nil
+        #expect(await (try alias.client()).flush() && alias.uploads.map(\.numbers) == [[0]])
+    }
+
+    @Test func `a client is made at once, while earlier ones have yet to write`() async throws {
         let resume = try rig.stallWorkers()
         for number in 0..<3 { try rig.client(.init(networks: .none)).record(number..<number + 1) }
-        #expect(!FileManager.default.fileExists(atPath: rig.folder.path))
+        #expect(rig.files.isEmpty)
         resume()
         #expect(try await drain() == [0, 1, 2])
     }

@@ -39,8 +39,6 @@ final class DiskQueue {
         attempt { for name in try names() { recover(name) } }
     }
 
-    func close() { folder.release() }
-
     /// Whether a sealed batch waits that is not known to be unreadable.
     var hasBatches: Bool { sealed.contains { !$0.isUnreadable } }
 

@@ -1,7 +1,7 @@
 import Foundation
 
-/// The queue's folder, held by a lock. All of the library's file I/O is here.
-final class Folder: Sendable {
+/// The queue's folder, once it is claimed. All reading and writing of its files is here.
+struct Folder: Sendable {
     struct Failure: Error, CustomStringConvertible {
         private let code: Int32
         private let action: String
@@ -17,33 +17,10 @@ final class Folder: Sendable {
     }
 
     private let url: URL
-    private let lock: Int32
 
-    /// Fails at once if another process has the folder.
-    init(locking url: URL) throws {
-        self.url = url
-        do {
-            try Self.make(url)
-        } catch {
-            throw WeirClient.SetupError("could not make \(url.path): \(error.localizedDescription)")
-        }
-        let lock = open(url.path, O_RDONLY | O_CLOEXEC)
-        guard lock >= 0 else { throw Failure(action: "open \(url.path)") }
-        if flock(lock, LOCK_EX | LOCK_NB) != 0, errno == EWOULDBLOCK {
-            close(lock)
-            throw WeirClient.SetupError(Self.inUseMessage(for: url))
-        }
-        self.lock = lock
-    }
+    init(_ url: URL) { self.url = url }
 
-    static func inUseMessage(for url: URL) -> String {
-        "another WeirClient uses \(url.path); give each its own folder"
-    }
-
-    deinit { close(lock) }
-
-    /// Lets another client have the folder.
-    func release() { _ = flock(lock, LOCK_UN) }
+    func excludeFromBackup() { OperatingSystem.excludeFromBackup(url) }
 
     func fileNames() throws -> [String] {
         try FileManager.default.contentsOfDirectory(atPath: url.path)
@@ -59,7 +36,7 @@ final class Folder: Sendable {
 
     /// A write at offset 0 makes the file, and the folder too if the system has cleared it away.
     func write(_ bytes: [UInt8], to name: String, at offset: Int) throws {
-        if offset == 0, !FileManager.default.fileExists(atPath: url.path) { try Self.make(url) }
+        if offset == 0, !FileManager.default.fileExists(atPath: url.path) { try make() }
         try withFile(name, flags: offset == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY) { file in
             try file.seek(toOffset: UInt64(offset))
             try file.write(contentsOf: bytes)
@@ -81,9 +58,9 @@ final class Folder: Sendable {
         guard unlink(path(name)) == 0 || errno == ENOENT else { throw Failure(action: "remove \(name)") }
     }
 
-    private static func make(_ url: URL) throws {
+    private func make() throws {
         try FileManager.default.createDirectory(at: url, withIntermediateDirectories: true)
-        OperatingSystem.excludeFromBackup(url)
+        excludeFromBackup()
     }
 
     private func path(_ name: String) -> String { url.path + "/" + name }

@@ -47,10 +47,9 @@ struct Endpoint: Sendable {
     }
 
     /// It throws only if sealing fails.
-    func request(for lines: EncodedLines, key: String?, sentAt nanoseconds: Int64, allowsCellular: Bool)
-        throws
-        -> URLRequest
-    {
+    func request(
+        for lines: EncodedLines, key: String?, sentAt nanoseconds: Int64, allowsCellular: Bool
+    ) throws -> URLRequest {
         var request = URLRequest(url: url, cachePolicy: .reloadIgnoringLocalCacheData)
         request.timeoutInterval = 30  // On Linux, one that is given to the initialiser is ignored.
         request.httpMethod = "POST"

@@ -52,7 +52,7 @@ final class SessionTransport: Transport {
                 completion(.failure(error?.localizedDescription ?? "the answer was not HTTP"))
             }
         }
-        if session.delegate == nil { OperatingSystem.cancelIfChallenged(task, keepingResponseIn: challenge) }
+        OperatingSystem.cancelIfChallenged(task, keepingResponseIn: challenge)
         task.resume()
         return { task.cancel() }
     }

@@ -34,11 +34,9 @@ final class UploadWorker: @unchecked Sendable {
     private let environment: Environment
     private let report: @Sendable (Diagnostic) -> Void
 
-    /// Both are nil until the folder could be opened, and once the worker is closed.
+    /// Both are nil until the folder has been read, and once the worker is closed.
     private var queue: DiskQueue?
     private var remote: RemotePolicyStore?
-    private var isClosed = false
-    private var lastOpenFailure: String?
     private var schedule: Schedule
     private var networks: WeirClient.Policy.Networks
     /// Taken from the inbox, and refused by the disk so far.
@@ -62,7 +60,7 @@ final class UploadWorker: @unchecked Sendable {
         timer = DispatchSource.makeTimerSource(queue: claim.serial)
         timer.setEventHandler { [weak self] in self?.advance() }
         timer.activate()
-        wake(.now)
+        serial.async { self.open() }
     }
 
     private var serial: DispatchQueue { claim.serial }
@@ -77,7 +75,7 @@ final class UploadWorker: @unchecked Sendable {
 
     @Sendable func flush(completion: @escaping @Sendable (Bool) -> Void) {
         serial.async { [self] in
-            guard let queue = openQueue() else { return completion(false) }
+            guard let queue else { return completion(false) }
             write(to: queue)
             let isSynced = queue.sealAndSync()
             flushes.append(
@@ -91,37 +89,29 @@ final class UploadWorker: @unchecked Sendable {
     /// Writes what is in memory, and gives up the folder.
     func close() {
         claim.release { [self] in
-            if let queue = openQueue() { write(to: queue) }
-            queue?.close()
-            (queue, remote, isClosed) = (nil, nil, true)
+            if let queue { write(to: queue) }
+            (queue, remote) = (nil, nil)
             timer.cancel()
             upload?.cancel()
             endFlushes { _ in true }
         }
     }
 
-    /// While the folder cannot be had, points wait in the inbox.
-    private func openQueue() -> DiskQueue? {
-        guard queue == nil, !isClosed else { return queue }
-        do {
-            let folder = try Folder(locking: claim.url)
-            let remote = RemotePolicyStore(
-                folder: folder, askInterval: environment.askInterval, report: report)
-            inbox.followFromStart(remote.policy)
-            self.remote = remote
-            queue = DiskQueue(
-                folder: folder, maxBytes: options.maxQueueBytes, maxAge: options.maxQueueAge, report: report)
-        } catch {
-            if "\(error)" != lastOpenFailure { report(Diagnostic(.storageFailed, points: 0, "\(error)")) }
-            lastOpenFailure = "\(error)"
-            timer.schedule(deadline: .now() + Self.storageRetryDelay)
-        }
-        return queue
+    /// Reads what an earlier launch left.
+    private func open() {
+        let folder = claim.folder
+        folder.excludeFromBackup()
+        let remote = RemotePolicyStore(folder: folder, askInterval: environment.askInterval, report: report)
+        inbox.followFromStart(remote.policy)
+        self.remote = remote
+        queue = DiskQueue(
+            folder: folder, maxBytes: options.maxQueueBytes, maxAge: options.maxQueueAge, report: report)
+        advance()
     }
 
     /// Runs after every event, and does whatever is due.
     private func advance() {
-        guard let queue = openQueue() else { return }
+        guard let queue else { return }
         write(to: queue)
         endFlushes { !queue.holdsBatch(upTo: $0.lastSequence) }
         var wakeAt = upload == nil ? sendIfDue(from: queue) : cancelIfOverdue()

@@ -109,6 +109,8 @@ import Foundation
         }
     }
 
+    /// URLSession calls a task's delegate in place of the session's, so this passes on what an upload can
+    /// cause. It cancels only a challenge for which the app has no password either.
     private final class ChallengeDelegate: NSObject, URLSessionTaskDelegate {
         private let response: Locked<HTTPURLResponse?>
 
@@ -119,8 +121,42 @@ import Foundation
             completionHandler:
                 @escaping @Sendable (URLSession.AuthChallengeDisposition, URLCredential?) -> Void
         ) {
-            response.withLock { $0 = challenge.failureResponse as? HTTPURLResponse }
-            completionHandler(.cancelAuthenticationChallenge, nil)
+            let hasStoredPassword = challenge.proposedCredential != nil
+            let refusal = challenge.failureResponse as? HTTPURLResponse
+            @Sendable func follow(_ choice: URLSession.AuthChallengeDisposition, _ password: URLCredential?) {
+                if choice == .useCredential || (choice == .performDefaultHandling && hasStoredPassword) {
+                    return completionHandler(choice, password)
+                }
+                response.withLock { $0 = refusal }
+                completionHandler(.cancelAuthenticationChallenge, nil)
+            }
+            guard let app = session.taskDelegate else { return follow(.performDefaultHandling, nil) }
+            app.urlSession(session, task: task, didReceive: challenge, completionHandler: follow)
+        }
+
+        func urlSession(
+            _ session: URLSession, task: URLSessionTask, willPerformHTTPRedirection response: HTTPURLResponse,
+            newRequest request: URLRequest, completionHandler: @escaping @Sendable (URLRequest?) -> Void
+        ) {
+            guard let app = session.taskDelegate else { return completionHandler(request) }
+            app.urlSession(
+                session, task: task, willPerformHTTPRedirection: response, newRequest: request,
+                completionHandler: completionHandler)
+        }
+
+        func urlSession(
+            _ session: URLSession, task: URLSessionTask, didSendBodyData bytes: Int64, totalBytesSent: Int64,
+            totalBytesExpectedToSend: Int64
+        ) {
+            session.taskDelegate?.urlSession(
+                session, task: task, didSendBodyData: bytes, totalBytesSent: totalBytesSent,
+                totalBytesExpectedToSend: totalBytesExpectedToSend)
+        }
+    }
+
+    extension URLSession {
+        fileprivate var taskDelegate: (any URLSessionTaskDelegate)? {
+            delegate as? any URLSessionTaskDelegate
         }
     }
 #endif
