@@ -1,5 +1,12 @@
 import WeirPlatform
 
+/// One seeded run. Its description says what the seed drew.
+protocol Simulation: CustomStringConvertible {
+    var coverage: Coverage { get }
+    /// Throws if a promise is broken.
+    func run() throws
+}
+
 /// The faults that one run may meet. Each run has a few, since all at once would hide each other.
 struct Scenario: CustomStringConvertible {
     enum Fault: CaseIterable {

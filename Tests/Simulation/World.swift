@@ -7,7 +7,7 @@ import WeirSpool
 
 /// One run: clients write, the gateway's threads take turns at random, and faults strike. Then the
 /// faults end, everything drains, and the oracle judges what the databases hold.
-final class World: Machine, @unchecked Sendable {
+final class World: Machine, @unchecked Sendable, Simulation {
     enum Actor: CaseIterable { case writer, checkpointer, rollup, sender, network }
 
     let scenario: Scenario
@@ -53,6 +53,8 @@ final class World: Machine, @unchecked Sendable {
         databases[name] = database
         return database
     }
+
+    var description: String { "\(scenario)" }
 
     func run() throws {
         for _ in 0..<random.number(60...300) {

@@ -8,7 +8,7 @@ import WeirSpool
 
 /// A day of the real spool and alerts, through crashes, reloads, backfills, a long stop, a failing notifier and a
 /// token that invents countries. The notifiers must hear just what the model says.
-final class AlertDay {
+final class AlertDay: Simulation {
     private struct Gateway {
         let spool: Spool
         let engine: AlertEngine
@@ -72,6 +72,8 @@ final class AlertDay {
 
     private var now: Int64 { time.wallNanoseconds }
     private var isDead: Bool { operationsLeft <= 0 }
+
+    var description: String { "a day" }
 
     func run() throws {
         let subjects = ["availability BR absent", "availability DE", "traffic BR"]

@@ -7,7 +7,7 @@ import WeirSimulated
 import WeirSpool
 
 /// One run of a bully beside a bystander. The disk works and time passes evenly, so that delays can be judged.
-final class SharedGateway: Machine {
+final class SharedGateway: Machine, Simulation {
     private struct Configuration: GatewaySettings {
         let limits: SpoolLimits
         let rollupLimits: RollupLimits
@@ -60,6 +60,8 @@ final class SharedGateway: Machine {
         (self.random, self.isTracing) = (random, isTracing)
         logger = isTracing ? Logger(format: .text, time: time) { print("    \($0)") } : .silent
     }
+
+    var description: String { "\(bully)" }
 
     func run() throws {
         var process = try Process(on: self, settings)

@@ -7,7 +7,7 @@ import WeirSimulated
 import WeirSpool
 
 /// One run of edges that forward to a hub, over a network that delays and loses requests and answers.
-final class EdgesAndHub: CustomStringConvertible, @unchecked Sendable {
+final class EdgesAndHub: @unchecked Sendable, Simulation {
     enum Fault: CaseIterable {
         case edgeCrashes, hubCrashes, diskErrors, timeouts, heldBuckets, copiedFolders, lostHubDisk
         case maxSeries, smallBodies, rateLimit
