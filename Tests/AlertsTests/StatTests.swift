@@ -101,3 +101,16 @@ func `each stat equals a plain computation over the range, whatever the order of
     (0.912345, "0.9123"), (1234.5678, "1235"), (-0.00012345678, "-0.0001235"), (3.0, "3"), (1e300, "1e+300"),
 ])
 func `a value is shown to four digits`(value: Double, text: String) { #expect(value.shortened.text == text) }
+
+@Test func `many series and values, from two tokens, all reach their groups`() throws {
+    let rig = try Rig(
+        rule(.percentile(millionths: 500_000), .above(1e9)) { $0.selector.measurements = ["m"] })
+    for token in ["app", "other", "app"] {
+        rig.write(
+            (1...600).flatMap { ["m,id=\($0),k=\($0 % 2) v=\($0)", "mm,k=0 v=0", "mm,k=1 v=0"] }, token: token
+        )
+    }
+    try rig.run(until: 10)
+    #expect(rig.groups.mapValues(\.count) == ["0": 900, "1": 900])
+    #expect(abs((rig.groups["0"]?.value ?? 0) - 300) <= 300 * 0.008)
+}

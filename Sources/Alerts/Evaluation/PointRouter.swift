@@ -112,6 +112,9 @@ struct PointRouter: ~Copyable {
     {
         let sourceNumber = number(of: source)
         var (offset, current) = (start, -1)
+        let keySeed = seed &+ UInt64(sourceNumber)
+        // Each line's key is hashed a line early, so that its slot is in the CPU's cache when it is needed.
+        var ahead = (key: 0..<0, hash: UInt64(0))
         repeat {
             text.prefetch(offset &+ 1024, count: 192)
             if current >= 0, selections[current].rules.range.isEmpty,
@@ -125,7 +128,12 @@ struct PointRouter: ~Copyable {
                 continue
             }
             offset = line.end
-            let hash = hash64(text.extracting(line.seriesKey), seed: seed &+ UInt64(sourceNumber))
+            let hash =
+                ahead.key == line.seriesKey
+                ? ahead.hash : hash64(text.extracting(line.seriesKey), seed: keySeed)
+            ahead.key = FinishedLine.seriesKey(in: text, from: offset)
+            ahead.hash = hash64(text.extracting(ahead.key), seed: keySeed)
+            series.prefetch(ahead.hash)
             let found =
                 series.targets(of: hash)
                 ?? findTargets(in: text, hash: hash, source: (source, sourceNumber), selection: &current)

@@ -1,9 +1,11 @@
+import WeirRollup
+
 /// Remembers, by a seeded hash of a series key, where that series' targets are.
 ///
 /// It is only a shortcut, so it stops taking series once it is full, and starts afresh whenever it grows. Keys are not
 /// compared, which saves a miss of the CPU's cache: with 64 bits, two of so few series do not collide by chance.
 struct SeriesCache {
-    private struct Slot {
+    struct Slot: BitwiseCopyable {
         /// Zero in an empty slot.
         var hash: UInt64 = 0
         var start: UInt32 = 0
@@ -14,6 +16,10 @@ struct SeriesCache {
 
     private var slots = [Slot](repeating: Slot(), count: 64)
     private var count = 0
+
+    @inline(always) func prefetch(_ hash: UInt64) {
+        slots.span.prefetch(Int(truncatingIfNeeded: hash) & (slots.count &- 1), count: 1)
+    }
 
     @inline(always) func targets(of hash: UInt64) -> Range<Int>? {
         let slot = slots[place(of: hash)]

@@ -20,6 +20,8 @@ struct BinCounts {
     private var bins = 0
     /// How many times the bins have been joined.
     private var coarseness: Int32 = 0
+    /// Keys that are not yet in the table. Added together, their misses of the CPU's cache overlap.
+    private var waiting: [Int32] = []
 
     init() {}
 
@@ -27,16 +29,32 @@ struct BinCounts {
     init(merging parts: some Sequence<BinCounts>) {
         maxBins = 16 * Self.paneBins
         for part in parts {
+            for key in part.waiting { add(1, to: key >> coarseness) }
             for slot in part.slots where slot.count > 0 {
                 add(slot.count, to: part.middle(of: slot) >> coarseness)
             }
         }
     }
 
-    @inline(always) mutating func add(_ value: Double) { add(1, to: Sketch.key(of: value) &>> coarseness) }
+    @inline(always) mutating func add(_ value: Double) {
+        waiting.append(Sketch.key(of: value))
+        if waiting.count == 64 { settle() }
+    }
+
+    @inline(never) private mutating func settle() {
+        for index in waiting.indices { add(1, to: waiting[index] &>> coarseness) }
+        waiting.removeAll(keepingCapacity: true)
+    }
 
     var sketch: Sketch {
-        Sketch(counts: slots.filter { $0.count > 0 }.map { (middle(of: $0), Int($0.count)) })
+        let all = settled
+        return Sketch(counts: all.slots.filter { $0.count > 0 }.map { (all.middle(of: $0), Int($0.count)) })
+    }
+
+    private var settled: BinCounts {
+        var copy = self
+        copy.settle()
+        return copy
     }
 
     /// The key that a `Sketch` has for the middle of a bin.
@@ -73,8 +91,9 @@ struct BinCounts {
     }
 
     func encode(to writer: inout ByteWriter) {
-        writer.count(Int(coarseness))
-        writer.list(slots.filter { $0.count > 0 }) { writer, slot in
+        let all = settled
+        writer.count(Int(all.coarseness))
+        writer.list(all.slots.filter { $0.count > 0 }) { writer, slot in
             writer.signed(Int64(slot.key))
             writer.count(Int(slot.count))
         }

@@ -56,6 +56,12 @@ public struct FinishedLine: ~Copyable {
         return true
     }
 
+    /// The `seriesKey` of the line at `start`, for a reader that wants it before the rest.
+    public static func seriesKey(in text: Span<UInt8>, from start: Int) -> Range<Int> {
+        guard start >= 0, start < text.count else { return 0..<0 }
+        return start..<min(text.endOfSeriesKey(from: start), text.count)
+    }
+
     @inline(never) private mutating func readOtherField(_ text: Span<UInt8>, at start: Int) -> Int? {
         guard let field = text.finishedField(at: start) else { return nil }
         fields.append(field)

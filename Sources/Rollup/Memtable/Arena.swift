@@ -102,10 +102,13 @@ extension Arena<UInt8> {
     }
 }
 
-extension Span<UInt8> {
+extension Span where Element: BitwiseCopyable {
     /// As `Arena.prefetch`.
     @inline(always) public func prefetch(_ index: Int, count: Int) {
-        withUnsafeBytes { prefetchBytes(from: Int(bitPattern: $0.baseAddress) &+ index, count: count) }
+        let stride = MemoryLayout<Element>.stride
+        withUnsafeBytes {
+            prefetchBytes(from: Int(bitPattern: $0.baseAddress) &+ index &* stride, count: count &* stride)
+        }
     }
 }
 
