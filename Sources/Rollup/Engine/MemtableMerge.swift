@@ -2,7 +2,7 @@ import WeirPlatform
 
 /// Cuts the merging of a memtable into short passes, and knows how far it has got.
 struct MemtableMerge {
-    private var changes: ArraySlice<Memtable.Change>
+    private var changes: ArraySlice<Change>
     /// In the first change's window, everything before this is merged.
     private var bound = Window.Bound()
     /// How far that window's samples are merged, once any are.

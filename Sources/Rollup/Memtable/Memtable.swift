@@ -7,20 +7,6 @@ import WeirSpool
 /// Adding a point never touches the disk, whatever its window holds there. A commit merges the memtable
 /// into the stored windows and starts an empty one, which is also how memory is kept bounded.
 struct Memtable: ~Copyable {
-    /// A changed row, or a part of a wide one, with the keys by which changes are put in the order of the store.
-    struct Change {
-        let hash: UInt64
-        /// The position of its window in the order of merging.
-        fileprivate let rank: UInt32
-        /// A position in `rows`, or that many past their end in `parts`.
-        fileprivate let row: UInt32
-
-        /// Which row it is, in the list that it comes from.
-        var position: Int { Int(row) }
-
-        func isInSameWindow(as other: Change) -> Bool { rank == other.rank }
-    }
-
     /// A window that has changed rows.
     struct ChangedWindow: BitwiseCopyable {
         let number: Int64
@@ -217,7 +203,6 @@ struct Memtable: ~Copyable {
             cells.addExtras(
                 number, isBoolean: visit.needs.contains(.booleans) && value.isBoolean(in: text), at: time,
                 to: cell, plan: index.rules[Int(index.series[visit.target].rule)])
-
         } else {
             cells.add(
                 text: text.extracting(value.text.indices), at: time, to: cell,
@@ -326,36 +311,14 @@ struct Memtable: ~Copyable {
     mutating func changes(salt: UInt64) -> [Change] {
         for row in 0..<rows.count { cutIfWide(row) }
         let ranks = windowRanks()
-        // The hashes are spread evenly, so each window's range of them is cut into bins of a few changes. Sorting
-        // only within the bins is faster, and needs no second list.
-        var firstBins = [Int](repeating: 0, count: ranks.count + 1)
-        for row in 0..<rows.count { firstBins[Int(ranks[Int(rows[row].window)]) + 1] += 1 }
-        for rank in ranks.indices { firstBins[rank + 1] = firstBins[rank] + firstBins[rank + 1] / 8 + 1 }
-        func bin(of change: Change) -> Int {
-            let (first, end) = (firstBins[Int(change.rank)], firstBins[Int(change.rank) + 1])
-            return first + Int(change.hash.multipliedFullWidth(by: UInt64(end - first)).high)
-        }
-        var places = [UInt32](repeating: 0, count: firstBins[ranks.count] + 1)
-        forEachChange(ranks: ranks, salt: salt) { places[bin(of: $0) + 1] += 1 }
-        for bin in 1..<places.count { places[bin] += places[bin - 1] }
-        var changes = [Change](repeating: Change(hash: 0, position: 0), count: Int(places[places.count - 1]))
-        forEachChange(ranks: ranks, salt: salt) { change in
-            let bin = bin(of: change)
-            changes[Int(places[bin])] = change
-            places[bin] += 1
-        }
-        changes.withUnsafeMutableBufferPointer { changes in
-            var start = 0
-            for end in places {
-                changes[start..<Int(end)].sort {
-                    $0.hash == $1.hash ? breaksTie($0, before: $1) : $0.hash < $1.hash
-                }
-                start = Int(end)
-            }
-        }
-        return changes
+        var rowsByRank = [Int](repeating: 0, count: ranks.count)
+        for row in 0..<rows.count { rowsByRank[Int(ranks[Int(rows[row].window)])] += 1 }
+        return Change.sorted(
+            rowsByRank: rowsByRank, each: { forEachChange(ranks: ranks, salt: salt, $0) },
+            breakingTies: { breaksTie($0, before: $1) })
     }
 
+    /// A change's position is that in `rows`, or that many past their end in `parts`.
     private func forEachChange(ranks: [UInt32], salt: UInt64, _ body: (Change) -> Void) {
         var part = 0
         for number in 0..<rows.count {
@@ -363,15 +326,15 @@ struct Memtable: ~Copyable {
             let (hash, rank) = (hash64(index.groups.name(Int(row.group)), seed: salt), ranks[Int(row.window)])
             let firstPart = part
             while part < parts.count, parts[part].row == number {
-                body(Change(hash: hash, rank: rank, row: UInt32(rows.count + part)))
+                body(Change(hash: hash, position: rows.count + part, rank: rank))
                 part += 1
             }
-            if part == firstPart { body(Change(hash: hash, rank: rank, row: UInt32(number))) }
+            if part == firstPart { body(Change(hash: hash, position: number, rank: rank)) }
         }
     }
 
     private func breaksTie(_ left: Change, before right: Change) -> Bool {
-        if row(of: left).group == row(of: right).group { return left.row < right.row }
+        if row(of: left).group == row(of: right).group { return left.position < right.position }
         return tags(of: left).lexicographicallyPrecedes(tags(of: right))
     }
 
@@ -521,12 +484,5 @@ struct Memtable: ~Copyable {
             }
         }
         return plan.adopt(fields, from: gatherer)
-    }
-}
-
-extension Memtable.Change {
-    /// For a whole row of some other list than a memtable.
-    init(hash: UInt64, position: Int) {
-        self.init(hash: hash, rank: 0, row: UInt32(position))
     }
 }

@@ -39,7 +39,7 @@ struct RowUpdates {
             window.samples?.bytes += addedBytes
             if !stored.chunks.isEmpty { try windows.replace(stored, with: window, as: id, plan: plan) }
         }
-        var changes = rows.indices.map { Memtable.Change(hash: rows[$0].hash, position: $0) }[...]
+        var changes = rows.indices.map { Change(hash: rows[$0].hash, position: $0) }[...]
         var start = Window.Bound()
         while !changes.isEmpty {
             var pass = WindowPass(
@@ -52,11 +52,11 @@ struct RowUpdates {
         }
     }
 
-    func tags(of change: Memtable.Change) -> [UInt8] { rows[change.position].tags }
+    func tags(of change: Change) -> [UInt8] { rows[change.position].tags }
 
-    func firstArrival(of change: Memtable.Change) -> Int64 { rows[change.position].arrival }
+    func firstArrival(of change: Change) -> Int64 { rows[change.position].arrival }
 
-    func fields(of change: Memtable.Change, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
+    func fields(of change: Change, where isWanted: (Span<UInt8>) -> Bool) -> [FieldSummary] {
         rows[change.position].fields.filter { field in
             let name = field.name
             return isWanted(name.span)

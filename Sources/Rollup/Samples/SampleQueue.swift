@@ -28,7 +28,7 @@ struct SampleQueue {
 
     /// `change` is any change in the window. `progress` says what was merged before a crash.
     init(
-        for change: Memtable.Change, in memtable: borrowing Memtable, salt: UInt64,
+        for change: Change, in memtable: borrowing Memtable, salt: UInt64,
         after progress: SampleProgress?
     ) {
         series = memtable.sampledSeries(inWindowOf: change, salt: salt)[...]

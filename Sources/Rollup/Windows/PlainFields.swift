@@ -15,7 +15,7 @@ struct PlainFields {
     private var layout: [(field: Int, position: Int)] = []
 
     /// False if the change has more than totals. All calls must be for the same memtable.
-    mutating func load(_ change: Memtable.Change, from memtable: borrowing Memtable) -> Bool {
+    mutating func load(_ change: Change, from memtable: borrowing Memtable) -> Bool {
         guard let first = memtable.firstPlainCell(of: change) else { return false }
         if copyTotals(from: first, in: memtable) { return true }
         var (cell, found) = (first, [Int]())

@@ -15,7 +15,7 @@ struct WindowPass {
 
     /// Some of a memtable's changes for one window.
     struct Slice {
-        let changes: ArraySlice<Memtable.Change>
+        let changes: ArraySlice<Change>
         /// What lies before this is merged already.
         let start: Window.Bound
         /// Where the window's further changes begin, if it has any. Rows from there on are not yet whole.
@@ -31,7 +31,7 @@ struct WindowPass {
     /// The chunk that the pass is in.
     private struct OpenChunk {
         var stored: StoredChunk
-        var changes: ArraySlice<Memtable.Change>
+        var changes: ArraySlice<Change>
         let start: Window.Bound
         let end: Window.Bound?
 
@@ -54,7 +54,7 @@ struct WindowPass {
     private let sliceHashes: (start: UInt64?, end: UInt64?)
     private let updates: RowUpdates?
     private let takesPlainFields: Bool
-    private var changes: ArraySlice<Memtable.Change>
+    private var changes: ArraySlice<Change>
     private var nextChunk = 0
     private var open: OpenChunk?
     private var writer: ChunkWriter
@@ -192,7 +192,7 @@ struct WindowPass {
     }
 
     private mutating func process(
-        _ change: Memtable.Change, tags: Span<UInt8>, arrival: Int64, in chunk: inout OpenChunk,
+        _ change: Change, tags: Span<UInt8>, arrival: Int64, in chunk: inout OpenChunk,
         windows: WindowStore, memtable: borrowing Memtable
     ) throws(StoreError) -> Int {
         var stored: StoredRow?
@@ -268,13 +268,13 @@ struct WindowPass {
     }
 
     /// Whether the change is the memtable's, and no bound cuts through its row.
-    private func isWhole(_ change: Memtable.Change, in chunk: borrowing OpenChunk) -> Bool {
+    private func isWhole(_ change: Change, in chunk: borrowing OpenChunk) -> Bool {
         takesPlainFields && change.hash != chunk.start.hash && change.hash != chunk.end?.hash
             && change.hash != sliceHashes.start
     }
 
     private func fields(
-        of change: Memtable.Change, from start: Window.Bound, to end: Window.Bound?,
+        of change: Change, from start: Window.Bound, to end: Window.Bound?,
         memtable: borrowing Memtable
     ) -> [FieldSummary] {
         func isWanted(_ name: Span<UInt8>) -> Bool {
