@@ -52,6 +52,11 @@ final class Hub {
     }
 
     func ensureRunning() throws {
+        // A write that is under way keeps its loop and the whole spool in memory, until it has failed.
+        for _ in 0..<8 where node.isDead {
+            for loop in loops { loop.iterate() }
+            node.process?.spool.writer.commitWaiting()
+        }
         guard try node.ensureRunning(), let process = node.running else { return }
         for call in unanswered where call.result == nil {
             call.result = .failure(NoReply(.interrupted, "reset"))
