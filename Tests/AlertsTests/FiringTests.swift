@@ -91,6 +91,42 @@ func `only time in which weir would have taken a group's points is silence`(trou
     #expect(rig.story == [trouble == "other token" ? "110 firing a absent" : "310 firing a absent"])
 }
 
+@Test func `a client that keeps sending bad lines does not hide another's silence`() throws {
+    let rig = try Rig(rule(.max) { $0.absentFor = .seconds(90) })
+    try rig.run(until: 21, writing: good)
+    for second in 22...130 {
+        rig.surroundings.traffic["app"] = .init(accepted: (second + 1) / 10, refused: second)
+        try rig.run(until: second)
+    }
+    #expect(rig.story == ["120 firing a absent"])
+}
+
+@Test func `silence is announced even if the group is due to be forgotten by then`() throws {
+    let rig = try Rig(rule(.max) { ($0.absentFor, $0.forgetAfter) = (.seconds(62), .seconds(65)) })
+    try rig.run(until: 11, writing: good)
+    try rig.run(until: 120)
+    #expect(rig.story == ["80 firing a absent", "90 resolved a absent"])
+}
+
+@Test(arguments: [(2, []), (20, ["410 firing a"])])
+func `after an outage, a counter fires only if it really rose faster`(perSecond: Int, story: [String]) throws
+{
+    let rig = try Rig(rule(.rate, .above(3)))
+    for second in 0..<100 { try rig.run(until: second + 1, writing: "m,k=a v=\(2 * second)") }
+    try rig.restart(after: 301)
+    for second in 401..<500 {
+        try rig.run(until: second + 1, writing: "m,k=a v=\(200 + perSecond * (second - 100))")
+    }
+    #expect(rig.story == story)
+}
+
+@Test func `a value is not rounded past its threshold`() throws {
+    let rig = try Rig(rule(.max, .below(0.99999)))
+    try rig.run(until: 10, writing: "m,k=a v=0.99996")
+    let summary = try #require(rig.messages.first?.alerts.first?.annotations["summary"])
+    #expect(summary.contains("is 0.99996, which is below 0.99999"))
+}
+
 @Test func `evaluations go on when the clock is set back`() throws {
     let rig = try Rig(rule(.max, .above(5)))
     try rig.run(until: 20, writing: good)

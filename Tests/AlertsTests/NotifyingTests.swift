@@ -13,6 +13,16 @@ import WeirPlatform
     #expect(rig.story == ["10 firing a", "110 firing a", "210 firing a"])
 }
 
+@Test func `a notifier that refused a message hears of what fires once it is corrected`() throws {
+    let rig = try Rig(rule(.max, .above(5)))
+    rig.answer = 404
+    try rig.run(until: 25, writing: "m,k=a v=9")
+    rig.answer = 200
+    rig.reload { $0.notifiers[0].url = "http://corrected" }
+    try rig.run(until: 100, writing: "m,k=a v=9")
+    #expect(rig.story == ["30 firing a"])
+}
+
 @Test func `Alertmanager is refreshed every minute while something fires`() throws {
     let rig = try Rig(rule(.max, .above(5)), kind: .alertmanager)
     try rig.run(until: 130, writing: "m,k=a v=9")

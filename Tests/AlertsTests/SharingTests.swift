@@ -22,6 +22,23 @@ private func lines(_ prefix: String, _ count: Int) -> [String] {
     #expect(rig.engine.status.rules[0].leftOutValues == 995)
 }
 
+@Test func `tokens that have no groups do not shrink the share of one that has`() throws {
+    let rig = try Rig(rule(.max, .above(99)) { $0.maxGroups = 10 })
+    rig.reload { $0.tokens.formUnion((0..<50).map { "idle\($0)" }) }
+    rig.write(lines("fake", 1000), token: "other")
+    rig.write(lines("real", 5))
+    try rig.run(until: 10)
+    #expect(rig.groups.keys.count { $0.hasPrefix("real") } == 5)
+    #expect(rig.groups.count == 10)
+}
+
+@Test func `a percentile keeps values for only a few evaluations ahead`() throws {
+    let rig = try Rig(rule(.percentile(millionths: 990_000), .above(5)) { $0.every = .seconds(1) })
+    for (group, ahead) in [("near", 50), ("far", 100)] { rig.write(["m,k=\(group) v=1"], age: -ahead) }
+    try rig.run(until: 1)
+    #expect(Array(rig.groups.keys) == ["near"])
+}
+
 @Test func `a group that gives up its place is resolved, and its points reach no other group`() throws {
     let rig = try Rig(rule(.max, .above(5)) { $0.maxGroups = 4 })
     rig.write(lines("fake", 4), token: "other")

@@ -15,6 +15,11 @@ private let alert = "[[alert]]\nname = 'a'\nfield = 'ok'\nstat = 'p99'\nover = '
     #expect(AlertRule(name: "a", field: "f", stat: .sum, over: .seconds(5)).every == .seconds(1))
 }
 
+@Test func `by default a silent group outlasts a long range`() throws {
+    let long = alert.replacing("10m", with: "2d") + "below = 1\nevery = '1h'"
+    #expect(try load(notifier + long).alerts.map(\.forgetAfter) == [.seconds(73 * 3600)])
+}
+
 private let problems: [(text: String, cause: String)] = [
     (alert, "needs below, above or absent_for"),
     (alert + "below = 1\nabove = 2", "either below or above"),

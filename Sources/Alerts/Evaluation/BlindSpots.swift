@@ -9,6 +9,8 @@ struct BlindSpots {
     /// Each list ascends, and its spans do not touch.
     private var shared: [Range<Int64>] = []
     private var byToken: [String: [Range<Int64>]] = [:]
+    /// By token, a span that counts as blind for now, but may be withdrawn. These are not saved.
+    var suspected: [String: Range<Int64>] = [:]
 
     init() {}
 
@@ -25,19 +27,31 @@ struct BlindSpots {
         }
     }
 
-    mutating func keep(tokens: Set<String>) { byToken = byToken.filter { tokens.contains($0.key) } }
+    mutating func keep(tokens: Set<String>) {
+        byToken = byToken.filter { tokens.contains($0.key) }
+        suspected = suspected.filter { tokens.contains($0.key) }
+    }
 
     /// How much of `range` was blind for a token, in nanoseconds.
     func length(in range: Range<Int64>, for token: String) -> Int64 {
-        let spans = (shared + (byToken[token] ?? [])).filter(range.overlaps).map { $0.clamped(to: range) }
+        let spans = all(for: token).filter(range.overlaps).map { $0.clamped(to: range) }
         return Self.joined(spans).reduce(0) {
             $0.saturatingAdd($1.upperBound.saturatingSubtract($1.lowerBound))
         }
     }
 
+    /// The last moment, up to `time`, at which a token was blind.
+    func lastMoment(upTo time: Int64, for token: String) -> Int64? {
+        all(for: token).filter { $0.lowerBound < time }.map { min($0.upperBound, time) }.max()
+    }
+
     /// The end of the span that is blind for all tokens and has `time` inside it.
     func end(ofSharedSpanAround time: Int64) -> Int64? {
         shared.last { $0.lowerBound < time && time < $0.upperBound }?.upperBound
+    }
+
+    private func all(for token: String) -> [Range<Int64>] {
+        shared + (byToken[token] ?? []) + (suspected[token].map { [$0] } ?? [])
     }
 
     private static func joined(_ spans: [Range<Int64>]) -> [Range<Int64>] {

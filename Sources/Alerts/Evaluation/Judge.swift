@@ -24,7 +24,9 @@ struct Judge {
         group.history.append(reading.value)
         group.history.removeFirst(max(group.history.count - Self.historyLength, 0))
 
-        if isSilent(group, for: rule.forgetAfter) {
+        // Both limits may pass between two evaluations, and then the silence is announced first.
+        let owesAbsence = rule.absentFor != nil && group.isKnown && group.absence == nil
+        if !owesAbsence, isSilent(group, for: rule.forgetAfter) {
             let reason = "the group has been silent for \(Units.text(rule.forgetAfter)), and is forgotten"
             changes += rule.firingAlerts(of: group).map { $0.resolved(at: time, because: reason) }
             return false
@@ -47,7 +49,8 @@ struct Judge {
             reading.value = group.panes.sketch(in: range).percentile(millionths: millionths, of: totals)
         case .increase, .rate:
             let (stats, count) = group.counters.stats(
-                in: .init(.increase, over: range, maxGapNanoseconds: rule.maxGap))
+                in: .init(.increase, over: range, maxGapNanoseconds: rule.maxGap),
+                blindUntil: blindSpots.lastMoment(upTo: range.lowerBound, for: group.lastToken))
             let rate = stats.rate(overNanoseconds: rule.over.nanosecondCount)
             reading = Reading(value: rule.stat == .rate ? rate : stats.increase, count: count)
         case .stddev, .first, .last, .timeMean: break  // The configuration refuses these.

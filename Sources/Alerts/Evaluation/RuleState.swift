@@ -20,6 +20,8 @@ struct RuleState: AlertSource {
     static let maxSamples = 2_000_000
     /// A point from further ahead than this, and than `over`, is ignored.
     private static let clockSkew = Duration.seconds(600)
+    /// A percentile's panes are large, so of those within `clockSkew` it keeps only this many.
+    private static let maxBinPanesAhead = 20
 
     let rule: AlertRule
     private(set) var table = GroupTable()
@@ -163,10 +165,11 @@ struct RuleState: AlertSource {
     private mutating func schedule(after time: Int64) {
         let (every, over) = (intake.grid.every, intake.grid.over)
         nextTime = (time.flooredQuotient(by: every) + 1) * every
-        let kept = nextTime - over..<dueAt + max(over, Self.clockSkew.nanosecondCount)
+        let skew = intake.keepsBins ? min(Self.clockSkew, rule.every * Self.maxBinPanesAhead) : Self.clockSkew
+        let kept = nextTime - over..<dueAt + max(over, skew.nanosecondCount)
         intake.useful = kept.lowerBound - (intake.keepsSamples ? rule.maxGap : 0)..<kept.upperBound
         let oldest = min(intake.useful.lowerBound, nextTime - (rule.absentFor ?? .zero).nanosecondCount)
-        intake.noticed = oldest..<kept.upperBound
+        intake.noticed = oldest..<dueAt + max(over, Self.clockSkew.nanosecondCount)
 
         samplesByToken = [:]
         let maxGap = rule.maxGap

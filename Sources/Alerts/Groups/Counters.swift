@@ -46,7 +46,10 @@ struct Counters {
     }
 
     /// The rises of the samples in the scope's range, and how many samples those are.
-    mutating func stats(in scope: SeriesStats.Scope) -> (stats: SeriesStats, count: Int) {
+    ///
+    /// A rise from a sample before `blindUntil` also holds the rises of the samples that weir missed. Only the
+    /// range's part of it counts, or every outage would end in a spike.
+    mutating func stats(in scope: SeriesStats.Scope, blindUntil: Int64?) -> (stats: SeriesStats, count: Int) {
         var (stats, count) = (SeriesStats(), 0)
         for index in series.indices {
             series[index].sort()
@@ -54,7 +57,14 @@ struct Counters {
             let inside = samples.drop { $0.time < scope.range.lowerBound }.prefix {
                 $0.time < scope.range.upperBound
             }
-            stats.add(inside, after: samples[..<inside.startIndex].last, in: scope)
+            var previous = samples[..<inside.startIndex].last
+            if let last = previous, let next = inside.first, let blindUntil, last.time < blindUntil {
+                let base = next.value < last.value ? min(next.value, 0) : last.value
+                let share = Double(next.time - scope.range.lowerBound) / Double(next.time - last.time)
+                previous = Sample(
+                    time: last.time, value: min(base * share + next.value * (1 - share), next.value))
+            }
+            stats.add(inside, after: previous, in: scope)
             count += inside.count
         }
         return (stats, count)

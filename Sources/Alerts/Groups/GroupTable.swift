@@ -1,8 +1,9 @@
 /// A rule's groups, with the places of `max_groups` divided among tokens.
 ///
-/// While there is room, any token may have any number. After that, a token with less than an equal share still
-/// gets a place. It takes one from the token that has the most, but never that of an established group. If there
-/// are only such groups, the place is an extra one, so the table can reach just under twice `max_groups`.
+/// While there is room, any token may have any number. After that, a token still gets a place if it has less than
+/// an equal share among the tokens that have groups. It takes one from the token that has the most, but never that
+/// of an established group. If there are only such groups, the place is an extra one. From twice `max_groups`, extra
+/// places are shared among all tokens, so the table stays under three times `max_groups`, plus one for each token.
 struct GroupTable {
     enum Admission {
         case admitted(position: Int, replacing: Group?)
@@ -26,8 +27,10 @@ struct GroupTable {
     {
         var position = groups.count
         if groups.count >= maxGroups {
-            let share = max(maxGroups / tokenCount, 1)
-            guard countsByOwner[group.owner, default: 0] < share else { return .refused }
+            let own = countsByOwner[group.owner, default: 0]
+            let sharers = groups.count < 2 * maxGroups ? countsByOwner.count + (own == 0 ? 1 : 0) : tokenCount
+            let share = max(maxGroups / sharers, 1)
+            guard own < share else { return .refused }
             if let largest = countsByOwner.max(by: { ($0.value, $0.key) < ($1.value, $1.key) }),
                 largest.value > share
             {

@@ -31,6 +31,8 @@ final class Outbox {
         // A rule may have gained this notifier.
         refreshAt = Instant(nanoseconds: .min)
         guard edited != notifier else { return }
+        // The corrected notifier has not heard of what fires, so the next evaluation reminds it.
+        if status.state == .refusing { queue.remindedAt = queue.remindedAt.mapValues { _ in 0 } }
         (notifier, backoff) = (edited, Backoff())
         (status.kind, status.state, status.error) = (edited.kind.rawValue, .ok, nil)
     }

@@ -42,8 +42,10 @@ extension AlertRule {
     private func alert(of group: Group, since: Int64, showing reading: Reading) -> Alert {
         let value = reading.value ?? 0
         let verdict = threshold.map { ", which is \($0.isCrossed(by: value) ? "" : "not ")\($0.text)" } ?? ""
-        // Rounding must not make a value look like its threshold.
-        let shown = value.shortened == threshold?.limit ? value : value.shortened
+        // Rounding must not move a value onto its threshold, or past it.
+        let limit = threshold?.limit ?? .nan
+        let isMisleading = min(value, value.shortened) <= limit && limit <= max(value, value.shortened)
+        let shown = isMisleading ? value : value.shortened
         var alert = alert(
             of: group, since: since,
             finding: "\(measure) is \(shown.text)\(verdict) (\(Rounded.count(reading.count, "value")))")

@@ -20,6 +20,8 @@ extension AlertRule {
         table.read("for", .duration(atLeast: .zero, atMostDays: 365), into: &pendingFor)
         table.read("keep_firing_for", .duration(atLeast: .zero, atMostDays: 365), into: &keepFiringFor)
         absentFor = table.optional("absent_for", .duration(atLeast: .seconds(1), atMostDays: 365))
+        // A silent group must last until its range is empty, or a count below a threshold would never fire.
+        if case let judged = over + pendingFor + every, judged >= forgetAfter { forgetAfter += judged }
         table.read("forget_after", .duration(atLeast: .seconds(1), atMostDays: 3650), into: &forgetAfter)
         table.read("grace", .duration(atLeast: .zero, atMostDays: 1), into: &grace)
         table.read("max_groups", .count(1...100_000), into: &maxGroups)
