@@ -28,6 +28,11 @@ extension Configuration {
             if upstream.api == .v2, upstream.org == nil {
                 found.append("\(name) has no org, which InfluxDB 2 needs")
             }
+            if upstream.api == .weir, upstream.send.contains(.rollups), !rollups.isEmpty {
+                found.append(
+                    "\(name) is a hub, and gets rollup rows that cover only this edge's points; move the rules to the hub, "
+                        + "or set instance and keep the hub's own rules from matching the rows")
+            }
             if ["/write", "/write_lp", "/api/v2", "/api/v3"].contains(where: upstream.url.hasSuffix) {
                 found.append("\(name) has a write route in its url; weir adds that itself")
             }

@@ -4,10 +4,13 @@ import WeirLineProtocol
 public struct SpoolUpstream: Sendable {
     public var name: String
     public var dropsOldest: Bool
+    /// A hub has no use for a resent body, and would count it again.
+    public var isHub: Bool
 
-    public init(name: String, dropsOldest: Bool = false) {
+    public init(name: String, dropsOldest: Bool = false, isHub: Bool = false) {
         self.name = name
         self.dropsOldest = dropsOldest
+        self.isHub = isHub
     }
 }
 

@@ -371,3 +371,9 @@ def test_settings_that_do_not_fit_a_hub_are_errors(weir, upstream, message):
     check = weir(upstream=upstream, start=False).run("check")
     assert check.returncode != 0
     assert message in check.stderr
+
+
+def test_rollups_on_an_edge_get_a_warning(weir):
+    check = weir(upstream=to_hub("http://127.0.0.1:1"), rollup=ROLLUP, start=False).run("check")
+    assert check.returncode == 0
+    assert "cover only this edge's points" in check.stdout + check.stderr

@@ -29,6 +29,7 @@ from opentelemetry.sdk.resources import Resource
 
 from harness import BUCKET, ROOT, SECRET, Answer, Process, free_port, request, tool, wait_until
 from harness.remote_write import HEADERS, field, series, snappy, varint
+from test_edge_and_hub import to_hub
 
 AUTHORIZED = {"Authorization": f"Bearer {SECRET}"}
 TOKEN = {"name": "app", "secret": SECRET, "buckets": ["*"], "default_bucket": BUCKET}
@@ -268,6 +269,17 @@ def test_a_repeat_is_delivered_again_and_rolled_up_once_even_after_a_crash(weir)
     assert len([line for line in lines if line.startswith(("s ", "g "))]) >= 4
     assert [rolled_up(lines, "s"), rolled_up(lines, "g")] == [1, 1]
     assert rolled_up(gateway.lines("other"), "s") == 1
+
+
+def test_a_repeat_at_an_edge_is_rolled_up_once_by_its_hub(weir):
+    hub = weir(rollup=COUNTING)
+    edge = weir(token=TOKEN, upstream=to_hub(hub.url))
+    sample = series({"__name__": "s"}, [(1, time.time_ns() // 10**6)])
+    for _ in range(2):
+        remote_write(edge, sample).expect(204)
+    edge.wait_until_delivered()
+    hub.admin("POST", "/drain")
+    assert rolled_up(hub.lines(), "s") == 1
 
 
 # Any name or label

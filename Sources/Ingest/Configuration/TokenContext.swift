@@ -16,6 +16,7 @@ final class TokenContext {
     /// Nil for a token with no rate limit, whose requests then take no shared lock.
     let rates: RateLimits?
     let sizes: SizeLimits
+    let forwardsToHub: Bool
     let account: TokenAccount
     let recorder: RequestRecorder
     let store: any WriteStore
@@ -32,6 +33,7 @@ final class TokenContext {
         table = configuration.table
         requestTags = RequestTags(token, database: configuration.geoIP, sightings: account.tagSightings)
         rates = RateLimits(token)
+        forwardsToHub = table.configuration.upstreams.contains { $0.api == .weir }
         sizes = SizeLimits(server: table.configuration.server, token: token)
     }
 

@@ -212,8 +212,10 @@ final class WriteExchange: Exchange {
         loop.coalescer.add(storesValidLines ? consume outputs : [], key: key, for: self)
     }
 
-    /// Whether the rollup or an alert will count some of the points.
-    private var isCounted: Bool { results.outputs.contains { $0.rollupPoints > 0 || $0.route.isWatched } }
+    /// Whether the rollup, an alert or a hub may count some of the points.
+    private var isCounted: Bool {
+        target.token.forwardsToHub || results.outputs.contains { $0.rollupPoints > 0 || $0.route.isWatched }
+    }
 
     private func idempotencyKey(of bytes: Span<UInt8>) -> IdempotencyKey? {
         let needsBodyKey = target.recognizesRepeatedBodies && isCounted

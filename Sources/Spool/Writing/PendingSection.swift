@@ -82,10 +82,11 @@ public struct PendingSection: Sendable {
 
     // MARK: On the spool's writer
 
-    /// The same lines for the upstreams alone. Nil if they are only for the rollup.
-    var withoutRollup: PendingSection? {
-        guard !route.upstreams.isEmpty else { return nil }
+    /// The same lines for no consumer that counts them: the rollup, the alerts or a hub. Nil if that leaves none.
+    func uncounted(hubs: [String]) -> PendingSection? {
         var lines = self
+        lines.route.upstreams.removeAll(where: hubs.contains)
+        guard !lines.route.upstreams.isEmpty else { return nil }
         // With another route, they cannot join a section that the rollup or the alerts read.
         (lines.route.rules, lines.route.isWatched, lines.rollupPoints) = (.unruled, false, 0)
         return lines

@@ -127,7 +127,7 @@ public final class SpoolWriter: Sendable {
         }
         let now = time.wallNanoseconds
         var gate = WriteGroup.Gate(
-            upstreams: progress.configuration.upstreams.map(\.name), buckets: space.bucketGate,
+            upstreams: progress.configuration.upstreams, buckets: space.bucketGate,
             throttledTokens: space.throttledTokens,
             isKnown: { [keys] receipt in keys.withSenders(of: receipt.token) { $0.overlaps(receipt) } },
             earlier: { [keys] in keys.earlier(than: $0, nowSeconds: StoredKey.seconds(now)) })

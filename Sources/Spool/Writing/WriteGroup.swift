@@ -6,7 +6,7 @@ import WeirPlatform
 struct WriteGroup {
     /// What stands between a request and the log.
     struct Gate {
-        var upstreams: [String]
+        var upstreams: [SpoolUpstream]
         var buckets: BucketGate
         var throttledTokens: Set<String>
         var tokensOverShare: Set<String> = []
@@ -100,7 +100,8 @@ struct WriteGroup {
     }
 
     private mutating func decide(resend: Submission) -> Decision {
-        decide(Submission(sections: resend.parts.compactMap(\.withoutRollup)))
+        let hubs = gate.upstreams.filter(\.isHub).map(\.name)
+        return decide(Submission(sections: resend.parts.compactMap { $0.uncounted(hubs: hubs) }))
     }
 
     private mutating func refusal(of lines: PendingSection) -> SpoolRefusal? {
@@ -109,7 +110,7 @@ struct WriteGroup {
         if lines.rollupPoints > 0, gate.throttledTokens.contains(route.token) { return .rollupBehind }
         guard route != lastOpenRoute, !route.upstreams.isEmpty else { return nil }
         // A reload may have come since the request was routed.
-        guard route.upstreams.contains(where: gate.upstreams.contains) else {
+        guard gate.upstreams.contains(where: { route.upstreams.contains($0.name) }) else {
             return lines.rollupPoints < lines.points ? .unroutable : nil
         }
         if let refusal = gate.buckets.refusal(of: route) { return refusal }

@@ -21,7 +21,7 @@ extension Spool {
         let routes = configuration.upstreams.map(UpstreamRoute.init)
         var settings = SpoolConfiguration(
             upstreams: configuration.upstreams.map {
-                SpoolUpstream(name: $0.name, dropsOldest: $0.whenFull == .dropOldest)
+                SpoolUpstream(name: $0.name, dropsOldest: $0.whenFull == .dropOldest, isHub: $0.api == .weir)
             }, rules: RuleSet(configuration).encoded(), tokenCount: configuration.tokens.count,
             maxBytes: configuration.spool.maxSize, routeRows: { routes.names(taking: .rollups, of: $0) })
         settings.hasAlerts = !configuration.alerts.isEmpty
