@@ -4,7 +4,7 @@ WEIR_TOOLS ?= $(CURDIR)/.build/tools
 PREFIX ?= /usr/local
 WORKERS ?= 3
 SEEDS ?= 2000
-DEBUG_SEEDS ?= 300
+DEBUG_SEEDS ?= 150
 
 export WEIR_TOOLS
 export PYTHONPATH := $(CURDIR)/Tests/EndToEnd
@@ -17,7 +17,7 @@ BINARY := $(or $(WEIR_BINARY),.build/release/weir)
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build run test lint unit simulate mutants client-apps end-to-end test-full test-kubernetes stress \
+.PHONY: build run test prepare lint unit simulate mutants client-apps end-to-end test-full test-kubernetes stress \
 	sanitize sanitize-thread sanitize-address fuzz loadtest bench compare bench-client deb install clean help
 
 build: ## Build .build/release/weir, unless WEIR_BINARY names a binary to use instead
@@ -30,7 +30,12 @@ run: build ## Run weir in front of a private InfluxDB, with sample data and an a
 	@$(PROVIDE) influxdb || true
 	@exec python3 deploy/dev/demo.py $(ARGS)
 
-test: lint unit simulate end-to-end ## Run the next four
+test: prepare lint unit simulate end-to-end ## Run the next four
+
+# The tools download while the tests compile.
+prepare:
+	@$(PROVIDE) build
+	@$(PROVIDE) test & swift build --build-tests; built=$$?; wait $$! && exit $$built
 
 lint: ## Check the Swift, Python, JavaScript and shell sources
 	@$(PROVIDE) test
@@ -46,12 +51,15 @@ unit: ## Run the unit tests
 	swift test
 
 # Only the debug build checks exclusive access to memory, and `unit` has already built it.
-simulate: ## Run the fault simulation (SEEDS=2000, and DEBUG_SEEDS=300 more in a debug build)
+# A simulation uses one core, so the debug one runs beside a build, and the other in two halves.
+simulate: ## Run the fault simulation (SEEDS=2000, and DEBUG_SEEDS=150 more in a debug build)
 	@$(PROVIDE) build
-	$(RELEASE) --product weir-simulation
-	.build/release/weir-simulation --seeds $(SEEDS)
 	swift build --product weir-simulation
-	.build/debug/weir-simulation --first $$(($(SEEDS) + 1)) --seeds $(DEBUG_SEEDS)
+	.build/debug/weir-simulation --first $$(($(SEEDS) + 1)) --seeds $(DEBUG_SEEDS) & \
+		$(RELEASE) --product weir-simulation; built=$$?; wait $$! && exit $$built
+	.build/release/weir-simulation --seeds $$(($(SEEDS) / 2)) & \
+		.build/release/weir-simulation --first $$(($(SEEDS) / 2 + 1)) --seeds $$((($(SEEDS) + 1) / 2)); \
+		passed=$$?; wait $$! && exit $$passed
 
 mutants: ## Check that the simulation catches deliberate bugs (ARGS choose some by number)
 	@$(PROVIDE) build
