@@ -128,9 +128,9 @@ final class AlertDay: Simulation {
     }
 
     private func crash() {
+        for name in pagers.keys where isDead { pagers[name]?.noteDeath(at: now) }
         (operationsLeft, lastCrash) = (.max, now)
         if random.chance(0.7) { disk.losePower(using: &random) }
-        for name in pagers.keys { pagers[name]?.mayRepeat = true }
         coverage.note(.crashesOfAlerts)
     }
 

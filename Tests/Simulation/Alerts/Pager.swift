@@ -19,7 +19,8 @@ struct Pager {
     /// When it fails. One that never does must also hear of everything in time.
     let outages: [Range<Int64>]
     /// weir cannot know that the last message arrived.
-    var mayRepeat = false
+    private var mayRepeat = false
+    private var lastHeardAt = Int64.min
     private(set) var repeats = 0
     private var expected: [Transition]
     private var lastBody: [UInt8] = []
@@ -39,14 +40,17 @@ struct Pager {
         }
         let body = request.body.reduce([], +)
         if body == lastBody {
-            try require(mayRepeat, "\(name) got a message twice, with no crash and no lost answer")
+            try require(mayRepeat, "\(name) got a message twice, though its answer was not lost")
             repeats += 1
         } else {
             try check(JSON.decode(Message.self, from: body, keys: .asDeclared), at: now)
         }
-        (lastBody, mayRepeat) = (body, isOut)
+        (lastBody, lastHeardAt, mayRepeat) = (body, now, isOut)
         return isOut ? .failure(NoReply(.timeout, "timed out")) : .success(Reply(status: 200))
     }
+
+    /// Only a message that was in flight as weir died may come again.
+    mutating func noteDeath(at now: Int64) { if lastHeardAt == now { mayRepeat = true } }
 
     private mutating func check(_ message: Message, at now: Int64) throws {
         let changes = message.alerts.map {

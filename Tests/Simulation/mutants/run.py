@@ -235,6 +235,8 @@ def is_caught(mutant: Mutant) -> bool:
     build = "swift build --quiet --disable-index-store -debug-info-format none"
     subprocess.run([*build.split(), "--product", "weir-simulation"], cwd=COPY, check=True)
     run = [str(COPY / ".build/debug/weir-simulation"), "--seeds", str(SEEDS), "--max-failures", "1"]
+    if mutant.file.startswith("Alerts/"):
+        run += ["--only", "alerts", "--days-every", "1"]
     report = subprocess.run(run, capture_output=True, text=True, check=False).stdout
     finding = re.search(r"^(seed \d+) \(.*?\): (.{,150})", report, re.MULTILINE)
     outcome = f"caught by {finding[1]}: {finding[2]}" if finding else "NOT CAUGHT"
