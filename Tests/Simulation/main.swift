@@ -36,8 +36,8 @@ let start = SystemTime().now
 var coverage = Coverage()
 var (passed, failed) = (0, 0)
 
-/// Their bullies leave a full spool that only moving all of a main log can free, which few seeds do.
-let rareSeeds: [UInt64] = arguments.contains("--first") ? [] : [4008, 29257, 32188, 36526]
+/// Their bullies leave a full spool that only moves to side logs can free, which few seeds do.
+let rareSeeds: [UInt64] = arguments.contains("--first") ? [] : [4008, 29257, 32188, 36526, 57933, 66769]
 
 for seed in Array(first..<first + seeds) + rareSeeds where failed < option("--max-failures", default: 5) {
     var (current, scenario) = (Run.faults, "")

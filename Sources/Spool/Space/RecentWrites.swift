@@ -5,6 +5,7 @@ struct RecentWrites {
         var range: Range<Position>
         /// By upstream, and then by token.
         var bytes: [Consumer: [String: Int]] = [:]
+        var sections: [Consumer: Int] = [:]
     }
 
     private static let maxSpans = 512
@@ -24,14 +25,26 @@ struct RecentWrites {
             for consumer in section.consumers where consumer.isUpstream {
                 spans[last].bytes[consumer, default: [:]][section.token, default: 0] +=
                     section.run.bytes.count
+                spans[last].sections[consumer, default: 0] += 1
             }
         }
     }
 
     /// By token. It may count up to one span too much.
     func bytes(for upstream: String, since position: Position?) -> [String: Int] {
-        spans.reversed().prefix { $0.range.upperBound > position ?? Position(0) }.reduce(into: [:]) {
+        spans(since: position).reduce(into: [:]) {
             $0.merge($1.bytes[.upstream(upstream)] ?? [:], uniquingKeysWith: +)
         }
+    }
+
+    /// What the same lines would take if each section moved to a side log of its own.
+    func bytesOnceMoved(for upstream: String, since position: Position?) -> Int {
+        let sections = spans(since: position).reduce(0) { $0 + $1.sections[.upstream(upstream), default: 0] }
+        return bytes(for: upstream, since: position).values.reduce(0, +)
+            + sections * (Record.minOverheadBytes + FileHeader.size)
+    }
+
+    private func spans(since position: Position?) -> some Sequence<Span> {
+        spans.reversed().prefix { $0.range.upperBound > position ?? Position(0) }
     }
 }

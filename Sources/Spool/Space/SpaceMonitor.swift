@@ -160,6 +160,6 @@ final class SpaceMonitor: Sendable {
             limits: limits, tokenCount: progress.configuration.tokenCount, upstreams: upstreams,
             points: .init(tip: logs.points.syncedTip, segments: logs.points.segments),
             rows: .init(tip: logs.rows.syncedTip, segments: logs.rows.segments), rollupCursor: rollupCursor,
-            recentWrites: state.recentWrites, wantedBytes: state.wantedBytes)
+            recentWrites: state.recentWrites, wantedBytes: state.wantedBytes, usedBytes: logs.usedBytes)
     }
 }

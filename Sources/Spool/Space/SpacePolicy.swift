@@ -25,6 +25,8 @@ struct SpacePolicy {
     var recentWrites: [Stream: RecentWrites]
     /// The size of a write that is waiting for room.
     var wantedBytes: Int
+    /// What the logs hold now.
+    var usedBytes: Int
 
     private subscript(stream: Stream) -> MainLog { stream == .points ? points : rows }
 
@@ -42,9 +44,14 @@ struct SpacePolicy {
     }
 
     /// What they will hold once the pending lines have moved to side logs. Very small sections grow when they
-    /// move, and are counted at that size.
+    /// move, and are counted at that size. One commit of the rollup can write many before an upstream reads any.
     private var bytesOnceMoved: Int {
-        sideBytes + (upstreams.map { $0.feeds.values.reduce(0) { $0 + $1.unsettledBytes } }.max() ?? 0)
+        let pending = upstreams.map { upstream in
+            let unread = recentWrites[.rows]?.bytesOnceMoved(
+                for: upstream.name, since: upstream.feeds[.rows]?.cursor.position)
+            return upstream.feeds.values.reduce(unread ?? 0) { $0 + $1.unsettledBytes }
+        }
+        return sideBytes + (pending.max() ?? 0)
     }
 
     /// The upstreams' backlog, without the rounding to whole segments.
@@ -131,6 +138,9 @@ struct SpacePolicy {
     /// If the upstream's oldest sections keep many delivered lines from being freed, the end of the segment
     /// that holds them. Moving them to side logs then frees more than it copies, or room that must be found.
     func compactionBoundary(of name: String, in stream: Stream) -> Position? {
+        // A write that waits only for a checkpoint goes first, or the copies would keep taking its room.
+        let room = limits.writableBytes - wantedBytes
+        if wantedBytes > 0, usedBytes > room, bytesOnceFreed <= room { return nil }
         let log = self[stream]
         let boundary = log.segments.endOfSegment(at: need(of: stream)) ?? log.tip.end
         let pinning = upstreams.filter { $0.need(of: stream, tip: log.tip) < boundary }
